@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.25)
+project(roarkv VERSION 0.1.0 DESCRIPTION "A Redis-compatible server with native Roaring bitmaps"
+        LANGUAGES CXX)
+
+option(ROARKV_TESTS "Build the tests and benchmarks" ON)
+set(ROARKV_SANITIZE "" CACHE STRING "Sanitizers to build with, as given to -fsanitize")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers)
+# g++ 12 reports overlaps and overflows that cannot happen inside std::string and std::vector.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-stringop-overflow>")
+if(ROARKV_SANITIZE)
+  add_compile_options(-fsanitize=${ROARKV_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${ROARKV_SANITIZE})
+endif()
+
+find_package(Boost 1.81 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(lzf REQUIRED IMPORTED_TARGET liblzf)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+
+# Makes the library roarkv_<name> of every source file under the current folder but main.cpp.
+function(roarkv_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(roarkv_${name} STATIC ${sources})
+  target_include_directories(roarkv_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  target_compile_features(roarkv_${name} PUBLIC cxx_std_20)
+  target_link_libraries(roarkv_${name} ${ARGN})
+endfunction()
+
+add_subdirectory(core)
+
+if(ROARKV_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
