@@ -1,0 +1,1 @@
+roarkv_library(protocol)
