@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <variant>
 
 #include <fmt/core.h>
 
@@ -19,6 +20,7 @@ struct Error {
 class [[nodiscard]] Status {
  public:
   Status() = default;
+  Status(std::monostate /*done*/) {}
   Status(const Error& error);  // Copies the text.
   Status(Status&& other) noexcept : failure_(std::exchange(other.failure_, nullptr)) {}
   Status& operator=(Status&& other) noexcept {

@@ -60,6 +60,12 @@ std::string to_lower(std::string_view text) {
   return lower;
 }
 
+std::string to_upper(std::string_view text) {
+  std::string upper(text);
+  for (char& c : upper) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 32) : c;
+  return upper;
+}
+
 std::optional<int64_t> parse_integer(std::string_view text) {
   const bool padded = text.size() > 1 && text[text[0] == '-' ? 1 : 0] == '0';
   return padded ? std::nullopt : parse_decimal<int64_t>(text);

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+
+namespace roarkv {
+
+// Waits for another thread: spins at first, then yields, then naps.
+class Backoff {
+ public:
+  void pause();
+
+ private:
+  int attempts_ = 0;
+};
+
+// For sections that usually take nanoseconds. Unlocking is a plain store, which a mutex that wakes
+// its waiters cannot offer.
+class SpinLock {
+ public:
+  bool try_lock() { return !held_.exchange(true, std::memory_order_acquire); }
+  void lock() {
+    if (!try_lock()) [[unlikely]]
+      wait_and_lock();
+  }
+  void unlock() { held_.store(false, std::memory_order_release); }
+  bool held() const { return held_.load(std::memory_order_relaxed); }
+
+ private:
+  void wait_and_lock();
+
+  std::atomic<bool> held_ = false;
+};
+
+}  // namespace roarkv

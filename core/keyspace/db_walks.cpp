@@ -1,0 +1,117 @@
+// The gateway's work on whole tables and databases.
+#include <algorithm>
+
+#include "core/keyspace/db.h"
+#include "core/keyspace/locks.h"
+
+namespace roarkv {
+
+void Db::flush(int index) {
+  CHECK(locks_.holds_everything());
+  if (keyspace_.find_database(index) == nullptr) return;
+  observer_.on_replace(index);
+  keyspace_.discard(keyspace_.exchange_database(index, nullptr));
+  observer_.on_replace(index);
+}
+
+void Db::swap(int first, int second) {
+  CHECK(locks_.holds_everything());
+  for (const int index : {first, second}) observer_.on_replace(index);
+  keyspace_.exchange_database(first,
+                              keyspace_.exchange_database(second, keyspace_.slots_[first].owner));
+  for (const int index : {first, second}) observer_.on_replace(index);
+}
+
+const Entry* Db::pick(Random& random) {
+  CHECK(locks_.holds_everything());
+  for (size_t keys = totals(index_).keys; keys > 0; --keys) {
+    const Table* table = keyspace_.database(index_).tables.data();
+    for (size_t rank = random.below(keys); rank >= table->entries.size(); ++table)
+      rank -= table->entries.size();
+    // Otherwise the key had expired, and is gone now.
+    if (const Entry* entry = locate(table->entries.pick(random).key()).entry) return entry;
+  }
+  return nullptr;
+}
+
+uint64_t Db::scan(uint64_t cursor, size_t count, FunctionRef<void(const Entry&)> visit) {
+  const Database* database = keyspace_.find_database(index_);
+  if (database == nullptr) return 0;
+  size_t seen = 0;
+  const auto visit_if_live = [&](const Entry& entry) {
+    ++seen;
+    if (!entry.has_deadline_ || entry.deadline() >= now()) visit(entry);
+  };
+  uint64_t within = cursor / kShards;
+  for (size_t shard = cursor % kShards; shard < kShards; ++shard) {
+    const auto lock = locks_.borrow(shard);
+    const Table& table = database->tables[shard];
+    do {
+      if (seen >= count && !table.entries.empty()) return within * kShards + shard;
+      within = table.entries.scan(within, visit_if_live);
+    } while (within != 0);
+  }
+  return 0;
+}
+
+Db::Totals Db::totals(int index) {
+  Totals totals;
+  const Database* database = keyspace_.find_database(index);
+  for (size_t shard = 0; database != nullptr && shard < kShards; ++shard) {
+    const auto lock = locks_.borrow(shard);
+    const Table& table = database->tables[shard];
+    totals.keys += table.entries.size();
+    totals.with_deadline += table.with_deadline;
+    totals.entry_bytes += table.entry_bytes;
+    totals.table_bytes += sizeof(Table) + table.entries.memory_usage();
+  }
+  return totals;
+}
+
+void Db::reserve(int index, size_t keys) {
+  for (size_t shard = 0; keys >= kShards && shard < kShards; ++shard) {
+    const auto lock = locks_.borrow(shard);
+    keyspace_.database(index).tables[shard].entries.reserve(keys / kShards);
+  }
+}
+
+bool Db::sweep(size_t shard, size_t budget, Sweep& progress) {
+  std::vector<const Entry*> due;
+  for (index_ = 0; index_ < database_count(); ++index_) {
+    Database* database = keyspace_.find_database(index_);
+    if (database == nullptr) continue;
+    Table& table = database->tables[shard];
+    while (table.earliest < now()) {
+      if (progress.examined >= budget) return false;
+      if (table.sweep_cursor == 0) table.earliest_in_sweep = kNever;
+      table.sweep_cursor = table.entries.scan_marked(table.sweep_cursor, [&](const Entry& entry) {
+        const Time expiry = entry.next_expiry();
+        if (expiry < now()) return due.push_back(&entry);
+        table.earliest_in_sweep = std::min(table.earliest_in_sweep, expiry);
+        ++progress.examined;
+      });
+      for (const Entry* entry : due) locate(entry->key());
+      progress.examined += due.size() + 1;
+      progress.expired += due.size();
+      due.clear();
+      if (table.sweep_cursor == 0) table.earliest = table.earliest_in_sweep;
+    }
+  }
+  return true;
+}
+
+void Db::prefetch(std::span<const uint64_t> hashes) {
+  const Database* database = keyspace_.find_database(index_);
+  if (database == nullptr) return;
+  // A table may be read only under its lock, and a busy one is not worth waiting for.
+  const auto for_each_table = [&](const auto& load) {
+    for (const uint64_t hash : hashes) {
+      const std::unique_lock lock(keyspace_.shards_[shard_of(hash)].lock, std::try_to_lock);
+      if (lock) load(database->tables[shard_of(hash)].entries, hash);
+    }
+  };
+  for_each_table([](const auto& entries, uint64_t hash) { entries.prefetch_bucket(hash); });
+  for_each_table([](const auto& entries, uint64_t hash) { entries.prefetch_node(hash); });
+}
+
+}  // namespace roarkv

@@ -1,0 +1,108 @@
+#include "core/keyspace/entry.h"
+
+#include <algorithm>
+
+#include "core/base/memory.h"
+#include "core/base/text.h"
+#include "core/keyspace/visit.h"
+
+namespace roarkv {
+namespace {
+
+template <typename T>
+concept HasMemberDeadlines = requires(const T& value) { value.next_expiry(); };
+
+Time next_member_expiry(const Entry& entry) {
+  return visit(entry, []<typename T>(const T& value) {
+    if constexpr (HasMemberDeadlines<T>) return value.next_expiry();
+    return kNever;
+  });
+}
+
+}  // namespace
+
+void Entry::Deleter::operator()(Entry* entry) const {
+  if (entry->is_object_) visit(*entry, [](auto& value) { std::destroy_at(&value); });
+  std::free(entry);
+}
+
+Entry::Ptr Entry::allocate_entry(std::string_view key, size_t payload_size, Time deadline) {
+  const bool long_key = key.size() >= kLongKey;
+  const size_t key_offset = payload_size + (long_key ? sizeof(uint32_t) : 0);
+  const size_t size =
+      sizeof(Entry) + key_offset + key.size() + (deadline != kNever ? sizeof(Time) : 0);
+  Ptr entry(new (allocate(size)) Entry);
+  entry->payload_size_ = payload_size;
+  entry->key_size_ = long_key ? kLongKey : key.size();
+  if (long_key) store<uint32_t>(entry->payload() + payload_size, key.size());
+  key.copy(entry->payload() + key_offset, key.size());
+  entry->has_deadline_ = deadline != kNever;
+  if (entry->has_deadline_) entry->overwrite_deadline(deadline);
+  return entry;
+}
+
+Entry::Ptr Entry::make(std::string_view key, std::string_view string, Time deadline) {
+  if (string.size() > kMaxShortString) return make(key, LargeString(string), deadline);
+  Ptr entry = allocate_entry(key, string.size(), deadline);
+  string.copy(entry->payload(), string.size());
+  return entry;
+}
+
+Entry::Ptr Entry::clone(std::string_view key, Time deadline) const {
+  Ptr copy =
+      is_object_
+          ? visit(*this, [&](const auto& value) { return make(key, value.clone(), deadline); })
+          : make(key, string(), deadline);
+  copy->edited_ = edited_;
+  return copy;
+}
+
+Entry::Ptr Entry::take(std::string_view key, Time deadline) {
+  Ptr taken = is_object_
+                  ? visit(*this, [&](auto& value) { return make(key, std::move(value), deadline); })
+                  : clone(key, deadline);
+  taken->access_ = access_;
+  return taken;
+}
+
+Time Entry::next_expiry() const {
+  return std::min(deadline(), has_member_deadlines_ ? next_member_expiry(*this) : kNever);
+}
+
+std::string_view Entry::encoding() const {
+  constexpr size_t kLongestEmbstr = 44;
+  if (is_object_) return visit(*this, [](const auto& value) { return value.encoding(); });
+  if (edited_ || payload_size_ > kLongestEmbstr) return "raw";
+  return parse_integer(string()) ? "int" : "embstr";
+}
+
+size_t Entry::memory_usage() const {
+  const size_t own =
+      key().end() - reinterpret_cast<const char*>(this) + (has_deadline_ ? sizeof(Time) : 0);
+  return allocation_size(own) +
+         (is_object_ ? visit(*this, [](const auto& value) { return value.memory_usage(); }) : 0);
+}
+
+bool Entry::shares_on_clone() const {
+  return is_object_ &&
+         visit(*this, []<typename T>(const T&) { return requires { T::kSharesOnClone; }; });
+}
+
+bool Entry::is_spent() const {
+  return is_object_ && visit(*this, []<typename T>(const T& value) {
+           return !requires { T::kStaysWhenEmpty; } && value.empty();
+         });
+}
+
+void Entry::note_member_deadlines() {
+  has_member_deadlines_ = is_object_ && next_member_expiry(*this) != kNever;
+}
+
+std::vector<std::string> Entry::expire_members(Time now) {
+  return visit(*this, [&]<typename T>(T& value) {
+    if constexpr (HasMemberDeadlines<T>) return value.expire(now);
+    return std::vector<std::string>();
+  });
+}
+
+}  // namespace roarkv

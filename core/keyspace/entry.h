@@ -1,0 +1,110 @@
+#pragma once
+
+#include <memory>
+#include <new>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/bytes.h"
+#include "core/types/large_string.h"
+#include "core/types/value.h"
+
+namespace roarkv {
+
+// A key, its value and its deadline in one allocation:
+//
+//   header (6 bytes) | payload | key size (4, if long) | key | deadline (8, if any)
+//
+// The payload is a short string's bytes, or two bytes of padding and a Value object.
+class Entry {
+ public:
+  struct Deleter {
+    void operator()(Entry* entry) const;
+  };
+  using Ptr = std::unique_ptr<Entry, Deleter>;
+
+  static constexpr size_t kMaxShortString = 255;
+
+  static Ptr make(std::string_view key, std::string_view string, Time deadline = kNever);
+
+  template <Value T>
+  static Ptr make(std::string_view key, T value, Time deadline = kNever) {
+    Ptr entry = allocate_entry(key, kPadding + sizeof(T), deadline);
+    entry->type_ = static_cast<uint8_t>(T::kType);
+    entry->is_object_ = true;
+    new (entry->payload() + kPadding) T(std::move(value));
+    entry->note_member_deadlines();
+    return entry;
+  }
+
+  // The same value under another key or deadline. Taking it leaves this entry fit only to destroy.
+  Ptr clone(std::string_view key, Time deadline) const;
+  Ptr take(std::string_view key, Time deadline);
+
+  std::string_view key() const {
+    const char* start = payload() + payload_size_;
+    if (key_size_ != kLongKey) [[likely]]
+      return {start, key_size_};
+    return {start + sizeof(uint32_t), load<uint32_t>(start)};
+  }
+
+  Type type() const { return static_cast<Type>(type_); }
+  bool is_short_string() const { return !is_object_; }
+
+  // The type must match.
+  std::string_view string() const {
+    return is_object_ ? as<LargeString>().view() : std::string_view(payload(), payload_size_);
+  }
+  template <Value T>
+  const T& as() const {
+    return *std::launder(reinterpret_cast<const T*>(payload() + kPadding));
+  }
+  template <Value T>
+  T& as() {
+    return *std::launder(reinterpret_cast<T*>(payload() + kPadding));
+  }
+
+  Time deadline() const { return has_deadline_ ? load<Time>(key().end()) : kNever; }
+
+  // Whether the key or any member has a deadline, and the earliest of them.
+  bool marked() const { return has_deadline_ || has_member_deadlines_; }
+  Time next_expiry() const;
+
+  std::string_view encoding() const;
+  size_t memory_usage() const;  // With the value. O(1).
+  bool shares_on_clone() const;
+
+ private:
+  friend class Db;
+  friend class SnapshotWalk;
+
+  static constexpr size_t kPadding = 2;
+  static constexpr uint8_t kLongKey = 255;
+
+  static Ptr allocate_entry(std::string_view key, size_t payload_size, Time deadline);
+
+  const char* payload() const { return reinterpret_cast<const char*>(this + 1); }
+  char* payload() { return reinterpret_cast<char*>(this + 1); }
+  std::span<char> short_string() { return {payload(), payload_size_}; }
+  void overwrite_deadline(Time deadline) { store(payload() + (key().end() - payload()), deadline); }
+
+  bool is_spent() const;  // An emptied collection, which must not stay in the keyspace.
+  void note_member_deadlines();
+  std::vector<std::string> expire_members(Time now);
+
+  uint8_t type_ : 4 = 0;
+  bool is_object_ : 1 = false;
+  bool has_deadline_ : 1 = false;
+  bool has_member_deadlines_ : 1 = false;
+  bool epoch_ : 1 = false;  // Differs from the keyspace's while a snapshot has yet to save this.
+  uint8_t key_size_ = 0;
+  uint8_t payload_size_ = 0;
+  bool edited_ = false;  // A string that was changed in place, which Redis reports as "raw".
+  uint16_t access_ = 0;
+};
+
+static_assert(sizeof(Entry) == 6);
+
+}  // namespace roarkv

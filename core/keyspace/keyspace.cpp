@@ -1,0 +1,24 @@
+#include "core/keyspace/keyspace.h"
+
+namespace roarkv {
+
+Keyspace::Keyspace(int databases) : slots_(databases) {}
+
+Database& Keyspace::create_database(int index) {
+  const std::lock_guard lock(creation_);
+  if (slots_[index].owner == nullptr) exchange_database(index, std::make_shared<Database>());
+  return *slots_[index].owner;
+}
+
+std::shared_ptr<Database> Keyspace::exchange_database(int index, std::shared_ptr<Database> other) {
+  Slot& slot = slots_[index];
+  slot.owner.swap(other);
+  slot.ready.store(slot.owner.get(), std::memory_order_release);
+  return other;
+}
+
+void Keyspace::discard(std::shared_ptr<void> garbage) {
+  reclaimer_.post([garbage = std::move(garbage)] {});
+}
+
+}  // namespace roarkv

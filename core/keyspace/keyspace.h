@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "core/base/hash_table.h"
+#include "core/base/spin_lock.h"
+#include "core/base/worker_pool.h"
+#include "core/keyspace/entry.h"
+#include "core/keyspace/gate.h"
+
+namespace roarkv {
+
+class SnapshotSink;
+
+constexpr size_t kShards = 1024;
+
+// From hash bits that the tables use for neither buckets nor tags.
+constexpr size_t shard_of(uint64_t hash) { return (hash >> 40) % kShards; }
+
+// Guards one table of every database.
+struct alignas(64) Shard {
+  SpinLock lock;
+  uint64_t version = 0;  // The owner's stamp on the last change here: a log offset.
+};
+
+// The keys of one database that fall in one shard.
+struct alignas(64) Table {
+  HashTable<Entry, Entry::Deleter> entries;
+  size_t entry_bytes = 0;
+  size_t with_deadline = 0;
+
+  Time earliest = kNever;           // Nothing here is due before this.
+  Time earliest_in_sweep = kNever;  // The same for what the current sweep has passed.
+  uint64_t sweep_cursor = 0;
+};
+
+struct Database {
+  std::array<Table, kShards> tables;
+  int index_at_cut = 0;  // Its number in the running snapshot, whatever SWAPDB has done since.
+};
+
+// All data. A table is used through a Db, inside the gate and under its shard's lock, or with the
+// gate closed.
+class Keyspace {
+ public:
+  explicit Keyspace(int databases);
+
+  int database_count() const { return static_cast<int>(slots_.size()); }
+
+ private:
+  friend class Db;
+  friend class Locks;
+  friend class SnapshotWalk;
+
+  // Databases are made on first use, and replaced only with the gate closed.
+  struct Slot {
+    std::atomic<Database*> ready = nullptr;
+    std::shared_ptr<Database> owner;
+  };
+
+  Database* find_database(int index) { return slots_[index].ready.load(std::memory_order_acquire); }
+  Database& database(int index) {
+    Database* found = find_database(index);
+    return found != nullptr ? *found : create_database(index);
+  }
+  Database& create_database(int index);
+  std::shared_ptr<Database> exchange_database(int index, std::shared_ptr<Database> other);
+
+  // Frees something large without making the caller wait.
+  void discard(std::shared_ptr<void> garbage);
+
+  Gate gate_;
+  std::array<Shard, kShards> shards_;
+  std::vector<Slot> slots_;
+  std::mutex creation_;
+
+  // Changed only with the gate closed.
+  uint64_t version_ = 0;  // As a shard's, for changes that were made with the gate closed.
+  bool epoch_ = false;
+  SnapshotSink* snapshot_ = nullptr;
+
+  WorkerPool reclaimer_{1, WorkerPool::Priority::kLow};
+};
+
+}  // namespace roarkv

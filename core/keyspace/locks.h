@@ -1,0 +1,73 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "core/keyspace/keyspace.h"
+
+namespace roarkv {
+
+// What one thread holds of a keyspace. It names all that it wants, acquires it at once, and never
+// upgrades; shards are locked in ascending order. So no two threads can deadlock.
+class Locks {
+ public:
+  explicit Locks(Keyspace& keyspace) : keyspace_(keyspace), pass_(keyspace.gate_) {}
+
+  void want_shard(size_t shard) { shards_.push_back(shard); }
+  void want_everything() { everything_ = true; }
+
+  // With nothing wanted, this only enters the gate.
+  void lock() {
+    if (everything_) [[unlikely]]
+      return keyspace_.gate_.close();
+    if (shards_.size() > 1) sort_shards();
+    pass_.enter();
+    for (const uint16_t shard : shards_) keyspace_.shards_[shard].lock.lock();
+  }
+
+  // Also forgets what was wanted.
+  void unlock() {
+    if (everything_) [[unlikely]] {
+      everything_ = false;
+      keyspace_.gate_.open();
+    } else {
+      for (const uint16_t shard : shards_) keyspace_.shards_[shard].lock.unlock();
+      pass_.leave();
+    }
+    shards_.clear();
+  }
+
+  bool holds_everything() const { return everything_; }
+  bool covers(size_t shard) const { return everything_ || keyspace_.shards_[shard].lock.held(); }
+
+  // For a walk over the shards by a thread that is inside the gate and holds none, or holds all.
+  [[nodiscard]] std::unique_lock<SpinLock> borrow(size_t shard) {
+    CHECK(everything_ || shards_.empty());
+    return std::unique_lock(keyspace_.shards_[shard].lock);
+  }
+
+  // The highest stamp on what is held, and a way to raise it after a change.
+  uint64_t version() const {
+    uint64_t highest = keyspace_.version_;
+    for (const uint16_t shard : shards_)
+      highest = std::max(highest, keyspace_.shards_[shard].version);
+    return highest;
+  }
+  void stamp(uint64_t version) {
+    if (everything_) keyspace_.version_ = version;
+    for (const uint16_t shard : shards_) keyspace_.shards_[shard].version = version;
+  }
+
+ private:
+  void sort_shards() {
+    std::sort(shards_.begin(), shards_.end());
+    shards_.erase(std::unique(shards_.begin(), shards_.end()), shards_.end());
+  }
+
+  Keyspace& keyspace_;
+  Gate::Pass pass_;
+  std::vector<uint16_t> shards_;
+  bool everything_ = false;
+};
+
+}  // namespace roarkv

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/keyspace/entry.h"
+#include "core/roaring/bitmap.h"
+#include "core/roaring/integer_index.h"
+#include "core/types/hash.h"
+#include "core/types/large_string.h"
+#include "core/types/list.h"
+#include "core/types/set.h"
+#include "core/types/sorted_set.h"
+#include "core/types/stream.h"
+
+namespace roarkv {
+
+// Calls `visitor` with the Value object of an entry that is not a short string.
+// This is the one list of value classes.
+template <typename AnyEntry, typename Visitor>
+decltype(auto) visit(AnyEntry& entry, const Visitor& visitor) {
+  switch (entry.type()) {
+    case Type::kString:
+      return visitor(entry.template as<LargeString>());
+    case Type::kList:
+      return visitor(entry.template as<List>());
+    case Type::kSet:
+      return visitor(entry.template as<Set>());
+    case Type::kSortedSet:
+      return visitor(entry.template as<SortedSet>());
+    case Type::kHash:
+      return visitor(entry.template as<Hash>());
+    case Type::kStream:
+      return visitor(entry.template as<Stream>());
+    case Type::kRoaring:
+      return visitor(entry.template as<Bitmap32>());
+    case Type::kRoaring64:
+      return visitor(entry.template as<Bitmap64>());
+    case Type::kIntegerIndex:
+      return visitor(entry.template as<IntegerIndex>());
+  }
+  __builtin_unreachable();
+}
+
+}  // namespace roarkv

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/types/value.h"
+
+namespace roarkv {
+
+class Hash {
+ public:
+  static constexpr Type kType = Type::kHash;
+
+  Hash clone() const { return {}; }
+  bool empty() const { return true; }
+  std::string_view encoding() const { return {}; }
+  size_t memory_usage() const { return 0; }
+};
+
+}  // namespace roarkv
