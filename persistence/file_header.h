@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "core/base/result.h"
+
+namespace roarkv {
+
+// What every log segment and snapshot starts with. docs/formats.md has the layout.
+struct FileHeader {
+  static constexpr size_t kSize = 32;
+  static constexpr uint32_t kVersion = 1;
+
+  uint32_t flags = 0;
+  uint64_t log_offset = 0;
+
+  std::string encode(std::string_view magic) const;  // `magic` has 8 bytes.
+  static Result<FileHeader> decode(std::string_view file, std::string_view magic);
+};
+
+}  // namespace roarkv

@@ -1,0 +1,139 @@
+#include "persistence/folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "core/base/text.h"
+
+namespace roarkv {
+namespace {
+
+Status check(bool succeeded, std::string_view action, std::string_view name) {
+  if (succeeded) return {};
+  const std::string reason = std::generic_category().message(errno);
+  return fail("cannot {} {}: {}", action, quote(name), reason);
+}
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+  operator int() const { return number_; }
+
+ private:
+  int number_;
+};
+
+class DiskFile final : public File {
+ public:
+  DiskFile(Descriptor file, std::string name) : file_(std::move(file)), name_(std::move(name)) {}
+
+  Status write_at(uint64_t offset, std::string_view bytes) override {
+    while (!bytes.empty()) {
+      const ssize_t written = TEMP_FAILURE_RETRY(pwrite(file_, bytes.data(), bytes.size(), offset));
+      TRY(check(written > 0, "write", name_));
+      bytes.remove_prefix(written);
+      offset += written;
+    }
+    return {};
+  }
+  Status truncate(uint64_t size) override {
+    return check(ftruncate(file_, size) == 0, "truncate", name_);
+  }
+  Status sync() override { return check(fdatasync(file_) == 0, "sync", name_); }
+
+ private:
+  Descriptor file_;
+  std::string name_;
+};
+
+class Mapping final : public Contents {
+ public:
+  Mapping(void* start, size_t size) : start_(start), size_(size) {}
+  ~Mapping() override {
+    if (size_ != 0) munmap(start_, size_);
+  }
+  std::string_view bytes() const override { return {static_cast<const char*>(start_), size_}; }
+
+ private:
+  void* start_;
+  size_t size_;
+};
+
+class DiskFolder final : public Folder {
+ public:
+  DiskFolder(Descriptor folder, std::string path)
+      : folder_(std::move(folder)), path_(std::move(path)) {}
+
+  Result<std::vector<std::string>> list() override {
+    std::vector<std::string> names;
+    std::error_code error;
+    for (std::filesystem::directory_iterator at(path_, error), end; at != end;
+         at.increment(error)) {
+      names.push_back(at->path().filename());
+    }
+    if (error) return fail("cannot list {}: {}", quote(path_), error.message());
+    std::sort(names.begin(), names.end());
+    return names;
+  }
+
+  Result<std::unique_ptr<Contents>> read(const std::string& name) override {
+    const Descriptor file(openat(folder_, name.c_str(), O_RDONLY | O_CLOEXEC));
+    struct stat about = {};
+    TRY(check(file >= 0 && fstat(file, &about) == 0, "read", name));
+    void* start = about.st_size == 0
+                      ? nullptr
+                      : mmap(nullptr, about.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    TRY(check(start != MAP_FAILED, "read", name));
+    return std::make_unique<Mapping>(start, about.st_size);
+  }
+
+  Result<std::unique_ptr<File>> create(const std::string& name) override {
+    return open(name, O_CREAT | O_TRUNC);
+  }
+  Result<std::unique_ptr<File>> open(const std::string& name) override { return open(name, 0); }
+
+  Status rename(const std::string& from, const std::string& to) override {
+    return check(renameat(folder_, from.c_str(), folder_, to.c_str()) == 0, "rename", from);
+  }
+  Status remove(const std::string& name) override {
+    return check(unlinkat(folder_, name.c_str(), 0) == 0, "remove", name);
+  }
+  Status sync() override { return check(fsync(folder_) == 0, "sync", path_); }
+
+ private:
+  Result<std::unique_ptr<File>> open(const std::string& name, int flags) {
+    Descriptor file(openat(folder_, name.c_str(), O_WRONLY | O_CLOEXEC | flags, 0640));
+    TRY(check(file >= 0, "open", name));
+    return std::make_unique<DiskFile>(std::move(file), name);
+  }
+
+  Descriptor folder_;
+  std::string path_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Folder>> open_folder(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) return fail("cannot make the data folder {}: {}", quote(path), error.message());
+  Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  TRY(check(folder >= 0, "open the data folder", path));
+  if (flock(folder, LOCK_EX | LOCK_NB) != 0) {
+    TRY(check(errno == EWOULDBLOCK, "lock the data folder", path));
+    return fail("the data folder {} is in use by another server", quote(path));
+  }
+  return std::make_unique<DiskFolder>(std::move(folder), path);
+}
+
+}  // namespace roarkv

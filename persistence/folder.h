@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/result.h"
+
+namespace roarkv {
+
+// A file open for writing. One thread may sync while another writes.
+class File {
+ public:
+  virtual ~File() = default;
+
+  virtual Status write_at(uint64_t offset, std::string_view bytes) = 0;
+  virtual Status truncate(uint64_t size) = 0;
+  virtual Status sync() = 0;
+};
+
+// A whole file's bytes, for as long as this lives.
+class Contents {
+ public:
+  virtual ~Contents() = default;
+  virtual std::string_view bytes() const = 0;
+};
+
+// The data folder: all that persistence asks of a file system, so that tests can replace it.
+// A new name, a rename or a removal is durable only after sync(). Thread-safe.
+class Folder {
+ public:
+  virtual ~Folder() = default;
+
+  virtual Result<std::vector<std::string>> list() = 0;  // Sorted.
+  virtual Result<std::unique_ptr<Contents>> read(const std::string& name) = 0;
+  virtual Result<std::unique_ptr<File>> create(const std::string& name) = 0;  // Empties an old one.
+  virtual Result<std::unique_ptr<File>> open(const std::string& name) = 0;
+  virtual Status rename(const std::string& from, const std::string& to) = 0;
+  virtual Status remove(const std::string& name) = 0;
+  virtual Status sync() = 0;
+};
+
+// Opens a folder on disk, making it if need be, and locks it against other servers.
+Result<std::unique_ptr<Folder>> open_folder(const std::string& path);
+
+}  // namespace roarkv

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "core/base/spin_lock.h"
+#include "core/base/worker_pool.h"
+#include "persistence/folder.h"
+#include "persistence/log_format.h"
+
+namespace roarkv {
+
+enum class SyncPolicy : uint8_t { kAlways, kEverySecond, kNo };
+
+// The one ordered log. Any thread appends records to memory; a thread of the log's own writes them
+// out in groups. An offset counts the bytes of all records ever appended.
+//
+// A failed write or sync latches. The log keeps every byte that is not yet synced and writes them
+// again until that works, so that resuming leaves no hole.
+class Log {
+ public:
+  // `on_progress` runs on the log's threads when committed() or failed() has changed.
+  Log(Folder& folder, std::function<void()> on_progress);
+  ~Log();
+
+  // These four need the keyspace's gate closed, or no clients yet.
+  void resume_at(uint64_t offset);  // Where recovery found the end.
+  void enable(bool after_gap);
+  void disable() { enabled_ = false; }
+  uint64_t cut();  // Later records go to a new segment, whose offset this returns.
+
+  bool enabled() const { return enabled_.load(std::memory_order_relaxed); }
+  void set_policy(SyncPolicy policy) { policy_ = policy; }
+
+  // Seals and clears the record, and returns the offset of its end.
+  uint64_t append(RecordBuilder& record);
+
+  // Has what was appended so far written soon.
+  void flush();
+
+  // Returns when all that was appended is on disk, or has failed to get there.
+  Status sync();
+
+  uint64_t appended() const { return appended_.load(std::memory_order_relaxed); }
+  // Everything before this is as safe as the policy promises.
+  uint64_t committed() const { return policy_ == SyncPolicy::kAlways ? synced_ : written_; }
+
+  bool failed() const { return failed_.load(std::memory_order_relaxed); }
+  std::string failure() const;
+
+ private:
+  // Consecutive records, or the start of a segment.
+  struct Piece {
+    uint64_t offset;
+    std::string bytes;
+    std::optional<uint32_t> segment_flags;
+
+    uint64_t end() const { return offset + bytes.size(); }
+  };
+
+  void start_segment(uint32_t flags);
+
+  // The writer's thread.
+  void run();
+  void take_appended();
+  Status write_pieces(bool then_sync);
+  Status open_segment(const Piece& start);
+  void sync_in_background();
+  void mark_synced();
+
+  Status sync_file(File& file, uint64_t end);
+  void latch(const Status& status);
+
+  Folder& folder_;
+  const std::function<void()> on_progress_;
+  std::atomic<bool> enabled_ = false;
+  std::atomic<bool> failed_ = false;
+  std::atomic<SyncPolicy> policy_ = SyncPolicy::kEverySecond;
+  std::atomic<uint64_t> written_ = 0;
+  std::atomic<uint64_t> synced_ = 0;
+
+  alignas(64) SpinLock append_lock_;  // Guards the next four.
+  std::atomic<uint64_t> appended_ = 0;
+  std::string tail_;
+  std::deque<Piece> before_tail_;
+  uint64_t last_cut_ = 0;
+
+  alignas(64) mutable std::mutex mutex_;  // Guards the next five.
+  bool flush_wanted_ = false;
+  bool stopping_ = false;
+  uint64_t syncs_wanted_ = 0;
+  uint64_t syncs_done_ = 0;
+  std::string failure_;
+  std::condition_variable wake_writer_;
+  std::condition_variable sync_done_;
+
+  // The writer's own.
+  std::deque<Piece> unsynced_;
+  size_t pieces_written_ = 0;
+  std::string spare_;
+  std::shared_ptr<File> segment_;
+  uint64_t segment_start_ = 0;
+  uint64_t marked_ = 0;  // The end of the last marker record.
+
+  // A kernel reports a lost write to one sync only, so syncs take turns and latch before the next.
+  std::mutex sync_mutex_;
+  std::atomic<bool> dirty_ = false;  // A write or sync failed: write it all again before syncing.
+  std::atomic<bool> syncing_ = false;
+  WorkerPool syncer_{1, WorkerPool::Priority::kNormal};
+  std::thread writer_;
+};
+
+}  // namespace roarkv
