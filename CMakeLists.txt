@@ -9,8 +9,8 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers)
-# g++ 12 reports overlaps and overflows that cannot happen inside std::string and std::vector.
-add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-stringop-overflow>")
+# g++ 12 reports overlaps and overflows that cannot happen, even inside the standard library.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-restrict;-Wno-stringop-overflow>")
 if(ROARKV_SANITIZE)
   add_compile_options(-fsanitize=${ROARKV_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${ROARKV_SANITIZE})
@@ -26,19 +26,25 @@ pkg_check_modules(lzf REQUIRED IMPORTED_TARGET liblzf)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
-# Makes the library roarkv_<name> of every source file under the current folder but main.cpp.
+# Makes the library roarkv_<name> of every source file under the current folder but its programs'.
 function(roarkv_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(main\\.cpp$|server/admin/)")
   add_library(roarkv_${name} STATIC ${sources})
   target_include_directories(roarkv_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_compile_features(roarkv_${name} PUBLIC cxx_std_20)
   target_link_libraries(roarkv_${name} ${ARGN})
 endfunction()
 
+add_subdirectory(protocol)
 add_subdirectory(core)
+add_subdirectory(persistence)
+add_subdirectory(server)
 
 if(ROARKV_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/benchmarks/CMakeLists.txt)
+    add_subdirectory(benchmarks)
+  endif()
 endif()

@@ -1,0 +1,22 @@
+#include "server/dispatch/command.h"
+
+namespace roarkv {
+
+void Keys::for_each(Argv argv, FunctionRef<void(size_t)> visit) const {
+  const auto size = static_cast<int64_t>(argv.size());
+  if (first != 0) {
+    const int64_t end = std::min<int64_t>(size, last < 0 ? size + last + 1 : last + 1);
+    for (int64_t position = first; position < end; position += step) visit(position);
+  }
+  if (count_at != 0 && count_at < size) {
+    const int64_t count = parse_integer(argv[count_at]).value_or(0);
+    for (int64_t key = 1; key <= count && count < size - count_at; ++key) visit(count_at + key);
+  }
+  if (find != nullptr) find(argv, visit);
+}
+
+Status wrong_arity(std::string_view name) {
+  return fail("wrong number of arguments for '{}' command", name);
+}
+
+}  // namespace roarkv

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "core/base/function_ref.h"
+#include "core/base/result.h"
+#include "server/dispatch/args.h"
+
+namespace roarkv {
+
+class Call;
+
+enum CommandFlag : uint32_t {
+  kRead = 1 << 0,   // Reads keys and changes none.
+  kWrite = 1 << 1,  // May change keys.
+  kGrows = 1 << 2,  // May take more memory: Redis's denyoom.
+  kFast = 1 << 3,   // Takes constant or logarithmic time.
+  kBlocking = 1 << 4,
+  kAdmin = 1 << 5,
+  kDangerous = 1 << 6,  // In that ACL category, as every kAdmin command is.
+
+  kWholeKeyspace = 1 << 7,  // Runs with the gate closed.
+  kWalks = 1 << 8,          // Takes the shards one at a time, so a transaction needs the gate.
+  kRunsQueue = 1 << 9,      // Needs what the queued commands and watched keys need.
+
+  kBeforeAuth = 1 << 10,
+  kWhileLoading = 1 << 11,
+  kWhileSubscribed = 1 << 12,
+  kNotQueued = 1 << 13,  // Runs at once inside MULTI.
+  kNotInMulti = 1 << 14,
+  kNotInScript = 1 << 15,
+};
+
+// Where a command's keys are among its arguments. The parts add up.
+struct Keys {
+  // From `first` to `last`, which counts from the end if negative. 0 for none.
+  int first = 0;
+  int last = first;
+  int step = 1;
+
+  // The position of a count that is followed by that many keys. 0 for none.
+  int count_at = 0;
+
+  // For keys that follow a word, as in XREAD: reports the position of each.
+  void (*find)(Argv argv, FunctionRef<void(size_t)> found) = nullptr;
+
+  // Whether these arguments reach keys that they do not name, as SORT's patterns do.
+  bool (*reaches_any)(Argv argv) = nullptr;
+
+  constexpr bool is_first_only() const {
+    return first == 1 && last == 1 && count_at == 0 && find == nullptr && reaches_any == nullptr;
+  }
+
+  // Visits the position of each key. A bad count gives none, and is the handler's to refuse.
+  void for_each(Argv argv, FunctionRef<void(size_t)> visit) const;
+};
+
+constexpr Keys kFirstKey{.first = 1};
+constexpr Keys kTwoKeys{.first = 1, .last = 2};
+constexpr Keys kAllKeys{.first = 1, .last = -1};
+
+// All that is known of a command. The rows drive dispatch, locking, COMMAND and the reference.
+struct Command {
+  std::string_view name;  // In lower case; "client|id" for a subcommand.
+  int arity;              // Words in a request, with the name; -n for n or more.
+  uint32_t flags = 0;
+  Keys keys = {};
+  Status (*run)(Call&) = nullptr;  // Null for a command that only holds subcommands.
+  std::string_view syntax;         // The arguments, as in "key value [NX | XX] [EX seconds]".
+  std::string_view summary;
+
+  constexpr bool is(uint32_t any_of) const { return (flags & any_of) != 0; }
+};
+
+// The commands of one source file, and their group in COMMAND DOCS.
+struct Family {
+  std::string_view group;
+  std::span<const Command> commands;
+};
+
+Status wrong_arity(std::string_view name);
+
+}  // namespace roarkv

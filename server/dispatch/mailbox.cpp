@@ -1,0 +1,56 @@
+#include "server/dispatch/mailbox.h"
+
+namespace roarkv {
+
+void Mailbox::on_mail(std::function<void()> wake) {
+  const std::lock_guard lock(mutex_);
+  wake_ = std::move(wake);
+}
+
+void Mailbox::set_protocol(Protocol protocol) {
+  const std::lock_guard lock(mutex_);
+  protocol_ = protocol;
+}
+
+void Mailbox::push(std::string_view message) {
+  const std::lock_guard lock(mutex_);
+  if (mail_.hang_up) return;
+  if (mail_.pushes.size() > kMaxPushBytes) {
+    mail_ = {.hang_up = true};
+    has_mail_ = false;  // So that the client is woken again.
+  } else {
+    mail_.pushes.append(protocol_ == Protocol::kResp3 ? ">" : "*");
+    mail_.pushes.append(message.substr(1));
+  }
+  announce();
+}
+
+void Mailbox::answer(Answer answer) {
+  const std::lock_guard lock(mutex_);
+  mail_.answer = std::move(answer);
+  announce();
+}
+
+void Mailbox::hang_up() {
+  const std::lock_guard lock(mutex_);
+  mail_.hang_up = true;
+  has_mail_ = false;
+  announce();
+}
+
+bool Mailbox::hung_up() {
+  const std::lock_guard lock(mutex_);
+  return mail_.hang_up;
+}
+
+Mailbox::Mail Mailbox::collect() {
+  const std::lock_guard lock(mutex_);
+  has_mail_ = false;
+  return std::exchange(mail_, {.hang_up = mail_.hang_up});
+}
+
+void Mailbox::announce() {
+  if (!has_mail_.exchange(true) && wake_) wake_();
+}
+
+}  // namespace roarkv

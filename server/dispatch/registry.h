@@ -1,0 +1,99 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/function_ref.h"
+
+namespace roarkv {
+
+// Who is interested in which name: the watchers and waiters of keys, the subscribers of channels.
+// Thread-safe, and one load when empty. Visitors run under a lock, and must not come back here.
+class RegistryBase {
+ public:
+  // Keeps one item registered. Once it is destroyed, no visitor can see that item.
+  class Ticket {
+   public:
+    Ticket(Ticket&& other) noexcept;
+    ~Ticket();
+
+   private:
+    friend class RegistryBase;
+    Ticket(RegistryBase& registry, int database, std::string_view name, uint64_t number)
+        : registry_(&registry), database_(database), name_(name), number_(number) {}
+
+    RegistryBase* registry_;
+    int database_;
+    std::string name_;
+    uint64_t number_;
+  };
+
+  explicit RegistryBase(size_t stripes = 64);
+  ~RegistryBase();
+
+  bool empty() const { return size_.load(std::memory_order_relaxed) == 0; }
+  size_t count(int database, std::string_view name) const;
+  std::vector<std::string> names(int database) const;
+
+ protected:
+  // Return false to stop.
+  using Visitor =
+      FunctionRef<bool(std::string_view name, uint64_t number, const std::shared_ptr<void>& item)>;
+
+  Ticket add(int database, std::string_view name, std::shared_ptr<void> item);
+  void visit(int database, std::string_view name, uint64_t after, Visitor visitor) const;
+  void visit_matching(FunctionRef<bool(std::string_view name)> matches, Visitor visitor) const;
+
+ private:
+  struct Stripe;
+  Stripe& stripe_of(std::string_view name) const;
+
+  std::vector<std::unique_ptr<Stripe>> stripes_;
+  std::atomic<size_t> size_ = 0;
+};
+
+using Ticket = RegistryBase::Ticket;
+
+// The items under a name keep their order of arrival.
+template <typename Item>
+class Registry : public RegistryBase {
+ public:
+  using RegistryBase::RegistryBase;
+
+  [[nodiscard]] Ticket add(int database, std::string_view name, std::shared_ptr<Item> item) {
+    return RegistryBase::add(database, name, std::move(item));
+  }
+
+  void for_each(int database, std::string_view name, FunctionRef<void(Item&)> visitor) const {
+    visit(database, name, 0, [&](std::string_view, uint64_t, const std::shared_ptr<void>& item) {
+      visitor(*static_cast<Item*>(item.get()));
+      return true;
+    });
+  }
+
+  void for_each_matching(FunctionRef<bool(std::string_view name)> matches,
+                         FunctionRef<void(std::string_view name, Item&)> visitor) const {
+    visit_matching(matches,
+                   [&](std::string_view name, uint64_t, const std::shared_ptr<void>& item) {
+                     visitor(name, *static_cast<Item*>(item.get()));
+                     return true;
+                   });
+  }
+
+  // Steps through a name's items with no lock held between them. `cursor` starts at 0.
+  std::shared_ptr<Item> next(int database, std::string_view name, uint64_t& cursor) const {
+    std::shared_ptr<Item> found;
+    visit(database, name, cursor,
+          [&](std::string_view, uint64_t number, const std::shared_ptr<void>& item) {
+            cursor = number;
+            found = std::static_pointer_cast<Item>(item);
+            return false;
+          });
+    return found;
+  }
+};
+
+}  // namespace roarkv

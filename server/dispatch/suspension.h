@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "core/base/function_ref.h"
+#include "core/base/result.h"
+#include "protocol/reply.h"
+#include "server/dispatch/mailbox.h"
+
+namespace roarkv {
+
+// A reply that a client is waiting for. Of those who may end the wait (a writer, a worker, a
+// timeout, a disconnect) exactly one does. Thread-safe.
+class Suspension {
+ public:
+  Suspension(std::shared_ptr<Mailbox> mailbox, Protocol protocol)
+      : mailbox_(std::move(mailbox)), protocol_(protocol) {}
+
+  // Sends what `write` replies, or its error, unless the wait has ended. True if it was sent.
+  bool finish(FunctionRef<Status(Reply&)> write);
+
+  // The same in two steps, for a reply that must follow a log record. While `attempt` runs nobody
+  // else can end the wait, and if it returns false the wait goes on.
+  bool claim(FunctionRef<bool(Reply&)> attempt);
+  void deliver(uint64_t log_offset, bool wrote);
+
+  void abandon();
+
+  // Long work polls this, and stops when nobody wants its result.
+  const std::atomic<bool>& ended() const { return ended_; }
+
+ private:
+  const std::shared_ptr<Mailbox> mailbox_;
+  const Protocol protocol_;
+  std::mutex mutex_;
+  std::atomic<bool> ended_ = false;
+  Buffer reply_;
+};
+
+// Replaces what was replied since `position` with the failure's text.
+void reply_failure(Reply& reply, size_t position, const Status& failure);
+
+}  // namespace roarkv

@@ -1,0 +1,24 @@
+#include "server/dispatch/waiters.h"
+
+#include "core/base/check.h"
+#include "server/dispatch/client.h"
+
+namespace roarkv {
+
+void Waiters::add(Client& client, int database, Wait wait) {
+  client.timeout = wait.timeout;
+  client.waits.push_back(clients_.add(0, {}, nullptr));
+  for (auto& [key, words] : wait.retries) {
+    const KnownCommand* command = commands_.find(words.front());
+    CHECK(command != nullptr && command->takes(words.size()));
+    const auto waiter = std::make_shared<Waiter>(
+        Waiter{client.suspension, {*command, std::move(words)}, wait.type, wait.even_if_gone});
+    client.waits.push_back(by_key_.add(database, key, waiter));
+
+    size_t keys = 0;
+    command->keys.for_each(waiter->retry.argv(), [&](size_t) { ++keys; });
+    if (keys > 1) client.waits.push_back(movers_.add(0, key, waiter));
+  }
+}
+
+}  // namespace roarkv

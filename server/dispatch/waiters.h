@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "server/dispatch/call.h"
+#include "server/dispatch/registry.h"
+#include "server/dispatch/stored_command.h"
+
+namespace roarkv {
+
+// A blocked client's place in the line for one key.
+struct Waiter {
+  std::shared_ptr<Suspension> suspension;
+  StoredCommand retry;
+  Type type;
+  bool even_if_gone;
+};
+
+// Every blocked client. One is added under the locks of its keys, so a writer that holds a key
+// sees all who wait for it.
+class Waiters {
+ public:
+  explicit Waiters(const CommandTable& commands) : commands_(commands) {}
+
+  // The client is suspended already.
+  void add(Client& client, int database, Wait wait);
+
+  const Registry<Waiter>& by_key() const { return by_key_; }
+  size_t client_count() const { return clients_.count(0, {}); }
+
+  // Whether serving a waiter of this key, in any database, may write to another key.
+  bool any_move() const { return !movers_.empty(); }
+  bool moves_from(std::string_view key) const { return movers_.count(0, key) != 0; }
+
+ private:
+  const CommandTable& commands_;
+  Registry<Waiter> by_key_;
+  Registry<Waiter> movers_;
+  Registry<Waiter> clients_{1};
+};
+
+}  // namespace roarkv

@@ -1,0 +1,7 @@
+#include "server/version.h"
+
+namespace roarkv {
+
+std::string_view version() { return ROARKV_VERSION; }
+
+}  // namespace roarkv

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+namespace roarkv {
+
+// The Redis release whose commands these are. Clients choose features by it, and some refuse to
+// connect to anything older.
+constexpr std::string_view kRedisVersion = "7.4.0";
+
+std::string_view version();
+
+}  // namespace roarkv
