@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "core/base/result.h"
+#include "core/types/packing_limits.h"
+#include "persistence/folder.h"
+#include "persistence/log_format.h"
+
+namespace roarkv {
+
+class Keyspace;
+
+// Shared between recovery and the threads that report on it.
+struct RecoveryProgress {
+  std::atomic<uint64_t> total_bytes = 0;
+  std::atomic<uint64_t> loaded_bytes = 0;
+  std::atomic<bool> cancelled = false;  // Makes recovery fail soon.
+};
+
+struct RecoveryOptions {
+  const PackingLimits& limits;
+  size_t threads;         // That load the snapshot.
+  CommandVisitor replay;  // Applies one command of the log, on the calling thread.
+  RecoveryProgress& progress;
+};
+
+struct Recovered {
+  uint64_t log_offset = 0;  // Where the log goes on.
+  uint64_t snapshot_bytes = 0;
+  uint64_t log_bytes = 0;  // Replayed after the snapshot.
+};
+
+// Loads the newest snapshot into an empty keyspace and replays the log after it, expiring nothing.
+// A torn tail is cut off; any other damage is a failure that names its file and offset.
+Result<Recovered> recover(Folder& folder, Keyspace& keyspace, const RecoveryOptions& options);
+
+}  // namespace roarkv

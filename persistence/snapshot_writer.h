@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "core/base/result.h"
+#include "persistence/folder.h"
+
+namespace roarkv {
+
+class Keyspace;
+
+// Saves the keyspace as it was at one instant, while writers go on. Only one may exist at a time.
+class SnapshotWriter {
+ public:
+  // Makes the cut, which the log had at `log_offset`. The gate must be closed.
+  SnapshotWriter(Folder& folder, Keyspace& keyspace, uint64_t log_offset);
+  ~SnapshotWriter();
+
+  // Must be called once, by a thread that holds no lock. Makes the snapshot durable, removes the
+  // files that it replaces, and returns its size.
+  Result<uint64_t> write();
+
+  // Makes write() fail soon. Thread-safe.
+  void cancel();
+
+  // Blocks while writers have handed over more than write() has saved. The caller holds no lock.
+  void wait_for_room();
+
+ private:
+  class Job;
+  std::unique_ptr<Job> job_;
+};
+
+}  // namespace roarkv
