@@ -13,10 +13,9 @@
 #include "core/base/worker_pool.h"
 #include "persistence/folder.h"
 #include "persistence/log_format.h"
+#include "persistence/sync_policy.h"
 
 namespace roarkv {
-
-enum class SyncPolicy : uint8_t { kAlways, kEverySecond, kNo };
 
 // The one ordered log. Any thread appends records to memory; a thread of the log's own writes them
 // out in groups. An offset counts the bytes of all records ever appended.

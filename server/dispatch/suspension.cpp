@@ -7,7 +7,7 @@ bool Suspension::finish(FunctionRef<Status(Reply&)> write) {
   Buffer bytes;
   Reply reply(bytes, protocol_);
   if (const Status status = write(reply); !status.ok()) reply_failure(reply, 0, status);
-  if (!claim([](Reply&) { return true; })) return false;
+  if (!abandon()) return false;
   mailbox_->answer({std::move(bytes)});
   return true;
 }
@@ -23,8 +23,8 @@ void Suspension::deliver(uint64_t log_offset, bool wrote) {
   mailbox_->answer({std::move(reply_), log_offset, wrote});
 }
 
-void Suspension::abandon() {
-  claim([](Reply&) { return true; });
+bool Suspension::abandon() {
+  return claim([](Reply&) { return true; });
 }
 
 void reply_failure(Reply& reply, size_t position, const Status& failure) {

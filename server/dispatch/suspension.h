@@ -26,7 +26,8 @@ class Suspension {
   bool claim(FunctionRef<bool(Reply&)> attempt);
   void deliver(uint64_t log_offset, bool wrote);
 
-  void abandon();
+  // False if somebody else has ended the wait, and so is sending a reply.
+  bool abandon();
 
   // Long work polls this, and stops when nobody wants its result.
   const std::atomic<bool>& ended() const { return ended_; }

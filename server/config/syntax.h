@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "core/base/text.h"
+#include "server/config/directives.h"
+
+// The kinds of value that directives take. `kField` points to a member of Settings.
+namespace roarkv::syntax {
+
+Result<int64_t> parse_number(std::string_view text, int64_t min, int64_t max);
+
+// With Redis's units: k, m and g count in thousands, and kb, mb and gb in 1024s.
+Result<int64_t> parse_size(std::string_view text, int64_t min, int64_t max);
+
+Result<size_t> parse_choice(std::string_view text, std::span<const std::string_view> words);
+
+template <auto kField, int64_t kMin, int64_t kMax, auto kParse>
+Status read_number(Settings& settings, std::string_view text) {
+  settings.*kField = TRY(kParse(text, kMin, kMax));
+  return {};
+}
+
+template <auto kField, int64_t kMin, int64_t kMax = INT64_MAX, auto kParse = parse_number>
+constexpr Syntax kNumber{
+    read_number<kField, kMin, kMax, kParse>,
+    [](const Settings& settings) { return std::to_string(settings.*kField); },
+};
+
+template <auto kField, int64_t kMin = 0, int64_t kMax = INT64_MAX>
+constexpr Syntax kSize = kNumber<kField, kMin, kMax, parse_size>;
+
+template <auto kField>
+constexpr Syntax kText{
+    [](Settings& settings, std::string_view text) {
+      settings.*kField = text;
+      return Status();
+    },
+    [](const Settings& settings) { return settings.*kField; },
+};
+
+// The words are in the order of the field's values.
+template <auto kField, const auto& kWords>
+Status read_choice(Settings& settings, std::string_view text) {
+  using Field = std::remove_reference_t<decltype(settings.*kField)>;
+  settings.*kField = static_cast<Field>(TRY(parse_choice(text, kWords)));
+  return {};
+}
+
+template <auto kField, const auto& kWords>
+constexpr Syntax kChoice{
+    read_choice<kField, kWords>,
+    [](const Settings& settings) {
+      return std::string(kWords[static_cast<size_t>(settings.*kField)]);
+    },
+};
+
+inline constexpr std::string_view kNoYes[] = {"no", "yes"};
+
+template <auto kField>
+constexpr Syntax kFlag = kChoice<kField, kNoYes>;
+
+extern const Syntax kPort;
+extern const Syntax kAddresses;
+extern const Syntax kPermissions;
+extern const Syntax kSavePoints;
+extern const Syntax kEventLetters;
+
+}  // namespace roarkv::syntax

@@ -1,0 +1,81 @@
+#include "server/dispatch/batch.h"
+
+#include "server/dispatch/client.h"
+
+namespace roarkv {
+namespace {
+
+constexpr size_t kBatchSize = 64;
+
+// A turn ends after this much, so that one client cannot starve the others.
+constexpr size_t kTurnRequests = 1024;
+constexpr size_t kTurnOutput = 256 << 10;
+
+constexpr RequestParser::Limits kLimitsBeforeAuth{.arguments = 10, .argument_size = 16 << 10};
+
+bool must_stop(const Client& client) {
+  return client.suspension != nullptr || client.closing || client.output.size() >= kTurnOutput;
+}
+
+}  // namespace
+
+bool Batch::run(Client& client, Buffer& input) {
+  executor_.refresh_settings();
+  for (size_t ran = 0; ran < kTurnRequests && !must_stop(client); ran += ends_.size()) {
+    if (input.empty()) return true;
+    const char* error = parse(client, input.view());
+    if (ends_.empty()) {
+      if (error == nullptr) return true;
+      Reply(client.output, client.protocol).error("ERR", fmt::format("Protocol error: {}", error));
+      client.closing = true;
+      break;
+    }
+    prepare(client);
+    size_t done = 0;
+    do {
+      if (!requests_[done].argv.empty()) executor_.execute(client, requests_[done]);
+    } while (++done < requests_.size() && !must_stop(client));
+    input.consume(ends_[done - 1].input);
+    // The parser may have begun a request that is not the next one any more.
+    if (done < requests_.size()) client.parser = {};
+  }
+  return false;
+}
+
+const char* Batch::parse(Client& client, std::string_view input) {
+  constexpr size_t kMostArgumentsKept = 64 << 10;
+  if (arguments_.views.capacity() > kMostArgumentsKept) arguments_ = {};
+  arguments_.clear();
+  ends_.clear();
+  // Until AUTH has run, the limits of the next request are not known.
+  const size_t most = client.authenticated ? kBatchSize : 1;
+  const RequestParser::Limits limits =
+      client.authenticated ? RequestParser::Limits{.argument_size = executor_.settings().proto_max_bulk_len}
+                           : kLimitsBeforeAuth;
+  for (size_t parsed = 0; ends_.size() < most && parsed < input.size();) {
+    const auto [consumed, error] = client.parser.parse(input.substr(parsed), limits, arguments_);
+    if (consumed == 0) return error;
+    parsed += consumed;
+    ends_.push_back({parsed, arguments_.views.size()});
+  }
+  return nullptr;
+}
+
+void Batch::prepare(const Client& client) {
+  requests_.clear();
+  hashes_.clear();
+  size_t first = 0;
+  for (const End& end : ends_) {
+    const Argv argv = Argv(arguments_.views).subspan(first, end.argument - first);
+    const Request& request = requests_.emplace_back(argv.empty() ? Request() : executor_.prepare(argv));
+    const bool repeated = !hashes_.empty() && hashes_.back() == request.key_hash;
+    if (request.key_hash != 0 && !repeated) hashes_.push_back(request.key_hash);
+    first = end.argument;
+  }
+  if (hashes_.size() < 2) return;
+  const std::lock_guard inside_gate(executor_.locks());
+  executor_.db().select(client.database);
+  executor_.db().prefetch(hashes_);
+}
+
+}  // namespace roarkv

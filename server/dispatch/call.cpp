@@ -1,0 +1,36 @@
+#include "server/dispatch/call.h"
+
+#include "server/dispatch/client.h"
+#include "server/dispatch/executor.h"
+#include "server/node.h"
+
+namespace roarkv {
+
+Node& Call::node() const { return executor.node(); }
+const PackingLimits& Call::limits() const { return executor.settings(); }
+size_t Call::max_string_size() const { return executor.settings().proto_max_bulk_len; }
+Random& Call::random() { return executor.random_; }
+WorkerPool& Call::workers() { return node().workers; }
+
+void Call::log_as(Argv effect) {
+  logged_ = true;
+  executor.record(db.index(), effect);
+}
+
+Status Call::wait(Wait wait) {
+  waits_ = true;
+  if (mode_ == Mode::kDirect) {
+    suspend();
+    node().waiters.add(client, db.index(), std::move(wait));
+  }
+  return {};
+}
+
+std::shared_ptr<Suspension> Call::suspend() {
+  CHECK(mode_ == Mode::kDirect);
+  return client.suspension = std::make_shared<Suspension>(client.mailbox, client.protocol);
+}
+
+void Call::defer(std::function<void()> action) { executor.deferred_.push_back(std::move(action)); }
+
+}  // namespace roarkv

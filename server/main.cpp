@@ -1,0 +1,108 @@
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <fstream>
+#include <thread>
+
+#include <spdlog/spdlog.h>
+
+#include "core/base/text.h"
+#include "server/config/command_line.h"
+#include "server/logging.h"
+#include "server/server.h"
+
+namespace roarkv {
+namespace {
+
+Status check(bool succeeded, std::string_view action) {
+  return succeeded ? Status() : fail("cannot {}: {}", action, std::generic_category().message(errno));
+}
+
+// The parent stays until the child has started or said why it cannot, and exits accordingly.
+// Returns the pipe that the child tells it through.
+Result<int> fork_into_background() {
+  int ends[2];
+  TRY(check(pipe(ends) == 0, "daemonize"));
+  const pid_t child = fork();
+  TRY(check(child >= 0, "daemonize"));
+  close(ends[child == 0 ? 0 : 1]);
+  char started = 0;
+  if (child != 0) _exit(read(ends[0], &started, 1) == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
+  setsid();
+  return ends[1];
+}
+
+Status leave_terminal(int parent) {
+  const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing, stream);
+  return check(write(parent, "", 1) == 1, "daemonize");
+}
+
+// Raises the limit on open files as far as it goes, and admits no more clients than fit under it.
+void fit_clients_to_open_files(Settings& settings) {
+  constexpr int64_t kOwnFiles = 32;
+  constexpr int64_t kFilesPerThread = 3;
+  rlimit files = {};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  const int64_t room = static_cast<int64_t>(files.rlim_max) - kOwnFiles - kFilesPerThread * settings.threads;
+  if (settings.maxclients <= room) return;
+  settings.maxclients = std::max<int64_t>(room, 1);
+  spdlog::warn("maxclients is lowered to {}: only {} files may be open", settings.maxclients, files.rlim_max);
+}
+
+// Every thread inherits the mask, so these signals reach sigwait() alone.
+sigset_t block_stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+[[noreturn]] void exit_with(const Status& status) {
+  if (!status.ok()) fmt::print(stderr, "roarkv-server: {}\n", status.message());
+  std::fflush(nullptr);
+  // Freeing a large keyspace key by key would only delay the exit.
+  std::_Exit(status.ok() ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+Status run(Settings settings) {
+  const int parent = settings.daemonize ? TRY(fork_into_background()) : -1;
+  TRY(send_messages_to(settings.logfile));
+  fit_clients_to_open_files(settings);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  const sigset_t signals = block_stop_signals();
+
+  Server server = TRY(Server::launch(settings));
+  if (!settings.pidfile.empty()) {
+    TRY(check(!(std::ofstream(settings.pidfile) << getpid() << '\n' << std::flush).fail(), "write the pidfile " + quote(settings.pidfile)));
+  }
+  if (settings.daemonize) TRY(leave_terminal(parent));
+  std::thread([&] {
+    for (int signal = 0; sigwait(&signals, &signal) == 0;) {
+      spdlog::info("Shutting down on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
+      std::ignore = server.stop();
+    }
+  }).detach();
+
+  const Status outcome = server.wait();
+  if (!outcome.ok() && !settings.logfile.empty()) spdlog::error("{}", outcome.message());
+  if (!settings.pidfile.empty()) unlink(settings.pidfile.c_str());
+  exit_with(outcome);
+}
+
+}  // namespace
+}  // namespace roarkv
+
+int main(int argc, char** argv) {
+  const auto settings = roarkv::read_command_line(argc, argv);
+  if (!settings.ok() || !settings->has_value()) roarkv::exit_with(settings.status());
+  roarkv::exit_with(roarkv::run(**settings));
+}

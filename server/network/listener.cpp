@@ -1,0 +1,103 @@
+#include "server/network/listener.h"
+
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/v6_only.hpp>
+#include <spdlog/spdlog.h>
+
+#include "server/node.h"
+
+namespace roarkv {
+namespace {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using boost::system::error_code;
+using namespace std::chrono_literals;
+
+constexpr std::string_view kTooManyClients = "-ERR max number of clients reached\r\n";
+constexpr std::string_view kProtected =
+    "-DENIED roarkv is in protected mode: it has no password, so it serves clients of its own host "
+    "only. Start it with ROARKV_PASSWORD or ROARKV_PASSWORD_FILE set (or with --requirepass), or, "
+    "on a network that you trust, with --protected-mode no.\r\n";
+
+tcp::endpoint to_tcp(const Listener::Endpoint& generic) {
+  tcp::endpoint endpoint;
+  std::memcpy(endpoint.data(), generic.data(), generic.size());
+  return endpoint;
+}
+
+// A failure only costs the client speed, or an early notice that its peer has died.
+void tune(Socket& socket, int keepalive) {
+  const auto set = [&](int level, int option, int value) {
+    setsockopt(socket.native_handle(), level, option, &value, sizeof value);
+  };
+  set(IPPROTO_TCP, TCP_NODELAY, 1);
+  if (keepalive == 0) return;
+  constexpr int kProbes = 3;
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, keepalive);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, std::max(keepalive / kProbes, 1));
+  set(IPPROTO_TCP, TCP_KEEPCNT, kProbes);
+}
+
+}  // namespace
+
+Listener::Listener(std::span<const std::unique_ptr<EventLoop>> loops)
+    : loops_(loops), acceptor_(loops.front()->context()), retry_(loops.front()->context()) {}
+
+Listener::~Listener() {
+  if (!file_.empty()) unlink(file_.c_str());
+}
+
+error_code Listener::listen(const Endpoint& endpoint) {
+  try {
+    acceptor_.open(endpoint.protocol());
+    acceptor_.set_option(asio::socket_base::reuse_address(true));
+    if (endpoint.protocol().family() == AF_INET6) acceptor_.set_option(asio::ip::v6_only(true));
+    acceptor_.bind(endpoint);
+    acceptor_.listen();
+  } catch (const boost::system::system_error& error) {
+    return error.code();
+  }
+  accept();
+  return {};
+}
+
+uint16_t Listener::port() const { return to_tcp(acceptor_.local_endpoint()).port(); }
+
+void Listener::accept() {
+  EventLoop& loop = **std::ranges::min_element(loops_, {}, &EventLoop::connection_count);
+  acceptor_.async_accept(loop.context(), peer_, [this, &loop](error_code error, Socket socket) {
+    if (!error) {
+      admit(std::move(socket), loop);
+      return accept();
+    }
+    // Out of descriptors, most likely. Trying again at once would only spin.
+    spdlog::warn("Cannot accept a client: {}", error.message());
+    retry_.expires_after(100ms);
+    retry_.async_wait([this](error_code) { accept(); });
+  });
+}
+
+void Listener::admit(Socket socket, EventLoop& loop) {
+  Node& node = loop.node();
+  const std::shared_ptr<const Settings> settings = node.config.get();
+  const bool is_tcp = peer_.protocol().family() != AF_UNIX;
+  const bool is_local = !is_tcp || to_tcp(peer_).address().is_loopback();
+  std::string_view refusal;
+  if (!is_local && settings->protected_mode && settings->requirepass.empty()) refusal = kProtected;
+  if (node.stats.clients >= settings->maxclients) refusal = kTooManyClients;
+
+  error_code error;
+  if (socket.non_blocking(true, error)) return;
+  if (!refusal.empty()) {
+    node.stats.rejected_connections.add();
+    socket.write_some(asio::buffer(refusal), error);
+    return;
+  }
+  if (is_tcp) tune(socket, static_cast<int>(settings->tcp_keepalive));
+  node.stats.accepted_connections.add();
+  loop.adopt(std::move(socket), ++node.last_client_id);
+}
+
+}  // namespace roarkv

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "core/base/result.h"
+
+namespace roarkv {
+
+class EventLoop;
+class Listener;
+struct Node;
+struct Settings;
+
+// The listening sockets and the threads that serve clients. Made paused.
+class Network {
+ public:
+  explicit Network(Node& node);
+  ~Network();
+
+  // Binds what the settings name, and returns the TCP port.
+  Result<uint16_t> listen(const Settings& settings);
+
+  void resume();
+  void pause();  // Returns once no command is running.
+
+  void on_log_progress();  // Thread-safe.
+
+ private:
+  std::vector<std::unique_ptr<EventLoop>> loops_;
+  std::vector<std::unique_ptr<Listener>> listeners_;
+};
+
+}  // namespace roarkv

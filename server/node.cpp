@@ -1,0 +1,85 @@
+#include "server/node.h"
+
+#include <future>
+
+#include "server/dispatch/executor.h"
+#include "server/dispatch/families.h"
+#include "server/logging.h"
+
+namespace roarkv {
+namespace {
+
+const CommandTable& command_table() {
+  static const CommandTable kTable(all_families());
+  return kTable;
+}
+
+std::string make_run_id() {
+  Random random = Random::from_entropy();
+  return fmt::format("{:016x}{:016x}{:08x}", random.next(), random.next(), random.next() >> 32);
+}
+
+}  // namespace
+
+Node::Node(const Settings& settings, Folder& data_folder, const Clock& time, Host& owner)
+    : folder(data_folder),
+      clock(time),
+      host(owner),
+      commands(command_table()),
+      started(clock.now()),
+      run_id(make_run_id()),
+      config(settings),
+      keyspace(static_cast<int>(settings.databases)),
+      waiters(commands),
+      log(folder, [this] { host.on_log_progress(); }),
+      saver(*this),
+      workers(settings.threads, WorkerPool::Priority::kLow) {
+  log.set_policy(settings.appendfsync);
+  set_log_level(settings.loglevel);
+}
+
+Status Node::load() {
+  const std::shared_ptr<const Settings> settings = config.get();
+  Executor executor(*this);
+  Client client;
+  const auto replay = [&](int database, Argv command) {
+    client.database = database;
+    return executor.replay(client, executor.prepare(command));
+  };
+  const Recovered recovered =
+      TRY(recover(folder, keyspace, {*settings, static_cast<size_t>(settings->threads), replay, progress}));
+  log.resume_at(recovered.log_offset);
+  if (settings->appendonly) log.enable(false);
+  saver.start(recovered);
+  loading = false;
+  return {};
+}
+
+void Node::reconfigure(const Settings& settings) {
+  config.replace(settings);
+  set_log_level(settings.loglevel);
+  log.set_policy(settings.appendfsync);
+  if (loading || settings.appendonly == log.enabled()) return;
+  if (settings.appendonly) {
+    log.enable(true);
+    saver.insist();
+  } else {
+    log.disable();
+  }
+}
+
+Status Node::persist(std::optional<bool> save) {
+  Status logged = log.sync();
+  const bool due = !config.get()->save.empty() && saver.report().unsaved_changes != 0;
+  if (!save.value_or(due || saver.log_needs_snapshot())) return logged;
+
+  // A snapshot holds everything, so it makes up for a log that has failed.
+  const auto saved = std::make_shared<std::promise<Status>>();
+  saver.cancel();
+  saver.schedule(Saver::Purpose::kSave, [saved](const Status& status) {
+    saved->set_value(status.ok() ? Status() : Error{status.message()});
+  });
+  return saved->get_future().get();
+}
+
+}  // namespace roarkv

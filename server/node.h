@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+
+#include "core/keyspace/keyspace.h"
+#include "persistence/log.h"
+#include "persistence/recovery.h"
+#include "server/config/config.h"
+#include "server/dispatch/command_table.h"
+#include "server/dispatch/pubsub.h"
+#include "server/dispatch/waiters.h"
+#include "server/saver.h"
+#include "server/stats.h"
+
+namespace roarkv {
+
+struct ShutdownRequest {
+  std::optional<bool> save;  // By default, if there are save points and unsaved changes.
+  bool force = false;        // Stop even if the data cannot be saved.
+  std::function<void(const Status&)> on_failure;
+};
+
+// What a node asks of the program around it. Any thread may call.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  virtual void on_log_progress() = 0;
+  virtual void request_shutdown(ShutdownRequest request) = 0;
+};
+
+// All that a server's threads share, without its sockets. Each part is thread-safe.
+struct Node {
+  Node(const Settings& settings, Folder& data_folder, const Clock& time, Host& owner);
+
+  // Recovers the data and opens the log. Until it returns, data commands answer LOADING.
+  Status load();
+
+  // Puts changed settings in force. The gate must be closed.
+  void reconfigure(const Settings& settings);
+
+  // Gets every change to disk, for a shutdown. No command may be running.
+  Status persist(std::optional<bool> save);
+
+  Folder& folder;
+  const Clock& clock;
+  Host& host;
+  const CommandTable& commands;
+  const Time started;
+  const std::string run_id;
+
+  Config config;
+  Stats stats;
+  std::atomic<uint64_t> last_client_id = 0;
+  std::atomic<bool> loading = true;
+  RecoveryProgress progress;
+
+  Keyspace keyspace;
+  Registry<std::atomic<bool>> watchers;
+  Waiters waiters;
+  PubSub pubsub;
+  Log log;
+  Saver saver;
+  WorkerPool workers;  // For long queries.
+};
+
+}  // namespace roarkv

@@ -1,0 +1,169 @@
+#include "server/server.h"
+
+#include <filesystem>
+#include <future>
+#include <shared_mutex>
+
+#include <spdlog/spdlog.h>
+
+#include "server/config/directives.h"
+#include "server/network/network.h"
+#include "server/node.h"
+#include "server/version.h"
+
+namespace roarkv {
+namespace {
+
+using namespace std::chrono_literals;
+
+class SystemClock final : public Clock {
+ public:
+  Time now() const override {
+    return std::chrono::system_clock::now().time_since_epoch() / 1ms;
+  }
+};
+
+}  // namespace
+
+// Owns the parts, and takes them from loading to shutdown on a thread of its own.
+class Server::Running final : public Host {
+ public:
+  Running(const Settings& settings, std::unique_ptr<Folder> folder)
+      : folder_(std::move(folder)), node_(std::in_place, settings, *folder_, clock_, *this), network_(std::in_place, *node_) {}
+
+  ~Running() override {
+    request_shutdown({.force = true});
+    if (thread_.joinable()) thread_.join();
+    close_network();
+  }
+
+  Status launch(Settings settings) {
+    settings.port = port_ = TRY(network_->listen(settings));
+    node_->config.replace(settings);
+    spdlog::info("roarkv {} is starting, with {} threads and its data in {}", version(), settings.threads, quote(settings.dir));
+    thread_ = std::thread([this] { finish(serve()); });
+    return {};
+  }
+
+  uint16_t port() const { return port_; }
+
+  Status wait_until(FunctionRef<bool()> done) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return outcome_ || done(); });
+    return outcome_ ? outcome_->copy() : Status();
+  }
+  Status wait_until_ready() { return wait_until([this] { return ready_; }); }
+
+  Status stop() {
+    Status refusal;
+    request_shutdown({.on_failure = [&](const Status& status) { announce([&] { refusal = status.copy(); }); }});
+    TRY(wait_until([&] { return !refusal.ok(); }));
+    return refusal;
+  }
+
+  void request_shutdown(ShutdownRequest request) override {
+    node_->progress.cancelled = true;
+    announce([&] { requests_.push_back(std::move(request)); });
+  }
+
+  void on_log_progress() override {
+    const std::lock_guard lock(network_mutex_);
+    if (network_) network_->on_log_progress();
+  }
+
+ private:
+  Status serve() {
+    // A small data set is loaded before its first client can be told LOADING.
+    std::future<Status> loading = std::async(std::launch::async, [this] { return node_->load(); });
+    loading.wait_for(250ms);
+    network_->resume();
+    if (Status loaded = loading.get(); !loaded.ok()) {
+      return node_->progress.cancelled ? Status() : std::move(loaded);
+    }
+    spdlog::info("Ready to accept connections{}", port_ != 0 ? fmt::format(" on port {}", port_) : "");
+    announce([this] { ready_ = true; });
+
+    for (;;) {
+      const ShutdownRequest request = next_request();
+      network_->pause();
+      Status persisted = node_->persist(request.save);
+      if (persisted.ok() || request.force) return persisted;
+      spdlog::error("Not shutting down, because the data is not saved: {}", persisted.message());
+      if (request.on_failure) request.on_failure(persisted);
+      network_->resume();
+    }
+  }
+
+  ShutdownRequest next_request() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return !requests_.empty(); });
+    ShutdownRequest request = std::move(requests_.front());
+    requests_.pop_front();
+    return request;
+  }
+
+  void finish(Status outcome) {
+    close_network();
+    node_->close();
+    folder_.reset();
+    if (outcome.ok()) spdlog::info("Stopped");
+    announce([&] { outcome_ = std::move(outcome); });
+  }
+
+  void close_network() {
+    if (network_) network_->pause();
+    const std::lock_guard lock(network_mutex_);
+    network_.reset();
+  }
+
+  void announce(FunctionRef<void()> change) {
+    const std::lock_guard lock(mutex_);
+    change();
+    changed_.notify_all();
+  }
+
+  std::mutex mutex_;  // Guards the next three.
+  bool ready_ = false;
+  std::deque<ShutdownRequest> requests_;
+  std::optional<Status> outcome_;
+  std::condition_variable changed_;
+
+  SystemClock clock_;
+  uint16_t port_ = 0;
+  std::mutex network_mutex_;  // Keeps the log's threads off a network that is going away.
+  std::unique_ptr<Folder> folder_;
+  std::optional<Node> node_;
+  std::optional<Network> network_;
+  std::thread thread_;
+};
+
+Result<Server> Server::start(const Directives& directives) {
+  Settings settings;
+  for (const auto& [name, value] : directives) {
+    const Directive* directive = find_directive(name);
+    if (directive == nullptr) return fail("unknown directive {}", quote(name));
+    if (directive->scope == Directive::kProcess) return fail("{} is not for an embedded server", directive->name);
+    TRY(apply_words(*directive, std::span(&value, 1), settings));
+  }
+  Server server = TRY(launch(std::move(settings)));
+  TRY(server.running_->wait_until_ready());
+  return server;
+}
+
+Result<Server> Server::launch(Settings settings) {
+  std::unique_ptr<Folder> folder = TRY(open_folder(settings.dir));
+  settings.dir = std::filesystem::canonical(settings.dir);
+  auto running = std::make_unique<Running>(settings, std::move(folder));
+  TRY(running->launch(std::move(settings)));
+  return Server(std::move(running));
+}
+
+Server::Server(std::unique_ptr<Running> running) : running_(std::move(running)) {}
+Server::Server(Server&&) noexcept = default;
+Server::~Server() = default;
+
+uint16_t Server::port() const { return running_->port(); }
+Status Server::stop() { return running_->stop(); }
+Status Server::wait() { return running_->wait_until([] { return false; }); }
+
+}  // namespace roarkv
