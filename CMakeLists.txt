@@ -17,6 +17,7 @@ if(ROARKV_SANITIZE)
 endif()
 
 find_package(Boost 1.81 REQUIRED)
+find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(spdlog REQUIRED)

@@ -18,13 +18,14 @@ constexpr uint64_t kSyncAfterBytes = 16 << 20;
 Log::Log(Folder& folder, std::function<void()> on_progress)
     : folder_(folder), on_progress_(std::move(on_progress)), writer_([this] { run(); }) {}
 
-Log::~Log() {
+void Log::close() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
   wake_writer_.notify_one();
-  writer_.join();
+  if (writer_.joinable()) writer_.join();
+  syncer_.reset();
 }
 
 void Log::resume_at(uint64_t offset) {
@@ -187,7 +188,7 @@ Status Log::open_segment(const Piece& start) {
 
 void Log::sync_in_background() {
   if (failed() || synced_ == written_ || syncing_.exchange(true)) return;
-  syncer_.post([this, file = segment_, end = written_.load()] {
+  syncer_->post([this, file = segment_, end = written_.load()] {
     latch(sync_file(*file, end));
     syncing_ = false;
     on_progress_();

@@ -26,7 +26,10 @@ class Log {
  public:
   // `on_progress` runs on the log's threads when committed() or failed() has changed.
   Log(Folder& folder, std::function<void()> on_progress);
-  ~Log();
+  ~Log() { close(); }
+
+  // Syncs what it can, and ends the log's threads.
+  void close();
 
   // These four need the keyspace's gate closed, or no clients yet.
   void resume_at(uint64_t offset);  // Where recovery found the end.
@@ -111,7 +114,7 @@ class Log {
   std::mutex sync_mutex_;
   std::atomic<bool> dirty_ = false;  // A write or sync failed: write it all again before syncing.
   std::atomic<bool> syncing_ = false;
-  WorkerPool syncer_{1, WorkerPool::Priority::kNormal};
+  std::optional<WorkerPool> syncer_{std::in_place, 1, WorkerPool::Priority::kNormal};
   std::thread writer_;
 };
 

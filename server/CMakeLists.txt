@@ -1,6 +1,6 @@
 roarkv_library(server
   PUBLIC roarkv_core roarkv_persistence roarkv_protocol
-  PRIVATE Boost::headers spdlog::spdlog)
+  PRIVATE Boost::headers CLI11::CLI11 spdlog::spdlog)
 set_source_files_properties(version.cpp PROPERTIES
   COMPILE_DEFINITIONS ROARKV_VERSION="${PROJECT_VERSION}")
 
@@ -12,6 +12,9 @@ file(CONFIGURE OUTPUT families.inc CONTENT "${families}")
 set_source_files_properties(dispatch/families.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/admin/CMakeLists.txt)
-  add_subdirectory(admin)
+add_executable(roarkv-server main.cpp)
+target_link_libraries(roarkv-server PRIVATE roarkv_server spdlog::spdlog)
+if(NOT ROARKV_SANITIZE)
+  find_package(mimalloc REQUIRED)
+  target_link_libraries(roarkv-server PRIVATE mimalloc)
 endif()

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "server/dispatch/client.h"
 #include "server/dispatch/executor.h"
 #include "server/dispatch/families.h"
 #include "server/logging.h"
@@ -77,9 +78,14 @@ Status Node::persist(std::optional<bool> save) {
   const auto saved = std::make_shared<std::promise<Status>>();
   saver.cancel();
   saver.schedule(Saver::Purpose::kSave, [saved](const Status& status) {
-    saved->set_value(status.ok() ? Status() : Error{status.message()});
+    saved->set_value(status.copy());
   });
   return saved->get_future().get();
+}
+
+void Node::close() {
+  saver.stop();
+  log.close();
 }
 
 }  // namespace roarkv

@@ -44,6 +44,9 @@ struct Node {
   // Gets every change to disk, for a shutdown. No command may be running.
   Status persist(std::optional<bool> save);
 
+  // Ends all use of the folder and the host, without the wait of freeing the data.
+  void close();
+
   Folder& folder;
   const Clock& clock;
   Host& host;

@@ -10,7 +10,7 @@ namespace roarkv {
 
 using namespace std::chrono_literals;
 
-Saver::~Saver() {
+void Saver::stop() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;

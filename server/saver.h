@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -39,10 +40,11 @@ class Saver {
   };
 
   explicit Saver(Node& node) : node_(node) {}
-  ~Saver();
+  ~Saver() { stop(); }
 
   // Starts the thread, once the data is loaded.
   void start(const Recovered& recovered);
+  void stop();
 
   // Makes the cut now, for which the gate must be closed, or schedules it if a snapshot is running.
   void begin(Purpose purpose);

@@ -1,12 +1,12 @@
 #include "server/server.h"
 
+#include <deque>
 #include <filesystem>
 #include <future>
-#include <shared_mutex>
 
 #include <spdlog/spdlog.h>
 
-#include "server/config/directives.h"
+#include "server/config/config_file.h"
 #include "server/network/network.h"
 #include "server/node.h"
 #include "server/version.h"
@@ -29,7 +29,10 @@ class SystemClock final : public Clock {
 class Server::Running final : public Host {
  public:
   Running(const Settings& settings, std::unique_ptr<Folder> folder)
-      : folder_(std::move(folder)), node_(std::in_place, settings, *folder_, clock_, *this), network_(std::in_place, *node_) {}
+      : folder_(std::move(folder)), node_(std::in_place, settings, *folder_, clock_, *this) {
+    const std::lock_guard lock(network_mutex_);
+    network_ = std::make_unique<Network>(*node_);
+  }
 
   ~Running() override {
     request_shutdown({.force = true});
@@ -77,6 +80,9 @@ class Server::Running final : public Host {
     std::future<Status> loading = std::async(std::launch::async, [this] { return node_->load(); });
     loading.wait_for(250ms);
     network_->resume();
+    while (loading.wait_for(5s) == std::future_status::timeout) {
+      spdlog::info("Loaded {} of {} bytes", node_->progress.loaded_bytes.load(), node_->progress.total_bytes.load());
+    }
     if (Status loaded = loading.get(); !loaded.ok()) {
       return node_->progress.cancelled ? Status() : std::move(loaded);
     }
@@ -131,9 +137,9 @@ class Server::Running final : public Host {
   SystemClock clock_;
   uint16_t port_ = 0;
   std::mutex network_mutex_;  // Keeps the log's threads off a network that is going away.
+  std::unique_ptr<Network> network_;
   std::unique_ptr<Folder> folder_;
   std::optional<Node> node_;
-  std::optional<Network> network_;
   std::thread thread_;
 };
 

@@ -35,6 +35,7 @@ class [[nodiscard]] Status {
   bool ok() const { return failure_ == nullptr; }
   std::string_view message() const;  // Empty on success.
   std::string_view code() const;     // Empty on success.
+  Status copy() const { return ok() ? Status() : Error{message(), code()}; }
 
   // For TRY, which treats Status and Result alike.
   Status&& status() && { return std::move(*this); }

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+// The constants of Redis's RDB format.
+namespace roarkv::rdb {
+
+// The type byte before a value.
+enum class Encoding : uint8_t {
+  kString = 0,
+  kList = 1,
+  kSet = 2,
+  kSortedSetText = 3,  // Scores as text.
+  kHash = 4,
+  kSortedSet = 5,
+  kModule = 7,
+  kListZiplist = 10,
+  kSetIntset = 11,
+  kSortedSetZiplist = 12,
+  kHashZiplist = 13,
+  kListQuicklist = 14,  // Of ziplists.
+  kStream = 15,
+  kHashListpack = 16,
+  kSortedSetListpack = 17,
+  kListQuicklist2 = 18,  // Of listpacks and plain elements.
+  kStream2 = 19,         // Adds the first id, the largest deleted id, and entries added and read.
+  kSetListpack = 20,
+  kStream3 = 21,                    // Adds each consumer's active time.
+  kHashWithDeadlinesValkey = 22,    // Field, value and 8-byte deadline, which is -1 for none.
+  kHashWithDeadlines = 24,          // Redis 7.4.
+  kHashListpackWithDeadlines = 25,  // Redis 7.4.
+  kStream4 = 26,                    // Redis 8.6: adds idempotent producers.
+  kStream5 = 27,                    // Redis 8.8: adds entries released by XNACK.
+};
+
+constexpr int kOldestVersionWritten = 9;  // Redis 5 and 6.
+constexpr int kNewestRedisVersion = 14;   // Redis 8.8.
+constexpr int kValkeyVersion = 80;        // Valkey 9, whose encodings from 22 on are its own.
+
+constexpr bool is_known_version(int version) {
+  return (version >= 1 && version <= kNewestRedisVersion) || version == kValkeyVersion;
+}
+
+// The oldest version that has an encoding, from kOldestVersionWritten on.
+constexpr int first_version_with(Encoding encoding) {
+  if (encoding <= Encoding::kStream) return kOldestVersionWritten;
+  if (encoding <= Encoding::kStream2) return 10;
+  if (encoding <= Encoding::kStream3) return 11;
+  if (encoding == Encoding::kHashWithDeadlinesValkey) return kValkeyVersion;
+  if (encoding <= Encoding::kHashListpackWithDeadlines) return 12;
+  return encoding == Encoding::kStream4 ? 13 : kNewestRedisVersion;
+}
+
+// The first byte of a length, or of a string in a special form.
+constexpr uint8_t kLength14 = 0x40;
+constexpr uint8_t kLength32 = 0x80;
+constexpr uint8_t kLength64 = 0x81;
+constexpr uint8_t kStringInt8 = 0xc0;
+constexpr uint8_t kStringInt16 = 0xc1;
+constexpr uint8_t kStringInt32 = 0xc2;
+constexpr uint8_t kStringLzf = 0xc3;
+
+// What stands before each field of a module's value.
+enum class ModuleField : uint8_t { kEnd, kSigned, kUnsigned, kFloat, kDouble, kString };
+
+constexpr std::string_view kModuleAlphabet =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+
+// Nine letters of six bits, then ten bits of version.
+constexpr uint64_t module_id(std::string_view name, uint64_t version) {
+  uint64_t id = 0;
+  for (const char letter : name) id = id << 6 | kModuleAlphabet.find(letter);
+  return id << 10 | version;
+}
+
+constexpr uint64_t kRoaringModule = module_id("reroaring", 1);
+constexpr uint64_t kRoaring64Module = module_id("roaring64", 1);
+constexpr uint64_t kIntegerIndexModule = module_id("roarkv-ri", 1);
+
+}  // namespace roarkv::rdb

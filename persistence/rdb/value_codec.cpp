@@ -1,0 +1,115 @@
+#include "persistence/rdb/value_codec.h"
+
+#include "persistence/rdb/codecs.h"
+
+namespace roarkv::rdb {
+namespace {
+
+// Zero for a type that Redis has itself.
+constexpr uint64_t module_of(Type type) {
+  switch (type) {
+    case Type::kRoaring:
+      return kRoaringModule;
+    case Type::kRoaring64:
+      return kRoaring64Module;
+    case Type::kIntegerIndex:
+      return kIntegerIndexModule;
+    default:
+      return 0;
+  }
+}
+
+template <Value T>
+Result<Entry::Ptr> make_entry(std::string_view key, Time deadline, Result<T> outcome, Reader& in) {
+  T value = TRY(std::move(outcome));
+  if constexpr (module_of(T::kType) != 0) TRY(in.expect(ModuleField::kEnd));
+  if (!requires { T::kStaysWhenEmpty; } && value.empty()) return nullptr;
+  return Entry::make(key, std::move(value), deadline);
+}
+
+Result<Entry::Ptr> read_module(Reader& in, std::string_view key, Time deadline) {
+  switch (const uint64_t id = TRY(in.length())) {
+    case kRoaringModule:
+      return make_entry(key, deadline, read_bitmap32(in), in);
+    case kRoaring64Module:
+      return make_entry(key, deadline, read_bitmap64(in), in);
+    case kIntegerIndexModule:
+      return make_entry(key, deadline, read_integer_index(in), in);
+    default:
+      return fail("version {} of the module type {} is not supported", id % 1024, module_name(id));
+  }
+}
+
+Status unsupported(uint8_t type) { return fail("RDB type {} is not supported", type); }
+
+}  // namespace
+
+void write_value(Writer& out, const Entry& entry) {
+  if (entry.type() == Type::kString) {
+    out.begin_value(Encoding::kString);
+    return out.string(entry.string());
+  }
+  visit(entry, [&]<typename T>(const T& value) {
+    if constexpr (module_of(T::kType) != 0) {
+      out.begin_value(Encoding::kModule);
+      out.length(module_of(T::kType));
+      write(out, value);
+      out.field(ModuleField::kEnd);
+    } else if constexpr (T::kType != Type::kString) {
+      write(out, value);
+    }
+  });
+}
+
+Result<Entry::Ptr> ValueReader::read(Reader& in, uint8_t type, std::string_view key,
+                                     Time deadline) {
+  using enum Encoding;
+  const auto encoding = static_cast<Encoding>(type);
+  // Redis and Valkey gave the same numbers to different encodings.
+  if (encoding >= kHashWithDeadlinesValkey &&
+      (encoding == kHashWithDeadlinesValkey) != (version_ == kValkeyVersion)) {
+    return unsupported(type);
+  }
+  switch (encoding) {
+    case kString:
+      return Entry::make(key, TRY(in.string(scratch_)), deadline);
+    case kList:
+    case kListZiplist:
+    case kListQuicklist:
+    case kListQuicklist2:
+      return make_entry(key, deadline, read_list(in, encoding, limits_), in);
+    case kSet:
+    case kSetIntset:
+    case kSetListpack:
+      return make_entry(key, deadline, read_set(in, encoding, limits_), in);
+    case kSortedSetText:
+    case kSortedSet:
+    case kSortedSetZiplist:
+    case kSortedSetListpack:
+      return make_entry(key, deadline, read_sorted_set(in, encoding, limits_), in);
+    case kHash:
+    case kHashZiplist:
+    case kHashListpack:
+    case kHashWithDeadlinesValkey:
+    case kHashWithDeadlines:
+    case kHashListpackWithDeadlines:
+      return make_entry(key, deadline, read_hash(in, encoding, limits_), in);
+    case kStream:
+    case kStream2:
+    case kStream3:
+    case kStream4:
+    case kStream5:
+      return make_entry(key, deadline, read_stream(in, encoding, limits_), in);
+    case kModule:
+      return read_module(in, key, deadline);
+  }
+  return unsupported(type);
+}
+
+std::string module_name(uint64_t id) {
+  std::string name;
+  for (int shift = 58; shift >= 10; shift -= 6) name += kModuleAlphabet[(id >> shift) % 64];
+  return name;
+}
+
+}  // namespace roarkv::rdb

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/keyspace/entry.h"
+#include "core/types/packing_limits.h"
+#include "persistence/rdb/reader.h"
+#include "persistence/rdb/writer.h"
+
+// A value of any type in RDB's encoding, for snapshots, DUMP payloads and RDB files.
+namespace roarkv::rdb {
+
+// The type byte and the value.
+void write_value(Writer& out, const Entry& entry);
+
+// Reads the values of one source, and keeps scratch space between them.
+class ValueReader {
+ public:
+  // `version` is the source's RDB version. The limits must outlive this.
+  ValueReader(int version, const PackingLimits& limits) : version_(version), limits_(limits) {}
+
+  // Reads what follows the type byte. Null for an empty collection, which no key may hold.
+  Result<Entry::Ptr> read(Reader& in, uint8_t type, std::string_view key, Time deadline);
+
+ private:
+  int version_;
+  const PackingLimits& limits_;
+  std::string scratch_;
+};
+
+std::string module_name(uint64_t id);
+
+}  // namespace roarkv::rdb

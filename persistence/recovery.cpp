@@ -1,0 +1,143 @@
+#include "persistence/recovery.h"
+
+#include <spdlog/spdlog.h>
+
+#include "persistence/file_header.h"
+#include "persistence/snapshot_format.h"
+#include "persistence/snapshot_reader.h"
+
+namespace roarkv {
+namespace {
+
+Status in_file(const std::string& name, const Status& status) {
+  return status.ok() ? Status() : fail("cannot load {}: {}", name, status.message());
+}
+
+struct Segment {
+  std::string name;
+  uint64_t start;  // The log offset of its first record.
+  std::unique_ptr<Contents> contents;
+
+  std::string_view records() const { return contents->bytes().substr(FileHeader::kSize); }
+};
+
+// Whether a record after the broken one at `position` shows that it had reached the disk whole.
+bool was_synced(const Segment& segment, size_t position) {
+  const std::string_view records = segment.records();
+  for (size_t at = position; at < records.size();) {
+    const std::optional<RecordHeader> header = RecordHeader::decode(records.substr(at));
+    if (header && header->synced > segment.start + position && header->synced <= segment.start + at) return true;
+    // A payload is passed over, since a user's value may look like a record.
+    at += header ? kRecordHeaderSize + std::min<uint64_t>(header->payload_size, records.size()) : 1;
+  }
+  return false;
+}
+
+class Recovery {
+ public:
+  Recovery(Folder& folder, Keyspace& keyspace, const RecoveryOptions& options)
+      : folder_(folder), keyspace_(keyspace), options_(options) {}
+
+  Result<Recovered> run() {
+    TRY(find_files());
+    if (snapshot_ != nullptr) {
+      const std::string name = snapshot_name(result_.log_offset);
+      spdlog::info("Loading {}, of {} bytes", name, result_.snapshot_bytes);
+      TRY(in_file(name, load_snapshot(std::exchange(snapshot_, nullptr)->bytes(), keyspace_, options_)));
+    }
+    for (Segment& segment : segments_) {
+      TRY(in_file(segment.name, replay_segment(segment, &segment == &segments_.back())));
+      segment.contents.reset();
+    }
+    TRY(folder_.sync());
+    return result_;
+  }
+
+ private:
+  Status find_files() {
+    const std::vector<std::string> names = TRY(folder_.list());
+    std::optional<uint64_t> newest;
+    for (const std::string& name : names) newest = std::max(newest, snapshot_offset(name));
+    if (newest) {
+      snapshot_ = TRY(folder_.read(snapshot_name(*newest)));
+      result_.log_offset = *newest;
+      options_.progress.total_bytes = result_.snapshot_bytes = snapshot_->bytes().size();
+    }
+    for (const std::string& name : names) {
+      const std::optional<uint64_t> start = segment_offset(name);
+      if (name == kUnfinishedSnapshot) TRY(folder_.remove(name));
+      if (!start || *start < result_.log_offset) continue;
+      segments_.push_back({name, *start, TRY(folder_.read(name))});
+      options_.progress.total_bytes += segments_.back().contents->bytes().size();
+    }
+    return {};
+  }
+
+  Status replay_segment(const Segment& segment, bool last) {
+    const std::string_view file = segment.contents->bytes();
+    const Result<FileHeader> header = FileHeader::decode(file, kSegmentMagic);
+    // A header is synced before any record follows it, so this one was still being written.
+    if (!header.ok() && last && file.size() <= FileHeader::kSize) return folder_.remove(segment.name);
+    if (!header.ok()) return fail("at offset 0, {}", header.status().message());
+    if (header->log_offset != segment.start) return Error{"its name does not match its header"};
+
+    if (segment.start != result_.log_offset) {
+      after_gap_ |= (header->flags & kAfterGap) != 0;
+      if (!after_gap_) return fail("the log before it is missing, from offset {} on", result_.log_offset);
+      spdlog::warn("Dropping {}: the log was switched on, but its first snapshot was never finished", segment.name);
+      return folder_.remove(segment.name);
+    }
+
+    spdlog::info("Replaying {}, of {} bytes", segment.name, file.size());
+    const size_t whole = TRY(replay_records(segment));
+    const size_t torn = segment.records().size() - whole;
+    if (torn != 0 && (!last || was_synced(segment, whole))) {
+      return fail("at offset {}, a record is damaged", FileHeader::kSize + whole);
+    }
+    result_.log_offset += whole;
+    result_.log_bytes += whole;
+    if (!last) return {};
+
+    // The next segment may begin only once this one is on disk.
+    const std::unique_ptr<File> writable = TRY(folder_.open(segment.name));
+    if (torn != 0) {
+      spdlog::warn("Cutting {} bytes of an unfinished write off the end of {}", torn, segment.name);
+      TRY(writable->truncate(FileHeader::kSize + whole));
+    }
+    return writable->sync();
+  }
+
+  // Returns the size of the whole records before the first broken one.
+  Result<size_t> replay_records(const Segment& segment) {
+    const std::string_view records = segment.records();
+    std::vector<std::string_view> scratch;
+    size_t position = 0;
+    while (const std::optional<RecordHeader> header = RecordHeader::decode(records.substr(position))) {
+      const std::string_view payload = records.substr(position + kRecordHeaderSize, header->payload_size);
+      if (!header->matches(payload)) break;
+      if (options_.progress.cancelled) return Error{"loading was cancelled"};
+      if (const Status status = for_each_command(payload, scratch, options_.replay); !status.ok()) {
+        return fail("at offset {}, a command failed: {}", FileHeader::kSize + position, status.message());
+      }
+      position += kRecordHeaderSize + payload.size();
+      options_.progress.loaded_bytes += kRecordHeaderSize + payload.size();
+    }
+    return position;
+  }
+
+  Folder& folder_;
+  Keyspace& keyspace_;
+  const RecoveryOptions& options_;
+  std::unique_ptr<Contents> snapshot_;
+  std::vector<Segment> segments_;
+  bool after_gap_ = false;
+  Recovered result_;
+};
+
+}  // namespace
+
+Result<Recovered> recover(Folder& folder, Keyspace& keyspace, const RecoveryOptions& options) {
+  return Recovery(folder, keyspace, options).run();
+}
+
+}  // namespace roarkv

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/base/result.h"
+
+// The snapshot's name and frames. docs/formats.md specifies them.
+namespace roarkv {
+
+constexpr std::string_view kSnapshotMagic = "roarkvSN";
+constexpr std::string_view kUnfinishedSnapshot = "snapshot-unfinished.roarkv";
+
+std::string snapshot_name(uint64_t log_offset);
+std::optional<uint64_t> snapshot_offset(std::string_view name);  // Empty for any other file.
+
+// Up to kMaxSize bytes, compressed and checksummed.
+struct Frame {
+  enum class Kind : uint32_t {
+    kKeyCounts = 1,  // Comes first.
+    kEntries = 2,    // Starts with a whole entry, so it can be loaded without the frames before it.
+    kSequel = 3,     // Goes on where the frame before it stopped.
+    kEnd = 4,
+  };
+
+  static constexpr size_t kHeaderSize = 20;
+  static constexpr size_t kMaxSize = 1 << 20;
+
+  // `offset` is the frame's place in its file, which the checksum covers.
+  static std::string encode(Kind kind, std::string_view content, uint64_t offset);
+  static Result<Frame> at(std::string_view file, uint64_t offset);
+
+  // Verifies the frame and returns its content, which it keeps in `scratch`.
+  Result<std::string_view> open(std::string& scratch) const;
+
+  uint64_t end() const { return offset + bytes.size(); }
+
+  Kind kind;
+  uint32_t content_size;
+  uint64_t offset;
+  std::string_view bytes;  // With the header.
+};
+
+}  // namespace roarkv
