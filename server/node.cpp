@@ -56,8 +56,8 @@ Status Node::load() {
   return {};
 }
 
-void Node::reconfigure(const Settings& settings) {
-  config.replace(settings);
+void Node::apply_settings() {
+  const Settings settings = *config.get();
   set_log_level(settings.loglevel);
   log.set_policy(settings.appendfsync);
   if (loading || settings.appendonly == log.enabled()) return;

@@ -38,8 +38,8 @@ struct Node {
   // Recovers the data and opens the log. Until it returns, data commands answer LOADING.
   Status load();
 
-  // Puts changed settings in force. The gate must be closed.
-  void reconfigure(const Settings& settings);
+  // Brings the log and the messages in line with the config. The gate must be closed.
+  void apply_settings();
 
   // Gets every change to disk, for a shutdown. No command may be running.
   Status persist(std::optional<bool> save);

@@ -51,6 +51,11 @@ size_t Client::subscription_count() const {
   return count;
 }
 
+void Client::unsubscribe_all() {
+  for (auto& channels : subscriptions) channels.clear();
+  subscribed = false;
+}
+
 void Client::set_protocol(Protocol version) {
   protocol = version;
   mailbox->set_protocol(version);

@@ -49,6 +49,7 @@ struct Client {
   void disown_writes(std::string_view reason);
 
   size_t subscription_count() const;
+  void unsubscribe_all();
   void set_protocol(Protocol version);
 
   // The replies so far, which may be sent once the log has committed `log_offset`.

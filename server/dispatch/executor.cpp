@@ -33,7 +33,7 @@ void enqueue(Client& client, const Request& request) {
 }  // namespace
 
 Executor::Executor(Node& node)
-    : node_(node), stats_(node.stats.add_thread()), settings_(node.config.get()), locks_(node.keyspace), db_(node.keyspace, locks_, node.clock, *this, stats_.lookups) {}
+    : node_(node), stats_(node.stats.add_thread()), settings_(node.config.get()), locks_(node.keyspace), db_(node.keyspace, locks_, node.clock, *this, stats_) {}
 
 void Executor::refresh_settings() { node_.config.refresh(settings_); }
 
@@ -58,7 +58,8 @@ void Executor::execute(Client& client, const Request& request) {
     client.write_replies.emplace_back(position, client.output.size());
   }
   if (request.command->is(kRead | kWrite | kRunsQueue)) {
-    client.log_offset = std::max(client.log_offset, locks_.version());
+    const bool saw_any_shard = locks_.holds_everything() || request.command->is(kWalks);
+    client.log_offset = std::max(client.log_offset, saw_any_shard ? node_.log.appended() : locks_.version());
   }
   locks_.unlock();
 }

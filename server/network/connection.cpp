@@ -155,6 +155,7 @@ void Connection::close_if_idle_since(Time moment) {
 void Connection::close() {
   if (std::exchange(state_, State::kClosed) == State::kClosed) return;
   if (client_.suspension != nullptr) client_.suspension->abandon();
+  client_.unsubscribe_all();
   timer_.reset();
   loop_.forget(*this);
   error_code ignored;

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "server/dispatch/call.h"
+
+// What SCAN, HSCAN, SSCAN and ZSCAN have in common.
+namespace roarkv {
+
+Result<uint64_t> parse_cursor(std::string_view text);
+
+struct ScanOptions {
+  // Reads the remaining arguments. `other` gets the first look at each, and says if it took it.
+  static Result<ScanOptions> parse(Args& args, FunctionRef<Result<bool>()> other);
+  static Result<ScanOptions> parse(Args& args);
+
+  bool matches(std::string_view name) const { return !pattern || glob_matches(*pattern, name); }
+
+  std::optional<std::string_view> pattern;
+  size_t count = 10;
+};
+
+// Collects a page, whose cursor and length are known only at its end.
+class ScanReply {
+ public:
+  void add(std::string_view element) {
+    Reply(elements_, Protocol::kResp2).bulk(element);
+    ++count_;
+  }
+  Status send(Reply& reply, uint64_t cursor) const;
+
+ private:
+  Buffer elements_;
+  size_t count_ = 0;
+};
+
+}  // namespace roarkv
