@@ -1,27 +1,200 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/roaring/page.h"
 #include "core/types/value.h"
 
 namespace roarkv {
 
-class Bitmap32 {
+// A set of 64-bit ids: sorted chunks, none of them empty, in pages. A copy costs O(pages), shares
+// all else until one side changes, and may be used on another thread.
+class Bitmap {
  public:
-  static constexpr Type kType = Type::kRoaring;
+  // Commands refuse to make more at once.
+  static constexpr uint64_t kMaxNewChunks = 1 << 24;
 
-  Bitmap32 clone() const { return {}; }
-  bool empty() const { return true; }
-  std::string_view encoding() const { return {}; }
-  size_t memory_usage() const { return 0; }
+  // Steps through the chunks. Any change to the bitmap invalidates it.
+  class Iterator {
+   public:
+    const Chunk& operator*() const { return page_->chunks()[index_]; }
+    const Chunk* operator->() const { return &**this; }
+    bool operator==(const Iterator&) const = default;
+
+    Iterator& operator++() { return *this = Iterator(page_, index_ + 1); }
+    Iterator& operator--() {
+      index_ = (index_ == 0 ? (--page_)->size() : index_) - 1;
+      return *this;
+    }
+
+   private:
+    friend class Bitmap;
+    explicit Iterator(const Page* page) : page_(page) {}
+    Iterator(const Page* page, size_t index) : page_(page + (index == page->size())), index_(index == page->size() ? 0 : index) {}
+
+    const Page* page_;
+    size_t index_ = 0;
+  };
+
+  // Makes a bitmap of chunks that come in ascending order.
+  class Builder;
+
+  static Bitmap of(std::vector<uint64_t> ids);  // In any order, and perhaps repeated.
+
+  Bitmap() = default;
+  Bitmap(const Bitmap&) = default;
+  Bitmap(Bitmap&& other) noexcept
+      : pages_(std::move(other.pages_)), cardinality_(std::exchange(other.cardinality_, 0)), chunk_count_(std::exchange(other.chunk_count_, 0)), bytes_(std::exchange(other.bytes_, 0)) {}
+  Bitmap& operator=(Bitmap other) noexcept {
+    std::destroy_at(this);
+    return *std::construct_at(this, std::move(other));
+  }
+  ~Bitmap() = default;
+
+  // These five are O(1).
+  bool empty() const { return pages_.empty(); }
+  uint64_t cardinality() const { return cardinality_; }
+  size_t chunk_count() const { return chunk_count_; }
+  size_t memory_usage() const { return bytes_ + allocation_size(pages_.capacity() * sizeof(Page)); }
+  std::span<const Page> pages() const { return pages_; }
+
+  Iterator begin() const { return Iterator(pages_.data()); }
+  Iterator end() const { return Iterator(pages_.data() + pages_.size()); }
+  Iterator lower_bound(uint64_t key) const {
+    if (empty()) return end();
+    const Page& page = pages_[page_of(key)];
+    return {&page, page.lower_bound(key)};
+  }
+
+  // Null if the bitmap has no ids in that chunk.
+  const Chunk* find(uint64_t key) const {
+    if (empty()) return nullptr;
+    const Page& page = pages_[page_of(key)];
+    const size_t index = page.lower_bound(key);
+    return index < page.size() && page.chunks()[index].key() == key ? &page.chunks()[index] : nullptr;
+  }
+
+  bool contains(uint64_t id) const {
+    const Chunk* chunk = find(key_of(id));
+    return chunk != nullptr && chunk->view().contains(low_of(id));
+  }
+
+  // The bitmap must not be empty.
+  uint64_t min() const { return id_of(begin()->key(), begin()->view().find(true, 0)); }
+  uint64_t max() const { return id_of((--end())->key(), (--end())->view().last()); }
+
+  // The first member, or non-member, from `id` on.
+  std::optional<uint64_t> find(bool member, uint64_t id) const;
+
+  // How many members are not greater.
+  uint64_t rank(uint64_t id) const;
+
+  // The chunk that holds the member with `rank` smaller ones, and how many of those are in it.
+  std::pair<Iterator, uint64_t> select(uint64_t rank) const;
+
+  template <typename Visit>
+  void for_each(const Visit& visit) const {
+    for (const Chunk& chunk : *this) {
+      chunk.view().for_each([&, base = id_of(chunk.key(), 0)](uint32_t low) { visit(base + low); });
+    }
+  }
+
+  // Each says whether it changed anything.
+  bool assign(uint64_t id, bool member);
+  bool add(uint64_t id) { return try_append(id) || assign(id, true); }
+  bool remove(uint64_t id) { return assign(id, false); }
+
+  // Change this in place by kOr, kXor or kAndNot, in time that depends on the other operand.
+  void apply(Op op, const Bitmap& other);
+  void apply_range(Op op, uint64_t first, uint64_t last);
+
+  // Gives every chunk its smallest form, which hysteresis may have kept it from.
+  void optimize();
+
+  void check_invariants() const;
+
+ private:
+  // Where a chunk is, or would be.
+  struct Place {
+    size_t page;
+    size_t index;
+    const Chunk* chunk;
+  };
+
+  size_t page_of(uint64_t key) const {
+    const Page* base = pages_.data();
+    for (size_t left = pages_.size(); left > 1; left -= left / 2) base += base[left / 2].first_key() <= key ? left / 2 : 0;
+    return base - pages_.data();
+  }
+
+  bool try_append(uint64_t id) {
+    if (empty()) return false;
+    Page& page = pages_.back();
+    if (page.chunks().back().key() != key_of(id) || !page.edit(page.size() - 1).try_append(low_of(id))) return false;
+    page.count(1);
+    ++cardinality_;
+    return true;
+  }
+
+  Place locate(uint64_t key) const;
+  void insert(Place place, Chunk chunk);
+  void erase(const Place& place);
+  void edit(const Place& place, const auto& change);
+  void apply_chunk(Op op, const Chunk& other);
+
+  std::vector<Page> pages_;
+  uint64_t cardinality_ = 0;
+  size_t chunk_count_ = 0;
+  size_t bytes_ = 0;  // Of the pages and their chunks.
 };
 
-class Bitmap64 {
+class Bitmap::Builder {
  public:
-  static constexpr Type kType = Type::kRoaring64;
+  Builder() {}  // NOLINT(modernize-use-equals-default): the union has no default.
+  Builder(const Builder&) = delete;
+  ~Builder() { std::destroy_n(pending_, size_); }
 
-  Bitmap64 clone() const { return {}; }
-  bool empty() const { return true; }
-  std::string_view encoding() const { return {}; }
-  size_t memory_usage() const { return 0; }
+  void append(Chunk chunk) {
+    if (size_ == Page::kMaxChunks) flush();
+    bitmap_.bytes_ += std::construct_at(pending_ + size_++, std::move(chunk))->memory_usage();
+  }
+  void append(uint64_t key, ChunkView members) {
+    if (!members.empty()) append(Chunk(key, members));
+  }
+
+  Bitmap finish() {
+    if (size_ != 0) flush();
+    return std::move(bitmap_);
+  }
+
+ private:
+  void flush();
+
+  Bitmap bitmap_;
+  size_t size_ = 0;
+  union {
+    Chunk pending_[Page::kMaxChunks];
+  };
 };
+
+Bitmap combine(Op op, const Bitmap& a, const Bitmap& b);
+uint64_t count_common(const Bitmap& a, const Bitmap& b);
+
+// A bitmap as the value of a key, which promises that its ids fit `IdType`.
+template <typename IdType>
+struct BitmapOf : Bitmap {
+  using Id = IdType;
+  static constexpr Type kType = sizeof(Id) == 4 ? Type::kRoaring : Type::kRoaring64;
+  static constexpr bool kSharesOnClone = true;
+
+  BitmapOf clone() const { return *this; }
+  std::string_view encoding() const { return "roaring"; }
+};
+
+using Bitmap32 = BitmapOf<uint32_t>;
+using Bitmap64 = BitmapOf<uint64_t>;
 
 }  // namespace roarkv

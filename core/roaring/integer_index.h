@@ -1,17 +1,60 @@
 #pragma once
 
-#include "core/types/value.h"
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/base/function_ref.h"
+#include "core/roaring/bitmap.h"
 
 namespace roarkv {
 
+// A signed 64-bit value for each of some 32-bit ids, held as one bitmap for each bit of the values.
+// A negative value is held as its complement, so that small values of either sign need few slices.
 class IntegerIndex {
  public:
   static constexpr Type kType = Type::kIntegerIndex;
+  static constexpr bool kSharesOnClone = true;
+  static constexpr size_t kMaxSlices = 63;
 
-  IntegerIndex clone() const { return {}; }
-  bool empty() const { return true; }
-  std::string_view encoding() const { return {}; }
-  size_t memory_usage() const { return 0; }
+  struct Stats {
+    uint64_t count = 0;
+    __int128_t sum = 0;
+    std::optional<int64_t> min;
+    std::optional<int64_t> max;
+  };
+
+  IntegerIndex() = default;
+  // Every other bitmap must be a subset of `ids`.
+  IntegerIndex(Bitmap ids, Bitmap negative, std::vector<Bitmap> slices)
+      : ids_(std::move(ids)), negative_(std::move(negative)), slices_(std::move(slices)) {}
+
+  IntegerIndex clone() const { return *this; }
+  bool empty() const { return ids_.empty(); }
+  std::string_view encoding() const { return "bitsliced"; }
+  size_t memory_usage() const;
+
+  const Bitmap& ids() const { return ids_; }
+  const Bitmap& negative() const { return negative_; }
+  std::span<const Bitmap> slices() const { return slices_; }  // The lowest bit's first.
+
+  std::optional<int64_t> get(uint32_t id) const;
+  bool set(uint32_t id, int64_t value);  // True if the id had no value.
+  bool erase(uint32_t id);
+
+  Stats stats(const Bitmap& among) const;
+
+  // Orders the ids that have a value by it, and then by id, and visits `count` of them after the
+  // first `skip`. It narrows down by whole slices, so a page does not cost a full sort.
+  void sort(const Bitmap& among, bool descending, uint64_t skip, uint64_t count, FunctionRef<void(uint64_t id)> visit) const;
+
+ private:
+  class Sorter;
+
+  Bitmap ids_;
+  Bitmap negative_;
+  std::vector<Bitmap> slices_;
 };
 
 }  // namespace roarkv

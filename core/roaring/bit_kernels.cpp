@@ -1,0 +1,178 @@
+#include <bit>
+
+#include "core/base/bytes.h"
+#include "core/roaring/kernels.h"
+
+// Highway includes this file again for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/roaring/bit_kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace roarkv::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::CappedTag<uint64_t, 8> kWords;
+constexpr size_t kLanes = hn::MaxLanes(kWords);
+constexpr size_t kVector = kLanes * sizeof(uint64_t);
+constexpr size_t kChunkWords = 1024;
+using Words = hn::Vec<decltype(kWords)>;
+
+HWY_INLINE Words read(const void* bits, size_t offset) {
+  return hn::LoadU(kWords, reinterpret_cast<const uint64_t*>(static_cast<const char*>(bits) + offset));
+}
+
+HWY_INLINE void write(Words words, void* bits, size_t offset) {
+  hn::StoreU(words, kWords, reinterpret_cast<uint64_t*>(static_cast<char*>(bits) + offset));
+}
+
+HWY_INLINE uint64_t sum(Words words) { return hn::GetLane(hn::SumOfLanes(kWords, words)); }
+
+uint64_t count_bits(const void* bits, size_t size) {
+  Words counts = hn::Zero(kWords);
+  size_t at = 0;
+  for (; at + 2 * kVector <= size; at += 2 * kVector) {
+    counts += hn::PopulationCount(read(bits, at)) + hn::PopulationCount(read(bits, at + kVector));
+  }
+  uint64_t count = sum(counts);
+  for (; at < size; ++at) count += std::popcount(static_cast<const uint8_t*>(bits)[at]);
+  return count;
+}
+
+uint64_t count_common_bits(const void* a, const void* b, size_t size) {
+  Words counts = hn::Zero(kWords);
+  for (size_t at = 0; at < size; at += 2 * kVector) {
+    counts += hn::PopulationCount(read(a, at) & read(b, at)) + hn::PopulationCount(read(a, at + kVector) & read(b, at + kVector));
+  }
+  return sum(counts);
+}
+
+template <Op kOp>
+HWY_INLINE Words apply(Words a, Words b) {
+  if constexpr (kOp == Op::kAnd) return a & b;
+  if constexpr (kOp == Op::kOr) return a | b;
+  if constexpr (kOp == Op::kXor) return a ^ b;
+  return kOp == Op::kAndNot ? hn::AndNot(b, a) : hn::AndNot(a, b);
+}
+
+template <Op kOp>
+uint64_t fold_with(std::span<const void* const> sources, void* out, size_t size) {
+  Words counts = hn::Zero(kWords);
+  for (size_t at = 0; at < size; at += 2 * kVector) {
+    Words low = read(sources[0], at);
+    Words high = read(sources[0], at + kVector);
+    for (const void* source : sources.subspan(1)) {
+      low = apply<kOp>(low, read(source, at));
+      high = apply<kOp>(high, read(source, at + kVector));
+    }
+    write(low, out, at);
+    write(high, out, at + kVector);
+    counts += hn::PopulationCount(low) + hn::PopulationCount(high);
+  }
+  return sum(counts);
+}
+
+uint64_t fold(Op op, std::span<const void* const> sources, void* out, size_t size) {
+  if (op == Op::kAnd) return fold_with<Op::kAnd>(sources, out, size);
+  if (op == Op::kOr) return fold_with<Op::kOr>(sources, out, size);
+  if (op == Op::kXor) return fold_with<Op::kXor>(sources, out, size);
+  if (op == Op::kAndNot) return fold_with<Op::kAndNot>(sources, out, size);
+  return fold_with<Op::kNotAnd>(sources, out, size);
+}
+
+template <int kWidth>
+HWY_INLINE Words swap_neighbours(Words words, uint64_t lower_halves) {
+  const Words mask = hn::Set(kWords, lower_halves);
+  return hn::ShiftLeft<kWidth>(words & mask) | (hn::ShiftRight<kWidth>(words) & mask);
+}
+
+uint64_t reverse_bits(const void* bits, void* out, size_t size) {
+  Words counts = hn::Zero(kWords);
+  for (size_t at = 0; at < size; at += kVector) {
+    Words words = swap_neighbours<4>(read(bits, at), 0x0f0f0f0f0f0f0f0f);
+    words = swap_neighbours<1>(swap_neighbours<2>(words, 0x3333333333333333), 0x5555555555555555);
+    write(words, out, at);
+    counts += hn::PopulationCount(words);
+  }
+  return sum(counts);
+}
+
+// The edges among the words from `index` on.
+HWY_INLINE Words edges_at(const uint64_t* words, size_t index) {
+  uint64_t first[kLanes + 1] = {};
+  if (index == 0) std::memcpy(first + 1, words, kVector);
+  const uint64_t* before = index == 0 ? first : words + index - 1;
+  const Words own = read(words + index, 0);
+  return own ^ (hn::ShiftLeft<1>(own) | hn::ShiftRight<63>(read(before, 0)));
+}
+
+size_t count_edges(const uint64_t* words) {
+  Words counts = hn::PopulationCount(edges_at(words, 0));
+  for (size_t index = kLanes; index < kChunkWords; index += kLanes) counts += hn::PopulationCount(edges_at(words, index));
+  return sum(counts);
+}
+
+HWY_INLINE uint16_t* list_word(uint64_t word, size_t base, uint16_t* out) {
+#if HWY_TARGET == HWY_AVX3_DL  // The only one that compresses 16-bit lanes in one instruction.
+  constexpr hn::FixedTag<uint16_t, 32> kItems;
+  const auto positions = hn::Iota(kItems, 0) + hn::Set(kItems, base);
+  const auto* mask = reinterpret_cast<const uint8_t*>(&word);
+  hn::StoreU(hn::CompressBits(positions, mask), kItems, out);
+  hn::StoreU(hn::CompressBits(positions + hn::Set(kItems, 32), mask + 4), kItems, out + std::popcount(static_cast<uint32_t>(word)));
+  return out + std::popcount(word);
+#else
+  for (; word != 0; word &= word - 1) *out++ = base + std::countr_zero(word);
+  return out;
+#endif
+}
+
+size_t list_bits(const uint64_t* words, uint16_t* out) {
+  uint16_t* end = out;
+  for (size_t group = 0; group < kChunkWords; group += 64) {
+    uint64_t occupied = 0;
+    for (size_t lane = 0; lane < 64; lane += kLanes) {
+      uint8_t mask[8] = {};
+      hn::StoreMaskBits(kWords, read(words + group + lane, 0) != hn::Zero(kWords), mask);
+      occupied |= uint64_t{mask[0]} << lane;
+    }
+    for (; occupied != 0; occupied &= occupied - 1) {
+      const size_t index = group + std::countr_zero(occupied);
+      end = list_word(words[index], 64 * index, end);
+    }
+  }
+  return end - out;
+}
+
+size_t list_edges(const uint64_t* words, uint16_t* out) {
+  HWY_ALIGN uint64_t edges[kChunkWords];
+  write(edges_at(words, 0), edges, 0);
+  for (size_t index = kLanes; index < kChunkWords; index += kLanes) write(edges_at(words, index), edges + index, 0);
+  return list_bits(edges, out);
+}
+
+}  // namespace roarkv::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace roarkv::kernels {
+
+HWY_EXPORT(count_bits);
+HWY_EXPORT(count_common_bits);
+HWY_EXPORT(fold);
+HWY_EXPORT(reverse_bits);
+HWY_EXPORT(count_edges);
+HWY_EXPORT(list_edges);
+HWY_EXPORT(list_bits);
+
+uint64_t count_bits(const void* bits, size_t size) { return HWY_DYNAMIC_DISPATCH(count_bits)(bits, size); }
+uint64_t count_common_bits(const void* a, const void* b, size_t size) { return HWY_DYNAMIC_DISPATCH(count_common_bits)(a, b, size); }
+uint64_t fold(Op op, std::span<const void* const> sources, void* out, size_t size) { return HWY_DYNAMIC_DISPATCH(fold)(op, sources, out, size); }
+uint64_t reverse_bits(const void* bits, void* out, size_t size) { return HWY_DYNAMIC_DISPATCH(reverse_bits)(bits, out, size); }
+size_t count_edges(const uint64_t* words) { return HWY_DYNAMIC_DISPATCH(count_edges)(words); }
+size_t list_edges(const uint64_t* words, uint16_t* out) { return HWY_DYNAMIC_DISPATCH(list_edges)(words, out); }
+size_t list_bits(const uint64_t* words, uint16_t* out) { return HWY_DYNAMIC_DISPATCH(list_bits)(words, out); }
+
+}  // namespace roarkv::kernels
+#endif

@@ -1,0 +1,140 @@
+#include "core/roaring/chunk.h"
+
+#include <cstring>
+#include <functional>
+
+#include "core/base/check.h"
+
+namespace roarkv {
+
+using enum Form;
+
+constexpr std::align_val_t kCacheLine{64};
+
+Chunk::Chunk(uint64_t key, Form form, size_t size)
+    : size_(form == kBitset ? kBitsetSize : size), form_(static_cast<uint8_t>(form)), key_(key), body_(nullptr) {
+  if (form == kBitset) {
+    body_ = new (allocate(sizeof(BitsetBody))) BitsetBody{{}, static_cast<uint64_t*>(operator new(kChunkBytes, kCacheLine))};
+  } else if (has_body()) {
+    body_ = new (allocate(body_bytes(size))) Body;
+  }
+}
+
+Chunk::Chunk(uint64_t key, ChunkView members) : size_(0), key_(key), body_(nullptr) {
+  const Shape shape{members.cardinality(), members.run_count()};
+  const Form form = shape.best_form();
+  if (form == kBitset) {
+    *this = Chunk(key, kBitset, 0);
+    members.to_words(words());
+  } else {
+    Scratch room;
+    if (members.form != form) {
+      members = ChunkView::of_list(form, room.items, form == kArray ? members.to_values(room.items) : members.to_edges(room.items));
+    }
+    *this = Chunk(key, form, members.size);
+    std::ranges::copy(members.list(), items());
+  }
+  record(shape);
+}
+
+void Chunk::release() {
+  // A sole owner can race with nobody, and so skips the atomic write.
+  if (is_shared() && body_->owners.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  if (form() == kBitset) operator delete(words(), kCacheLine);
+  std::free(body_);
+}
+
+void Chunk::record(Shape shape) {
+  if (!has_body()) return;
+  body_->runs = shape.runs;
+  body_->cardinality_less_one = shape.cardinality - 1;
+}
+
+bool Chunk::assign(uint16_t low, bool member) {
+  const ChunkView members = view();
+  size_t below = 0;
+  bool present = false;
+  if (members.is_list()) {
+    const kernels::List list = members.list();
+    below = list.back() < low ? list.size() : count_below(list, low);
+    const bool listed = below < list.size() && list[below] == low;
+    present = form() == kArray ? listed : (below + listed) % 2 != 0;
+  } else {
+    present = members.contains(low);
+  }
+  if (present == member) return false;
+
+  Shape shape{cardinality(), run_count()};
+  int neighbours = 0;
+  if (form() == kBitset) {
+    neighbours = flip_in_bitset(low);
+  } else {
+    neighbours = form() == kArray ? flip_in_array(low, below, member) : flip_in_runs(low, below, member);
+  }
+  shape.cardinality += member ? 1 : -1;
+  shape.runs += member ? 1 - neighbours : neighbours - 1;
+  record(shape);
+  if (!shape.suits(form())) *this = Chunk(key(), view());
+  return true;
+}
+
+int Chunk::flip_in_array(uint16_t low, size_t below, bool member) {
+  const uint16_t* values = items();
+  const size_t next = member ? below : below + 1;
+  const int neighbours = (below > 0 && values[below - 1] + 1 == low) + (next < size_ && values[next] == low + 1);
+  splice(below, member ? 0 : 1, {&low, member ? 1U : 0U});
+  return neighbours;
+}
+
+// Flipping a bit toggles the edges on both sides of it.
+int Chunk::flip_in_runs(uint16_t low, size_t below, bool member) {
+  const uint16_t* edges = items();
+  const bool edge_before = below < size_ && edges[below] == low;
+  const bool edge_after = below + edge_before < size_ && edges[below + edge_before] == low + 1;
+  uint16_t added[2];
+  size_t count = 0;
+  if (!edge_before) added[count++] = low;
+  if (!edge_after && low != UINT16_MAX) added[count++] = low + 1;
+  splice(below, edge_before + edge_after, {added, count});
+  return (edge_before == member) + (low != UINT16_MAX && edge_after == member);
+}
+
+int Chunk::flip_in_bitset(uint16_t low) {
+  if (is_shared()) {
+    Chunk own(key(), kBitset, 0);
+    view().to_words(own.words());
+    *this = std::move(own);
+  }
+  words()[low / 64] ^= uint64_t{1} << low % 64;
+  const ChunkView bits = view();
+  return (low != 0 && bits.contains(low - 1)) + (low != UINT16_MAX && bits.contains(low + 1));
+}
+
+void Chunk::splice(size_t at, size_t erased, kernels::List inserted) {
+  const size_t size = size_ - erased + inserted.size();
+  const size_t tail = size_ - at - erased;
+  if (body_bytes(size) == body_bytes(size_) && !is_shared()) {
+    if (tail != 0) std::memmove(items() + at + inserted.size(), items() + at + erased, tail * sizeof(uint16_t));
+    size_ = size;
+  } else {
+    Chunk resized(key(), form(), size);
+    std::copy_n(items(), at, resized.items());
+    std::copy_n(items() + at + erased, tail, resized.items() + at + inserted.size());
+    *this = std::move(resized);
+  }
+  for (const uint16_t item : inserted) items()[at++] = item;
+}
+
+void Chunk::check_invariants() const {
+  const ChunkView members = view();
+  CHECK(!empty());
+  if (members.is_list()) {
+    CHECK(size_ <= kMaxListSize);
+    CHECK(std::ranges::adjacent_find(members.list(), std::greater_equal()) == members.list().end());
+  }
+  const uint64_t counted = members.is_list() ? members.cardinality() : kernels::count_bits(words(), kChunkBytes);
+  CHECK(cardinality() == counted && run_count() == members.run_count());
+  CHECK((Shape{cardinality(), run_count()}.suits(form())));
+}
+
+}  // namespace roarkv

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "core/base/memory.h"
+#include "core/roaring/chunk_view.h"
+
+namespace roarkv {
+
+// One chunk of a bitmap, in 16 bytes: its key, and either a list of up to four items or a pointer to
+// a body. Copies share the body until one of them changes, and may be used on different threads.
+// It takes whichever form is smallest, with some hysteresis. Moving it by memcpy is safe.
+class Chunk {
+ public:
+  Chunk(uint64_t key, uint16_t member) : size_(1), key_(key), items_{member} {}
+  Chunk(uint64_t key, ChunkView members);  // An array may have any size.
+
+  Chunk(const Chunk& other) : size_(other.size_), form_(other.form_), key_(other.key_), body_(other.body_) {
+    if (has_body()) body_->owners.fetch_add(1, std::memory_order_relaxed);
+  }
+  Chunk(Chunk&& other) noexcept : size_(other.size_), form_(other.form_), key_(other.key_), body_(other.body_) {
+    other.size_ = 0;
+  }
+  Chunk& operator=(Chunk other) noexcept {
+    std::destroy_at(this);
+    return *std::construct_at(this, std::move(other));
+  }
+  ~Chunk() {
+    if (has_body()) release();
+  }
+
+  uint64_t key() const { return key_; }
+  Form form() const { return static_cast<Form>(form_); }
+  bool empty() const { return size_ == 0; }
+
+  ChunkView view() const {
+    if (form() == Form::kBitset) return ChunkView::of_words(words(), cardinality());
+    return ChunkView::of_list(form(), items(), size_);
+  }
+
+  uint32_t cardinality() const {
+    if (form() == Form::kArray) return size_;
+    return has_body() ? body_->cardinality_less_one + 1U : view().cardinality();
+  }
+  uint32_t run_count() const { return has_body() ? body_->runs : view().run_count(); }
+
+  size_t memory_usage() const {
+    return form() == Form::kBitset ? sizeof(BitsetBody) + kChunkBytes : body_bytes(size_);
+  }
+
+  // Adds or removes a member, and says whether that changed anything.
+  bool assign(uint16_t low, bool member);
+
+  // The common case of adding: a new largest member, which needs no other memory. False if this
+  // is another case.
+  bool try_append(uint16_t low);
+
+  void check_invariants() const;
+
+ private:
+  static constexpr size_t kInlineItems = 4;
+  static constexpr size_t kBitsetSize = kMaxListSize + 8;  // Stands in for a bitset's list size.
+
+  // A list's items follow it.
+  struct Body {
+    std::atomic<uint32_t> owners = 1;
+    uint16_t runs = 0;
+    uint16_t cardinality_less_one = 0;
+  };
+
+  // The words are apart, so that they are aligned and fill their allocation exactly.
+  struct BitsetBody : Body {
+    uint64_t* words;
+  };
+
+  struct Shape {
+    Form best_form() const;
+    bool suits(Form form) const;
+
+    uint32_t cardinality;
+    uint32_t runs;
+  };
+
+  static constexpr size_t body_bytes(size_t items) {
+    return items <= kInlineItems ? 0 : allocation_size(sizeof(Body) + items * sizeof(uint16_t));
+  }
+
+  Chunk(uint64_t key, Form form, size_t size);  // With its contents yet to be written.
+
+  bool has_body() const { return size_ > kInlineItems; }
+  bool is_shared() const { return has_body() && body_->owners.load(std::memory_order_acquire) != 1; }
+  uint64_t* words() const { return static_cast<BitsetBody*>(body_)->words; }
+  const uint16_t* items() const { return has_body() ? reinterpret_cast<uint16_t*>(body_ + 1) : items_; }
+  uint16_t* items() { return has_body() ? reinterpret_cast<uint16_t*>(body_ + 1) : items_; }
+
+  void release();
+  void record(Shape shape);
+  void splice(size_t at, size_t erased, kernels::List inserted);
+
+  // Each flips a bit, and returns how many of its two neighbours are members.
+  int flip_in_array(uint16_t low, size_t below, bool member);
+  int flip_in_runs(uint16_t low, size_t below, bool member);
+  int flip_in_bitset(uint16_t low);
+
+  uint64_t size_ : 14;
+  uint64_t form_ : 2 = 0;
+  uint64_t key_ : 48;
+  union {
+    Body* body_;
+    uint16_t items_[kInlineItems];
+  };
+};
+
+static_assert(sizeof(Chunk) == 16);
+
+inline bool Chunk::try_append(uint16_t low) {
+  if (!has_body() || form() == Form::kBitset || is_shared()) return false;
+  const size_t size = size_;
+  uint16_t* list = items();
+  const uint16_t last = list[size - 1];
+  if (form() == Form::kRuns) {
+    if (size % 2 != 0 || low != last || low == UINT16_MAX) return false;
+    ++list[size - 1];
+  } else {
+    const Shape shape{static_cast<uint32_t>(size + 1), body_->runs + (low != last + 1 ? 1U : 0U)};
+    const bool full = body_bytes(size) == sizeof(Body) + size * sizeof(uint16_t);
+    if (low <= last || full || !shape.suits(Form::kArray)) return false;
+    list[size] = low;
+    size_ = size + 1;
+    body_->runs = shape.runs;
+  }
+  ++body_->cardinality_less_one;
+  return true;
+}
+
+inline Form Chunk::Shape::best_form() const {
+  if (2 * runs < std::min<size_t>(cardinality, kMaxListSize)) return Form::kRuns;
+  return cardinality <= kMaxListSize ? Form::kArray : Form::kBitset;
+}
+
+// Runs must save an eighth before a chunk changes to them, and stay until they save nothing.
+inline bool Chunk::Shape::suits(Form form) const {
+  const size_t plain = std::min<size_t>(cardinality, kMaxListSize);
+  if (form == Form::kRuns) return 2 * runs <= plain;
+  return 2 * runs + runs / 4 + 2 >= plain && (form == Form::kArray) == (cardinality <= kMaxListSize);
+}
+
+}  // namespace roarkv

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+#include "core/roaring/kernels.h"
+
+namespace roarkv {
+
+// A chunk is the ids that differ only in their low 16 bits. The other bits are its key.
+constexpr uint32_t kChunkIds = 1 << 16;
+constexpr size_t kChunkBytes = kChunkIds / 8;
+constexpr size_t kChunkWords = kChunkIds / 64;
+constexpr uint64_t kLastKey = UINT64_MAX >> 16;
+
+// The longest list that is no larger than the bitset.
+constexpr size_t kMaxListSize = kChunkBytes / sizeof(uint16_t);
+
+constexpr uint64_t key_of(uint64_t id) { return id >> 16; }
+constexpr uint16_t low_of(uint64_t id) { return static_cast<uint16_t>(id); }
+constexpr uint64_t id_of(uint64_t key, uint32_t low) { return (key << 16) + low; }
+
+enum class Form : uint8_t {
+  kArray,   // A list of the members.
+  kRuns,    // A list of edges: each run's first member, then the first id after it, if any.
+  kBitset,  // A bit for each id.
+};
+
+// How many items of an ascending list are less than `value`. Branch-free.
+inline size_t count_below(kernels::List list, uint32_t value) {
+  if (list.empty()) return 0;
+  const uint16_t* base = list.data();
+  for (size_t left = list.size(); left > 1; left -= left / 2) base += base[left / 2 - 1] < value ? left / 2 : 0;
+  return base - list.data() + (*base < value);
+}
+
+// The members of one chunk, in memory that belongs to somebody else.
+struct ChunkView {
+  static ChunkView of_list(Form form, const uint16_t* items, size_t size) { return {form, static_cast<uint32_t>(size), items}; }
+  static ChunkView of_words(const uint64_t* words, size_t members) { return {Form::kBitset, static_cast<uint32_t>(members), words}; }
+
+  bool empty() const { return size == 0; }
+  bool is_list() const { return form != Form::kBitset; }
+  kernels::List list() const { return {static_cast<const uint16_t*>(data), size}; }
+  const uint64_t* words() const { return static_cast<const uint64_t*>(data); }
+
+  uint32_t cardinality() const { return form == Form::kRuns ? kernels::count_within_edges(list()) : size; }
+  uint32_t run_count() const;
+
+  bool contains(uint16_t low) const {
+    if (!is_list()) return ((words()[low / 64] >> low % 64) & 1) != 0;
+    const size_t up_to = count_below(list(), low + 1U);
+    return form == Form::kRuns ? up_to % 2 != 0 : up_to != 0 && list()[up_to - 1] == low;
+  }
+
+  uint32_t rank(uint16_t low) const;  // Members up to and including `low`.
+  uint16_t last() const;              // There must be one.
+
+  // The first member, or non-member, from `low` on. kChunkIds if there is none.
+  uint32_t find(bool member, uint16_t low) const;
+
+  // Write the members in another form. A list needs kernels::kSlack items of room past its end.
+  size_t to_values(uint16_t* out) const;
+  size_t to_edges(uint16_t* out) const;
+  void to_words(uint64_t* out) const;
+
+  template <typename Visit>
+  void for_each(const Visit& visit) const {
+    if (form == Form::kArray) {
+      for (const uint32_t low : list()) visit(low);
+    } else if (form == Form::kRuns) {
+      for_each_run([&](uint32_t begin, uint32_t end) {
+        for (uint32_t low = begin; low < end; ++low) visit(low);
+      });
+    } else {
+      for (uint32_t index = 0; index < kChunkWords; ++index) {
+        for (uint64_t word = words()[index]; word != 0; word &= word - 1) visit(64 * index + std::countr_zero(word));
+      }
+    }
+  }
+
+  // For Form::kRuns. A run excludes its end.
+  template <typename Visit>
+  void for_each_run(const Visit& visit) const {
+    const kernels::List edges = list();
+    for (size_t at = 1; at < edges.size(); at += 2) visit(edges[at - 1], edges[at]);
+    if (edges.size() % 2 != 0) visit(edges.back(), kChunkIds);
+  }
+
+  Form form = Form::kArray;
+  uint32_t size = 0;  // A list's items, or a bitset's members.
+  const void* data = nullptr;
+};
+
+// Room for one result: a bitset, or a list of up to kMaxListSize items.
+union alignas(64) Scratch {
+  Scratch() {}  // NOLINT(modernize-use-equals-default): that would let `new Scratch()` clear it.
+
+  uint64_t words[kChunkWords];
+  uint16_t items[kMaxListSize + kernels::kSlack];
+};
+
+// Lists must have at most kMaxListSize items. The result is in `out`, unless it is an operand.
+ChunkView combine(Op op, ChunkView a, ChunkView b, Scratch& out);
+
+uint32_t count_common(ChunkView a, ChunkView b);
+
+// The part of the ids first..last that falls in a chunk, which some of them must.
+ChunkView view_of_range(uint64_t key, uint64_t first, uint64_t last, uint16_t (&edges)[2]);
+
+}  // namespace roarkv

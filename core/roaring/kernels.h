@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "core/roaring/op.h"
+
+// The inner loops, compiled for each vector instruction set and chosen at run time. No pointer
+// needs to be aligned.
+namespace roarkv::kernels {
+
+// --- Bits. A `size` is in bytes, and a multiple of kBlock for all but count_bits.
+
+constexpr size_t kBlock = 256;
+
+uint64_t count_bits(const void* bits, size_t size);
+uint64_t count_common_bits(const void* a, const void* b, size_t size);
+
+// Combines the sources from left to right in one pass, and returns the result's set bits.
+// `out` may be one of them.
+uint64_t fold(Op op, std::span<const void* const> sources, void* out, size_t size);
+
+// Reverses each byte, which turns Redis's bit order into ours and back. Returns the set bits.
+uint64_t reverse_bits(const void* bits, void* out, size_t size);
+
+// --- Chunks. `words` are 65,536 bits, and a List is strictly ascending. Each function that writes
+// a list returns its size, and may scribble on kSlack items past its end.
+
+using List = std::span<const uint16_t>;
+constexpr size_t kSlack = 64;
+
+// An edge is a position whose bit differs from the one before it.
+size_t count_edges(const uint64_t* words);
+size_t list_edges(const uint64_t* words, uint16_t* out);
+size_t list_bits(const uint64_t* words, uint16_t* out);
+
+size_t count_runs(List values);
+size_t count_within_edges(List edges);
+
+size_t merge_values(Op op, List a, List b, uint16_t* out);
+size_t merge_edges(Op op, List a, List b, uint16_t* out);
+
+// Keep the values that are members (or, if `wanted` is false, are not).
+size_t filter_by_edges(List values, List edges, bool wanted, uint16_t* out);
+size_t filter_by_words(List values, const uint64_t* words, bool wanted, uint16_t* out);
+
+// Set, or flip, the bits that a list stands for.
+void scatter_values(List values, bool flip, uint64_t* words);
+void scatter_edges(List edges, bool flip, uint64_t* words);
+
+}  // namespace roarkv::kernels

@@ -1,0 +1,224 @@
+#include <algorithm>
+#include <utility>
+
+#include "core/roaring/kernels.h"
+
+// Highway includes this file again for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/roaring/list_kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace roarkv::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::CappedTag<uint16_t, 32> kItems;
+constexpr size_t kLanes = hn::MaxLanes(kItems);
+
+// Locates ascending values in a list, a vector at a time. Its only branch moves to the next vector,
+// so one lookup need not wait for the one before. Every merge below walks its shorter list, and
+// finds and copies the stretches of the longer one through this.
+class Finder {
+ public:
+  struct Place {
+    size_t below;  // How many items are smaller.
+    bool found;
+  };
+
+  HWY_INLINE explicit Finder(List list) : items_(list.data()), size_(list.size()), last_(std::max(size_, kLanes) - kLanes) {
+    if (size_ >= kLanes) return;
+    hn::Store(hn::Set(kItems, UINT16_MAX), kItems, padded_);
+    hn::Store(hn::Set(kItems, UINT16_MAX), kItems, padded_ + kLanes);
+    std::copy_n(items_, size_, padded_);
+    items_ = padded_;
+  }
+
+  HWY_INLINE Place find(uint16_t value) {
+    while (at_ < last_ && items_[at_ + kLanes - 1] < value) at_ = std::min(at_ + kLanes, last_);
+    const size_t below = at_ + hn::CountTrue(kItems, hn::LoadU(kItems, items_ + at_) < hn::Set(kItems, value));
+    return {below, below < size_ && items_[below] == value};
+  }
+
+  HWY_INLINE uint16_t* copy(size_t begin, size_t end, uint16_t* out) const {
+    const size_t count = end - begin;
+    if (count <= kLanes && (begin <= last_ || items_ == padded_)) {
+      hn::StoreU(hn::LoadU(kItems, items_ + begin), kItems, out);
+    } else {
+      std::copy_n(items_ + begin, count, out);
+    }
+    return out + count;
+  }
+
+ private:
+  const uint16_t* items_;
+  size_t size_;
+  size_t last_;  // Where the last vector starts.
+  size_t at_ = 0;
+  HWY_ALIGN uint16_t padded_[2 * kLanes];
+};
+
+template <bool kKeepsLonger>
+size_t merge_shorter(Op op, List shorter, List longer, uint16_t* out) {
+  Finder finder(longer);
+  uint16_t* end = out;
+  size_t passed = 0;
+  for (const uint16_t value : shorter) {
+    const auto [below, found] = finder.find(value);
+    if (kKeepsLonger) end = finder.copy(passed, below, end);
+    passed = below + found;
+    *end = value;
+    end += holds(op, true, found);
+  }
+  if (kKeepsLonger) end = finder.copy(passed, longer.size(), end);
+  return end - out;
+}
+
+size_t merge_values(Op op, List a, List b, uint16_t* out) {
+  if (a.size() > b.size()) return merge_values(mirror(op), b, a, out);
+  return holds(op, false, true) ? merge_shorter<true>(op, a, b, out) : merge_shorter<false>(op, a, b, out);
+}
+
+size_t merge_edges(Op op, List a, List b, uint16_t* out) {
+  if (a.size() > b.size()) return merge_edges(mirror(op), b, a, out);
+  Finder finder(b);
+  uint16_t* end = out;
+  size_t passed = 0;
+  bool in_a = false;
+  // Between two edges of a, the result either follows every edge of b or none.
+  const auto follows_b = [&] { return holds(op, in_a, false) != holds(op, in_a, true); };
+  for (const uint16_t edge : a) {
+    const auto [below, found] = finder.find(edge);
+    if (follows_b()) end = finder.copy(passed, below, end);
+    passed = below + found;
+    *end = edge;
+    end += holds(op, in_a, below % 2 != 0) != holds(op, !in_a, passed % 2 != 0);
+    in_a = !in_a;
+  }
+  if (follows_b()) end = finder.copy(passed, b.size(), end);
+  return end - out;
+}
+
+size_t filter_by_edges(List values, List edges, bool wanted, uint16_t* out) {
+  uint16_t* end = out;
+  if (values.size() <= edges.size()) {
+    Finder finder(edges);
+    for (const uint16_t value : values) {
+      const auto [below, found] = finder.find(value);
+      *end = value;
+      end += (below + found) % 2 == wanted;
+    }
+    return end - out;
+  }
+  Finder finder(values);
+  size_t passed = 0;
+  bool keeping = !wanted;
+  for (const uint16_t edge : edges) {
+    const size_t below = finder.find(edge).below;
+    if (keeping) end = finder.copy(passed, below, end);
+    passed = below;
+    keeping = !keeping;
+  }
+  return (keeping ? finder.copy(passed, values.size(), end) : end) - out;
+}
+
+size_t filter_by_words(List values, const uint64_t* words, bool wanted, uint16_t* out) {
+  size_t count = 0;
+  for (const uint16_t value : values) {
+    out[count] = value;
+    count += ((words[value / 64] >> value % 64) & 1) == wanted;
+  }
+  return count;
+}
+
+size_t count_runs(List values) {
+  size_t runs = values.size();
+  size_t at = 1;
+  for (; at + kLanes <= values.size(); at += kLanes) {
+    const auto successors = hn::LoadU(kItems, &values[at - 1]) + hn::Set(kItems, 1);
+    runs -= hn::CountTrue(kItems, hn::LoadU(kItems, &values[at]) == successors);
+  }
+  for (; at < values.size(); ++at) runs -= values[at] == values[at - 1] + 1;
+  return runs;
+}
+
+size_t count_within_edges(List edges) {
+  constexpr hn::CappedTag<uint32_t, 16> kPairs;
+  constexpr size_t kStep = 2 * hn::MaxLanes(kPairs);
+  auto lengths = hn::Zero(kPairs);
+  size_t at = 0;
+  for (; at + kStep <= edges.size(); at += kStep) {
+    const auto pairs = hn::LoadU(kPairs, reinterpret_cast<const uint32_t*>(&edges[at]));
+    lengths += hn::ShiftRight<16>(pairs) - (pairs & hn::Set(kPairs, UINT16_MAX));
+  }
+  size_t count = hn::GetLane(hn::SumOfLanes(kPairs, lengths));
+  for (; at + 1 < edges.size(); at += 2) count += edges[at + 1] - edges[at];
+  return at < edges.size() ? count + 65536 - edges[at] : count;
+}
+
+template <bool kFlip>
+HWY_INLINE void mark(uint64_t& word, uint64_t bits) {
+  word = kFlip ? word ^ bits : word | bits;
+}
+
+// Neighbours share a word, and each must wait for the last one's store. So four distant parts of
+// the list take turns.
+template <bool kFlip>
+void scatter_values_with(List values, uint64_t* words) {
+  const auto mark_at = [&](size_t at) HWY_ATTR { mark<kFlip>(words[values[at] / 64], uint64_t{1} << values[at] % 64); };
+  const size_t quarter = values.size() / 4;
+  for (size_t at = 0; at < quarter; ++at) {
+    mark_at(at);
+    mark_at(at + quarter);
+    mark_at(at + 2 * quarter);
+    mark_at(at + 3 * quarter);
+  }
+  for (size_t at = 4 * quarter; at < values.size(); ++at) mark_at(at);
+}
+
+template <bool kFlip>
+void scatter_edges_with(List edges, uint64_t* words) {
+  for (size_t at = 0; at < edges.size(); at += 2) {
+    const size_t first = edges[at];
+    const size_t last = at + 1 < edges.size() ? edges[at + 1] - 1 : UINT16_MAX;
+    uint64_t bits = ~uint64_t{0} << first % 64;
+    for (size_t index = first / 64; index < last / 64; ++index) mark<kFlip>(words[index], std::exchange(bits, ~uint64_t{0}));
+    mark<kFlip>(words[last / 64], bits & (~uint64_t{0} >> (63 - last % 64)));
+  }
+}
+
+void scatter_values(List values, bool flip, uint64_t* words) {
+  flip ? scatter_values_with<true>(values, words) : scatter_values_with<false>(values, words);
+}
+
+void scatter_edges(List edges, bool flip, uint64_t* words) {
+  flip ? scatter_edges_with<true>(edges, words) : scatter_edges_with<false>(edges, words);
+}
+
+}  // namespace roarkv::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace roarkv::kernels {
+
+HWY_EXPORT(count_runs);
+HWY_EXPORT(count_within_edges);
+HWY_EXPORT(merge_values);
+HWY_EXPORT(merge_edges);
+HWY_EXPORT(filter_by_edges);
+HWY_EXPORT(filter_by_words);
+HWY_EXPORT(scatter_values);
+HWY_EXPORT(scatter_edges);
+
+size_t count_runs(List values) { return HWY_DYNAMIC_DISPATCH(count_runs)(values); }
+size_t count_within_edges(List edges) { return HWY_DYNAMIC_DISPATCH(count_within_edges)(edges); }
+size_t merge_values(Op op, List a, List b, uint16_t* out) { return HWY_DYNAMIC_DISPATCH(merge_values)(op, a, b, out); }
+size_t merge_edges(Op op, List a, List b, uint16_t* out) { return HWY_DYNAMIC_DISPATCH(merge_edges)(op, a, b, out); }
+size_t filter_by_edges(List values, List edges, bool wanted, uint16_t* out) { return HWY_DYNAMIC_DISPATCH(filter_by_edges)(values, edges, wanted, out); }
+size_t filter_by_words(List values, const uint64_t* words, bool wanted, uint16_t* out) { return HWY_DYNAMIC_DISPATCH(filter_by_words)(values, words, wanted, out); }
+void scatter_values(List values, bool flip, uint64_t* words) { HWY_DYNAMIC_DISPATCH(scatter_values)(values, flip, words); }
+void scatter_edges(List edges, bool flip, uint64_t* words) { HWY_DYNAMIC_DISPATCH(scatter_edges)(edges, flip, words); }
+
+}  // namespace roarkv::kernels
+#endif

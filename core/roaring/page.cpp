@@ -1,0 +1,69 @@
+#include "core/roaring/page.h"
+
+#include <cstring>
+
+namespace roarkv {
+namespace {
+
+void relocate(const Chunk* from, size_t count, void* to) { std::memmove(to, static_cast<const void*>(from), count * sizeof(Chunk)); }
+
+}  // namespace
+
+Page::Page(std::span<Chunk> chunks)
+    : first_key_(chunks.front().key()), block_(new (allocate(block_bytes(chunks.size()))) Block), size_(chunks.size()) {
+  Chunk* to = own_chunks();
+  for (Chunk& chunk : chunks) cardinality_ += std::construct_at(to++, std::move(chunk))->cardinality();
+}
+
+Page::Page(const Page& other) : first_key_(other.first_key_), cardinality_(other.cardinality_), block_(other.block_), size_(other.size_) {
+  block_->owners.fetch_add(1, std::memory_order_relaxed);
+}
+
+void Page::release() {
+  if (is_shared() && block_->owners.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  std::destroy_n(own_chunks(), size_);
+  std::free(block_);
+}
+
+void Page::unshare() {
+  auto* own = new (allocate(block_bytes(size_))) Block;
+  std::uninitialized_copy_n(chunks().begin(), size_, reinterpret_cast<Chunk*>(own + 1));
+  release();
+  block_ = own;
+}
+
+void Page::resize(size_t size) {
+  if (block_bytes(size) != block_bytes(size_)) {
+    auto* resized = new (allocate(block_bytes(size))) Block;
+    relocate(own_chunks(), std::min(size, size_), resized + 1);
+    std::free(std::exchange(block_, resized));
+  }
+  size_ = size;
+}
+
+void Page::insert(size_t index, Chunk chunk) {
+  if (is_shared()) unshare();
+  resize(size_ + 1);
+  Chunk* place = own_chunks() + index;
+  relocate(place, size_ - 1 - index, place + 1);
+  cardinality_ += std::construct_at(place, std::move(chunk))->cardinality();
+  first_key_ = chunks().front().key();
+}
+
+void Page::erase(size_t index) {
+  Chunk* place = &edit(index);
+  cardinality_ -= place->cardinality();
+  std::destroy_at(place);
+  relocate(place + 1, size_ - 1 - index, place);
+  resize(size_ - 1);
+  if (size_ != 0) first_key_ = chunks().front().key();
+}
+
+Page Page::split(size_t index) {
+  Page upper({&edit(index), size_ - index});
+  cardinality_ -= upper.cardinality();
+  resize(index);
+  return upper;
+}
+
+}  // namespace roarkv
