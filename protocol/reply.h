@@ -42,8 +42,13 @@ class Reply {
   Done null_array() { return raw(resp3() ? "_\r\n" : "*-1\r\n"); }
 
   Done bulk(std::string_view bytes) {
-    char* to = put_header(out_.prepare(kMaxHeader + bytes.size() + 2), '$', bytes.size());
-    out_.commit(put_line_end(to + bytes.copy(to, bytes.size())));
+    return bulk(bytes.size(), [bytes](char* to) { bytes.copy(to, bytes.size()); });
+  }
+  // `fill` writes exactly `size` bytes to the pointer that it is given.
+  Done bulk(size_t size, const auto& fill) {
+    char* to = put_header(out_.prepare(kMaxHeader + size + 2), '$', size);
+    fill(to);
+    out_.commit(put_line_end(to + size));
     return {};
   }
   // Takes a pointer or an optional.

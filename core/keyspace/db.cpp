@@ -86,12 +86,13 @@ Entry* Db::create(Place place, Entry::Ptr entry, std::string_view event) {
   return place.entry;
 }
 
-Result<std::span<char>> Db::edit_string(std::string_view key, size_t min_size,
+Result<Db::OpenString> Db::edit_string(std::string_view key, size_t min_size,
                                         std::string_view event) {
   Place place = locate(key);
   Entry* entry = place.entry;
   if (entry != nullptr && entry->type() != Type::kString) return kWrongType;
-  if (entry == nullptr || (entry->is_short_string() && entry->string().size() < min_size)) {
+  const bool grows = entry == nullptr || entry->string().size() < min_size;
+  if (entry == nullptr || (grows && entry->is_short_string())) {
     std::string padded(entry != nullptr ? entry->string() : std::string_view());
     padded.resize(std::min(min_size, Entry::kMaxShortString + 1));
     settle();
@@ -102,7 +103,7 @@ Result<std::span<char>> Db::edit_string(std::string_view key, size_t min_size,
     TRY(open(place, Type::kString, event));
   }
   entry->edited_ = true;
-  return entry->is_short_string() ? entry->short_string() : entry->as<LargeString>().edit(min_size);
+  return OpenString{entry->is_short_string() ? entry->short_string() : entry->as<LargeString>().edit(min_size), grows};
 }
 
 void Db::announce(std::string_view event) {

@@ -89,8 +89,10 @@ class Db {
   }
 
   // The string's bytes, created or padded with zeros to `min_size`.
-  Result<std::span<char>> edit_string(std::string_view key, size_t min_size,
-                                      std::string_view event);
+  struct OpenString : std::span<char> {
+    bool grew;
+  };
+  Result<OpenString> edit_string(std::string_view key, size_t min_size, std::string_view event);
 
   // The latest edit turned out to change nothing.
   void unchanged() { edits_.back().changed = false; }

@@ -1,7 +1,5 @@
 #include "core/roaring/integer_index.h"
 
-#include "core/roaring/window.h"
-
 namespace roarkv {
 
 size_t IntegerIndex::memory_usage() const {
@@ -43,8 +41,8 @@ IntegerIndex::Stats IntegerIndex::stats(const Bitmap& among) const {
     const __int128_t balance = __int128_t{count_common(all, slices_[bit])} - __int128_t{2} * count_common(negative, slices_[bit]);
     stats.sum += balance * (__int128_t{1} << bit);
   }
-  sort(all, false, 0, 1, [&](uint64_t id) { stats.min = get(id); });
-  sort(all, true, 0, 1, [&](uint64_t id) { stats.max = get(id); });
+  sort(all, {.count = 1}, [&](uint64_t id) { stats.min = get(id); });
+  sort(all, {.count = 1, .descending = true}, [&](uint64_t id) { stats.max = get(id); });
   return stats;
 }
 
@@ -81,8 +79,8 @@ class IntegerIndex::Sorter {
   FunctionRef<void(uint64_t)> visit_;
 };
 
-void IntegerIndex::sort(const Bitmap& among, bool descending, uint64_t skip, uint64_t count, FunctionRef<void(uint64_t id)> visit) const {
-  Sorter(*this, {skip, count, descending}, visit).split(combine(Op::kAnd, among, ids_), negative_, !descending, slices_.size(), std::nullopt);
+void IntegerIndex::sort(const Bitmap& among, Window window, FunctionRef<void(uint64_t id)> visit) const {
+  Sorter(*this, window, visit).split(combine(Op::kAnd, among, ids_), negative_, !window.descending, slices_.size(), std::nullopt);
 }
 
 }  // namespace roarkv

@@ -7,6 +7,7 @@
 
 #include "core/base/function_ref.h"
 #include "core/roaring/bitmap.h"
+#include "core/roaring/window.h"
 
 namespace roarkv {
 
@@ -45,9 +46,9 @@ class IntegerIndex {
 
   Stats stats(const Bitmap& among) const;
 
-  // Orders the ids that have a value by it, and then by id, and visits `count` of them after the
-  // first `skip`. It narrows down by whole slices, so a page does not cost a full sort.
-  void sort(const Bitmap& among, bool descending, uint64_t skip, uint64_t count, FunctionRef<void(uint64_t id)> visit) const;
+  // Orders the ids that have a value by it, and then by id, and visits a window of them.
+  // It narrows down by whole slices, so a page does not cost a full sort.
+  void sort(const Bitmap& among, Window window, FunctionRef<void(uint64_t id)> visit) const;
 
  private:
   class Sorter;

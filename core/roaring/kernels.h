@@ -38,6 +38,9 @@ size_t list_bits(const uint64_t* words, uint16_t* out);
 size_t count_runs(List values);
 size_t count_within_edges(List edges);
 
+// Writes each run's start and its length less one, as 16 bits each. Returns the bytes, exactly.
+size_t edges_to_runs(List edges, char* out);
+
 size_t merge_values(Op op, List a, List b, uint16_t* out);
 size_t merge_edges(Op op, List a, List b, uint16_t* out);
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/bytes.h"
 #include "core/roaring/kernels.h"
 
 // Highway includes this file again for each instruction set.
@@ -16,6 +17,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr hn::CappedTag<uint16_t, 32> kItems;
 constexpr size_t kLanes = hn::MaxLanes(kItems);
+constexpr hn::CappedTag<uint32_t, 16> kPairs;
+constexpr size_t kPairStep = 2 * hn::MaxLanes(kPairs);
 
 // Locates ascending values in a list, a vector at a time. Its only branch moves to the next vector,
 // so one lookup need not wait for the one before. Every merge below walks its shorter list, and
@@ -144,17 +147,28 @@ size_t count_runs(List values) {
 }
 
 size_t count_within_edges(List edges) {
-  constexpr hn::CappedTag<uint32_t, 16> kPairs;
-  constexpr size_t kStep = 2 * hn::MaxLanes(kPairs);
   auto lengths = hn::Zero(kPairs);
   size_t at = 0;
-  for (; at + kStep <= edges.size(); at += kStep) {
+  for (; at + kPairStep <= edges.size(); at += kPairStep) {
     const auto pairs = hn::LoadU(kPairs, reinterpret_cast<const uint32_t*>(&edges[at]));
     lengths += hn::ShiftRight<16>(pairs) - (pairs & hn::Set(kPairs, UINT16_MAX));
   }
   size_t count = hn::GetLane(hn::SumOfLanes(kPairs, lengths));
   for (; at + 1 < edges.size(); at += 2) count += edges[at + 1] - edges[at];
   return at < edges.size() ? count + 65536 - edges[at] : count;
+}
+
+size_t edges_to_runs(List edges, char* out) {
+  size_t at = 0;
+  for (; at + kPairStep <= edges.size(); at += kPairStep) {
+    const auto pairs = hn::LoadU(kPairs, reinterpret_cast<const uint32_t*>(&edges[at]));
+    hn::StoreU(pairs - hn::ShiftLeft<16>(pairs + hn::Set(kPairs, 1)), kPairs, reinterpret_cast<uint32_t*>(out + 2 * at));
+  }
+  for (; at < edges.size(); at += 2) {
+    const uint32_t end = at + 1 < edges.size() ? edges[at + 1] : 65536;
+    store<uint32_t>(out + 2 * at, edges[at] | (end - edges[at] - 1) << 16);
+  }
+  return 2 * at;
 }
 
 template <bool kFlip>
@@ -204,6 +218,7 @@ namespace roarkv::kernels {
 
 HWY_EXPORT(count_runs);
 HWY_EXPORT(count_within_edges);
+HWY_EXPORT(edges_to_runs);
 HWY_EXPORT(merge_values);
 HWY_EXPORT(merge_edges);
 HWY_EXPORT(filter_by_edges);
@@ -213,6 +228,7 @@ HWY_EXPORT(scatter_edges);
 
 size_t count_runs(List values) { return HWY_DYNAMIC_DISPATCH(count_runs)(values); }
 size_t count_within_edges(List edges) { return HWY_DYNAMIC_DISPATCH(count_within_edges)(edges); }
+size_t edges_to_runs(List edges, char* out) { return HWY_DYNAMIC_DISPATCH(edges_to_runs)(edges, out); }
 size_t merge_values(Op op, List a, List b, uint16_t* out) { return HWY_DYNAMIC_DISPATCH(merge_values)(op, a, b, out); }
 size_t merge_edges(Op op, List a, List b, uint16_t* out) { return HWY_DYNAMIC_DISPATCH(merge_edges)(op, a, b, out); }
 size_t filter_by_edges(List values, List edges, bool wanted, uint16_t* out) { return HWY_DYNAMIC_DISPATCH(filter_by_edges)(values, edges, wanted, out); }

@@ -1,0 +1,150 @@
+#include "core/roaring/evaluator.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace roarkv {
+
+using enum Expression::Kind;
+
+uint64_t Evaluator::search(NodeId id, uint64_t position) {
+  const Node& node = expression_[id];
+  switch (node.kind) {
+    case kOperand:
+      return search_operand(id, position);
+    case kRange:
+      return node.low > node.high ? kEnd : search_keys(key_of(node.low), key_of(node.high), position);
+    case kAnd:
+      for (uint64_t agreed = kEnd; agreed != position;) {
+        agreed = position;
+        for (const NodeId child : node.children) position = next(child, position);
+      }
+      return position;
+    case kCounted:
+    case kStreak:
+      return search_children(node, node.low, position);
+    default:
+      uint64_t first = kEnd;
+      for (const NodeId child : node.children) first = std::min(first, next(child, position));
+      return first;
+  }
+}
+
+uint64_t Evaluator::search_operand(NodeId id, uint64_t position) {
+  const Operand& operand = operands_[id];
+  if (operand.bitmap == nullptr) return operand.bits.empty() ? kEnd : search_keys(0, operand.chunk_count() - 1, position);
+  const Bitmap& bitmap = *operand.bitmap;
+  Bitmap::Iterator chunk = bitmap.lower_bound(descending_ ? flip(position) + 1 : position);
+  if (chunk == (descending_ ? bitmap.begin() : bitmap.end())) return kEnd;
+  if (descending_) --chunk;
+  cursors_[id].chunk = &*chunk;
+  return flip(chunk->key());
+}
+
+uint64_t Evaluator::search_keys(uint64_t first, uint64_t last, uint64_t position) const {
+  if (descending_) std::swap(first, last);
+  return position > flip(last) ? kEnd : std::max(position, flip(first));
+}
+
+// Where `wanted` of the children have begun.
+uint64_t Evaluator::search_children(const Node& node, uint64_t wanted, uint64_t position) {
+  if (wanted > node.children.size()) return kEnd;
+  std::vector<uint64_t> starts;
+  starts.reserve(node.children.size());
+  for (const NodeId child : node.children) starts.push_back(next(child, position));
+  std::ranges::nth_element(starts, starts.begin() + (wanted - 1));
+  return starts[wanted - 1];
+}
+
+Part Evaluator::compute(NodeId id, uint64_t position) {
+  if (id < operands_.size()) {
+    if (operands_[id].bitmap != nullptr) return Part(cursors_[id].chunk);
+    auto room = std::make_shared<Scratch>();
+    return {view_of_bits(operands_[id].bits, flip(position), *room), room};
+  }
+  const Node& node = expression_[id];
+  switch (node.kind) {
+    case kRange:
+      return view_of_range(flip(position), node.low, node.high, cursors_[id].edges);
+    case kBetween:
+      return compare(node, position);
+    case kAnd:
+      return intersect(node, position);
+    case kCounted:
+      return count_children(node, position);
+    case kStreak:
+      return find_streaks(node, position);
+    default:
+      Fold fold(node.kind == kOr ? Op::kOr : Op::kXor);
+      gather(node, position, fold);
+      return fold.finish();
+  }
+}
+
+Part Evaluator::intersect(const Node& node, uint64_t position) {
+  Fold fold(Op::kAnd);
+  for (const NodeId child : node.children) {
+    if (!fold.settled()) fold.add(evaluate(child, position));
+  }
+  Part result = fold.finish();
+  for (const NodeId child : node.excluded) {
+    if (!result.empty()) result = combine(Op::kAndNot, result, evaluate(child, position));
+  }
+  return result;
+}
+
+void Evaluator::gather(const Node& node, uint64_t position, Fold& fold) {
+  for (const NodeId child : node.children) {
+    if (next(child, position) != position || fold.settled()) continue;
+    if (child >= operands_.size() && expression_[child].kind == node.kind) {
+      gather(expression_[child], position, fold);
+    } else {
+      fold.add(compute(child, position));
+    }
+  }
+}
+
+Part Evaluator::count_children(const Node& node, uint64_t position) {
+  Slices counts;
+  for (const NodeId child : node.children) counts.increment(evaluate(child, position));
+  return counts.between(counts.at_least(node.low), 0, node.high);
+}
+
+Part Evaluator::find_streaks(const Node& node, uint64_t position) {
+  Slices lengths;
+  Fold found(Op::kOr);
+  for (const NodeId child : node.children) {
+    const Part ids = evaluate(child, position);
+    lengths.reset_all_but(ids);
+    lengths.increment(ids);
+    found.add(lengths.at_least(node.low));
+  }
+  return found.finish();
+}
+
+Part Evaluator::compare(const Node& node, uint64_t position) {
+  const IntegerIndex& index = *operands_[node.children.front()].index;
+  const uint64_t key = flip(position);
+  Slices bits;
+  for (const Bitmap& slice : index.slices()) bits.push_back(Part(slice.find(key)));
+  const Part negative(index.negative().find(key));
+  const auto low = static_cast<int64_t>(node.low);
+  const auto high = static_cast<int64_t>(node.high);
+  Part result;
+  if (high >= 0) {
+    result = bits.between(combine(Op::kAndNot, Part(index.ids().find(key)), negative), std::max<int64_t>(low, 0), high);
+  }
+  return low < 0 ? combine(Op::kOr, result, bits.between(negative, ~std::min<int64_t>(high, -1), ~low)) : result;
+}
+
+ChunkView view_of_bits(std::string_view bits, uint64_t key, Scratch& room) {
+  const std::string_view bytes = bits.substr(key * kChunkBytes, kChunkBytes);
+  const void* source = bytes.data();
+  if (bytes.size() < kChunkBytes) {
+    std::ranges::fill(room.words, 0);
+    source = std::memcpy(room.words, bytes.data(), bytes.size());
+  }
+  return ChunkView::of_words(room.words, kernels::reverse_bits(source, room.words, kChunkBytes));
+}
+
+}  // namespace roarkv

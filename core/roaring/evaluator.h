@@ -1,0 +1,82 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/roaring/expression.h"
+#include "core/roaring/integer_index.h"
+#include "core/roaring/part.h"
+
+namespace roarkv {
+
+// What a key contributes to an expression. It owns nothing; by default it is empty.
+struct Operand {
+  size_t chunk_count() const { return bitmap != nullptr ? bitmap->chunk_count() : (bits.size() + kChunkBytes - 1) / kChunkBytes; }
+
+  const Bitmap* bitmap = nullptr;  // For an integer index, the ids that have a value.
+  const IntegerIndex* index = nullptr;
+  std::string_view bits;  // A Redis string bitmap.
+};
+
+// Works out an expression one chunk at a time, for one thread. A position is a chunk's key, or its
+// distance from the last key when descending. Going through them in order is fastest.
+class Evaluator {
+ public:
+  using NodeId = Expression::NodeId;
+  static constexpr uint64_t kEnd = kLastKey + 1;
+
+  Evaluator(const Expression& expression, std::span<const Operand> operands, bool descending = false)
+      : expression_(expression), operands_(operands), descending_(descending), cursors_(expression.size()) {}
+
+  // Turns a position into a key, or a key into a position.
+  uint64_t flip(uint64_t place) const { return descending_ ? kLastKey - place : place; }
+
+  // The node has no ids from `position` up to the one that this returns, which may be kEnd.
+  uint64_t next(NodeId node, uint64_t position) {
+    Cursor& cursor = cursors_[node];
+    if (position < cursor.from || position > cursor.found) {
+      cursor.found = position == kEnd ? kEnd : search(node, position);
+      cursor.from = position;
+    }
+    return cursor.found;
+  }
+
+  // Valid until the next call with another position.
+  Part evaluate(NodeId node, uint64_t position) {
+    return next(node, position) == position ? compute(node, position) : Part();
+  }
+
+ private:
+  using Node = Expression::Node;
+
+  // The last answer of next().
+  struct Cursor {
+    uint64_t from = 1;
+    uint64_t found = 0;
+    const Chunk* chunk = nullptr;
+    uint16_t edges[2] = {};
+  };
+
+  uint64_t search(NodeId id, uint64_t position);
+  uint64_t search_operand(NodeId id, uint64_t position);
+  uint64_t search_keys(uint64_t first, uint64_t last, uint64_t position) const;
+  uint64_t search_children(const Node& node, uint64_t wanted, uint64_t position);
+
+  Part compute(NodeId id, uint64_t position);
+  Part intersect(const Node& node, uint64_t position);
+  void gather(const Node& node, uint64_t position, Fold& fold);
+  Part count_children(const Node& node, uint64_t position);
+  Part find_streaks(const Node& node, uint64_t position);
+  Part compare(const Node& node, uint64_t position);
+
+  const Expression& expression_;
+  std::span<const Operand> operands_;
+  bool descending_;
+  std::vector<Cursor> cursors_;
+};
+
+// One chunk of a Redis string bitmap, which must reach it.
+ChunkView view_of_bits(std::string_view bits, uint64_t key, Scratch& room);
+
+}  // namespace roarkv

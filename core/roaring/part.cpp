@@ -1,0 +1,91 @@
+#include "core/roaring/part.h"
+
+namespace roarkv {
+
+Part combine(Op op, const Part& a, const Part& b) {
+  if (a.empty()) return holds(op, false, true) ? b : Part();
+  if (b.empty()) return holds(op, true, false) ? a : Part();
+  auto room = std::make_shared<Scratch>();
+  const ChunkView result = combine(op, a, b, *room);
+  return {result, std::move(room)};
+}
+
+void Fold::add(Part part) {
+  // Merging pays until there are many lists, or long ones.
+  constexpr size_t kMostMerged = 6;
+  constexpr size_t kLongestMerged = 1024;
+  if (part.empty() && op_ != Op::kAnd) return;
+  if (!part.is_list()) {
+    waiting_[waiting_count_++] = std::move(part);
+    if (waiting_count_ == kMostWaiting) flush();
+  } else if (op_ != Op::kAnd && (scattering_ || parts_ >= kMostMerged || (parts_ >= 2 && result_.size + part.size > kLongestMerged))) {
+    scatter(part);
+  } else {
+    absorb(std::move(part));
+  }
+}
+
+Part Fold::finish() {
+  if (waiting_count_ != 0) flush();
+  if (scattering_) result_.size = kernels::count_bits(result_.words(), kChunkBytes);
+  return std::move(result_);
+}
+
+void Fold::absorb(Part part) { result_ = parts_++ == 0 ? std::move(part) : combine(op_, result_, part); }
+
+void Fold::scatter(const Part& list) {
+  if (!std::exchange(scattering_, true)) {
+    auto room = std::make_shared<Scratch>();
+    result_.to_words(room->words);
+    result_ = {ChunkView::of_words(room->words, 0), room};
+  }
+  (list.form == Form::kArray ? kernels::scatter_values : kernels::scatter_edges)(list.list(), op_ == Op::kXor, result_.scratch->words);
+}
+
+void Fold::flush() {
+  const std::span waiting(waiting_, std::exchange(waiting_count_, 0));
+  const bool filters_array = op_ == Op::kAnd && parts_ != 0 && result_.form == Form::kArray;
+  if (filters_array || (waiting.size() == 1 && !scattering_)) {
+    for (Part& part : waiting) absorb(std::move(part));
+    return;
+  }
+  const void* sources[kMostWaiting + 1];
+  size_t count = 0;
+  for (const Part& part : waiting) sources[count++] = part.words();
+  const bool with_result = parts_ != 0 && !result_.is_list();
+  if (with_result) sources[count++] = result_.words();
+  const auto room = scattering_ ? result_.scratch : std::make_shared<Scratch>();
+  Part folded(ChunkView::of_words(room->words, kernels::fold(op_, {sources, count}, room->words, kChunkBytes)), room);
+  if (with_result) parts_ = 0;
+  absorb(std::move(folded));
+}
+
+void Slices::increment(Part ids) {
+  for (Part& slice : slices_) {
+    if (ids.empty()) return;
+    Part carry = combine(Op::kAnd, slice, ids);
+    slice = combine(Op::kXor, slice, std::exchange(ids, std::move(carry)));
+  }
+  if (!ids.empty()) slices_.push_back(std::move(ids));
+}
+
+void Slices::reset_all_but(const Part& ids) {
+  for (Part& slice : slices_) slice = combine(Op::kAnd, slice, ids);
+}
+
+Part Slices::between(const Part& ids, uint64_t low, uint64_t high) const {
+  if (ids.empty() || low > high) return {};
+  const Part above_low = low == 0 ? ids : combine(Op::kAnd, ids, at_least(low));
+  return high == UINT64_MAX || above_low.empty() ? above_low : combine(Op::kAndNot, above_low, at_least(high + 1));
+}
+
+// From the lowest bit up: a number needs each bit that the bound has, and wins on any that it lacks.
+Part Slices::at_least(uint64_t low) const {
+  if (static_cast<size_t>(std::bit_width(low)) > slices_.size()) return {};
+  size_t bit = std::countr_zero(low);
+  Part result = slices_[bit];
+  while (++bit < slices_.size()) result = combine(((low >> bit) & 1) != 0 ? Op::kAnd : Op::kOr, result, slices_[bit]);
+  return result;
+}
+
+}  // namespace roarkv

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/roaring/chunk.h"
+
+// Arithmetic on one chunk's worth of an expression.
+namespace roarkv {
+
+// A view that keeps its scratch space alive, if it has any.
+struct Part : ChunkView {
+  Part() = default;
+  Part(ChunkView view, std::shared_ptr<Scratch> room = nullptr) : ChunkView(view), scratch(std::move(room)) {}
+  explicit Part(const Chunk* chunk) : ChunkView(chunk != nullptr ? chunk->view() : ChunkView()), origin(chunk) {}
+
+  std::shared_ptr<Scratch> scratch;
+  const Chunk* origin = nullptr;  // An operand's chunk that this is, and that a result can share.
+};
+
+Part combine(Op op, const Part& a, const Part& b);
+
+// Combines any number of parts by kAnd, kOr or kXor. Bitsets wait until several can be read in one
+// pass, and many lists are scattered into one bitset.
+class Fold {
+ public:
+  explicit Fold(Op op) : op_(op) {}
+
+  // No further part could change the result.
+  bool settled() const {
+    return op_ == Op::kAnd ? parts_ != 0 && result_.empty() : op_ == Op::kOr && result_.size == kChunkIds;
+  }
+
+  void add(Part part);
+  Part finish();
+
+ private:
+  static constexpr size_t kMostWaiting = 8;
+
+  void absorb(Part part);
+  void scatter(const Part& list);
+  void flush();
+
+  Op op_;
+  Part result_;
+  size_t parts_ = 0;        // That are in the result.
+  bool scattering_ = false;  // The result is a bitset of this fold's own, and its size is stale.
+  Part waiting_[kMostWaiting];
+  size_t waiting_count_ = 0;
+};
+
+// A number for each id of a chunk, as one part for each bit. The lowest bit's comes first.
+class Slices {
+ public:
+  void push_back(Part slice) { slices_.push_back(std::move(slice)); }
+
+  void increment(Part ids);
+  void reset_all_but(const Part& ids);
+
+  // Those of the ids whose number is from `low` to `high`.
+  Part between(const Part& ids, uint64_t low, uint64_t high) const;
+
+  Part at_least(uint64_t low) const;  // `low` must not be 0.
+
+ private:
+  std::vector<Part> slices_;
+};
+
+}  // namespace roarkv
