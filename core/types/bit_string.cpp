@@ -1,8 +1,9 @@
 #include "core/types/bit_string.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
-#include <vector>
+#include <utility>
 
 #include "core/base/text.h"
 #include "core/roaring/kernels.h"
