@@ -1,17 +1,52 @@
 #pragma once
 
+#include <memory>
+#include <variant>
+
+#include "core/base/function_ref.h"
+#include "core/types/integer_set.h"
+#include "core/types/packed.h"
+#include "core/types/packing_limits.h"
+#include "core/types/record_table.h"
 #include "core/types/value.h"
 
 namespace roarkv {
 
+// Distinct strings: sorted integers or a packed sequence while they are few, and then a table.
 class Set {
  public:
   static constexpr Type kType = Type::kSet;
 
-  Set clone() const { return {}; }
-  bool empty() const { return true; }
-  std::string_view encoding() const { return {}; }
-  size_t memory_usage() const { return 0; }
+  // The view lasts for the call.
+  using Visitor = FunctionRef<void(std::string_view member)>;
+
+  Set clone() const;
+  bool empty() const { return size() == 0; }
+  size_t size() const;
+  bool is_packed() const { return table() == nullptr; }
+  std::string_view encoding() const;
+  size_t memory_usage() const;
+
+  bool contains(std::string_view member) const;
+  void for_each(Visitor visit) const;
+  uint64_t scan(uint64_t cursor, size_t count, Visitor visit) const;
+  void pick(Random& random, Visitor visit) const;
+
+  bool add(std::string_view member, const PackingLimits& limits);
+  bool erase(std::string_view member);
+
+  void check_invariants() const;
+
+ private:
+  using Table = std::unique_ptr<RecordTable>;
+
+  const IntegerSet* integers() const { return std::get_if<IntegerSet>(&members_); }
+  const Packed* packed() const { return std::get_if<Packed>(&members_); }
+  RecordTable* table() const { return std::holds_alternative<Table>(members_) ? std::get<Table>(members_).get() : nullptr; }
+
+  bool can_pack(std::string_view member, const PackingLimits& limits) const;
+
+  std::variant<IntegerSet, Packed, Table> members_;
 };
 
 }  // namespace roarkv

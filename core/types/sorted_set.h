@@ -1,17 +1,62 @@
 #pragma once
 
+#include <memory>
+#include <optional>
+
+#include "core/base/function_ref.h"
+#include "core/base/random.h"
+#include "core/types/index_range.h"
+#include "core/types/packed.h"
+#include "core/types/packing_limits.h"
 #include "core/types/value.h"
 
 namespace roarkv {
 
+// Members in the order of their scores, and then of their bytes. A small set is one packed
+// sequence. In a large one, a member's score takes O(1) and anything by rank O(log n).
 class SortedSet {
  public:
   static constexpr Type kType = Type::kSortedSet;
 
-  SortedSet clone() const { return {}; }
-  bool empty() const { return true; }
-  std::string_view encoding() const { return {}; }
-  size_t memory_usage() const { return 0; }
+  // The view lasts for the call.
+  using Visitor = FunctionRef<void(std::string_view member, double score)>;
+
+  SortedSet();
+  SortedSet(SortedSet&&) noexcept;
+  SortedSet& operator=(SortedSet&&) noexcept;
+  ~SortedSet();
+
+  SortedSet clone() const;
+  bool empty() const { return size() == 0; }
+  size_t size() const;
+  bool is_packed() const { return large_ == nullptr; }
+  std::string_view encoding() const { return is_packed() ? "listpack" : "skiplist"; }
+  size_t memory_usage() const;
+
+  std::optional<double> score(std::string_view member) const;
+  size_t rank(std::string_view member, double score) const;
+
+  // How many members from the first on are `before`.
+  size_t partition_point(FunctionRef<bool(std::string_view member, double score)> before) const;
+
+  void for_each(IndexRange ranks, bool reverse, Visitor visit) const;
+  void for_each(Visitor visit) const { for_each({0, size()}, false, visit); }
+  uint64_t scan(uint64_t cursor, size_t count, Visitor visit) const;
+  void pick(Random& random, Visitor visit) const;
+
+  bool put(std::string_view member, double score, const PackingLimits& limits);  // True if new.
+  bool erase(std::string_view member);
+  void erase(IndexRange ranks);
+
+  void check_invariants() const;
+
+ private:
+  struct Large;
+
+  void unpack();
+
+  Packed packed_;  // Member, score, member, score...
+  std::unique_ptr<Large> large_;
 };
 
 }  // namespace roarkv

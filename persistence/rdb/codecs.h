@@ -5,7 +5,7 @@
 #include "persistence/rdb/reader.h"
 #include "persistence/rdb/writer.h"
 
-// How each value class is read from and written to RDB. Each is defined in a file of its own.
+// How each value class is read from and written to RDB.
 //
 // A read validates all that it takes (order, duplicates, NaN, counts), reserves no more than the
 // input can fill, and expires nothing. It may return an empty value. Reads run on many threads at

@@ -1,0 +1,198 @@
+#include "core/types/stream.h"
+
+#include "core/types/consumer_group.h"
+
+namespace roarkv {
+
+static_assert(Value<Stream>);
+
+Stream::Stream() = default;
+Stream::Stream(Stream&& other) noexcept { *this = std::move(other); }
+Stream::~Stream() = default;
+
+Stream& Stream::operator=(Stream&& other) noexcept {
+  blocks_ = std::move(other.blocks_);
+  size_ = std::exchange(other.size_, 0);
+  block_bytes_ = std::exchange(other.block_bytes_, 0);
+  history_ = std::exchange(other.history_, {});
+  groups_ = std::move(other.groups_);
+  return *this;
+}
+
+Stream Stream::clone() const {
+  Stream copy;
+  for (const StreamBlock& block : blocks_) copy.add_block(block.clone());
+  copy.size_ = size_;
+  copy.history_ = history_;
+  if (groups_ != nullptr) copy.groups_ = std::make_unique<ConsumerGroups>(*groups_);
+  return copy;
+}
+
+size_t Stream::memory_usage() const {
+  const size_t entries = blocks_.memory_usage() + block_bytes_;
+  if (groups_ == nullptr) return entries;
+  return entries + allocation_size(sizeof(ConsumerGroups)) + groups_->memory_usage();
+}
+
+void Stream::set_history(const History& history) {
+  CHECK(history.last_id >= newest_id());
+  history_ = history;
+}
+
+std::optional<StreamEntry> Stream::find(StreamId id) const {
+  std::optional<StreamEntry> found;
+  for_each(id, id, [&](const StreamEntry& entry) {
+    found = entry;
+    return false;
+  });
+  return found;
+}
+
+void Stream::for_each(StreamId first, StreamId last, Visitor visit) const {
+  for (auto block = blocks_.lower_bound(first); block != blocks_.end(); ++block) {
+    for (StreamBlock::Cursor cursor(*block); cursor.advance();) {
+      const StreamEntry& entry = cursor.entry();
+      if (entry.id() > last || (entry.id() >= first && !visit(entry))) return;
+    }
+  }
+}
+
+void Stream::for_each_reversed(StreamId first, StreamId last, Visitor visit) const {
+  auto block = blocks_.lower_bound(last);
+  if (block != blocks_.end()) ++block;
+  // Blocks can only be decoded forwards, which spares every entry a trailing length.
+  std::vector<StreamEntry> entries;
+  while (block != blocks_.begin() && (--block)->last_id() >= first) {
+    entries.reserve(block->size());
+    for (StreamBlock::Cursor cursor(*block); cursor.advance() && cursor.entry().id() <= last;) {
+      if (cursor.entry().id() >= first) entries.push_back(cursor.entry());
+    }
+    for (; !entries.empty(); entries.pop_back()) {
+      if (!visit(entries.back())) return;
+    }
+  }
+}
+
+void Stream::append(StreamId id, StreamFields fields, const PackingLimits& limits) {
+  CHECK(id > history_.last_id);
+  bool appended = false;
+  if (!empty()) {
+    StreamBlock& block = blocks_.back();
+    block_bytes_ -= block.memory_usage();
+    appended = block.append(id, fields, limits);
+    block_bytes_ += block.memory_usage();
+  }
+  if (!appended) add_block(StreamBlock(id, fields));
+  ++size_;
+  ++history_.entries_added;
+  history_.last_id = id;
+}
+
+void Stream::add_block(StreamBlock block) {
+  block_bytes_ += block.memory_usage();
+  blocks_.insert(std::move(block));
+}
+
+bool Stream::erase(StreamId id) {
+  const auto block = blocks_.lower_bound(id);
+  if (block == blocks_.end()) return false;
+  size_t position = 0;
+  StreamBlock::Cursor cursor(*block);
+  while (cursor.advance() && cursor.entry().id() < id) ++position;
+  if (cursor.entry().id() != id) return false;
+  erase_in_block(block, position, 1);
+  history_.max_deleted_id = std::max(history_.max_deleted_id, id);
+  return true;
+}
+
+size_t Stream::trim(const Trim& rule) {
+  size_t removed = 0;
+  while (!empty()) {
+    const size_t held = blocks_.front().size();
+    const size_t excess = size_ - std::min(size_, rule.max_length);
+    const size_t count = std::min(held, std::max(excess, blocks_.front().count_before(rule.min_id)));
+    if (count == 0 || (rule.whole_blocks && (count < held || removed + count > rule.max_removed))) break;
+    erase_in_block(blocks_.begin(), 0, count);
+    removed += count;
+  }
+  return removed;
+}
+
+void Stream::erase_in_block(BlockIterator at, size_t first, size_t count) {
+  size_ -= count;
+  block_bytes_ -= at->memory_usage();
+  if (count == at->size()) return blocks_.erase(at);
+  blocks_.edit(at).erase(first, count);
+  block_bytes_ += at->memory_usage();
+}
+
+const ConsumerGroups& Stream::groups() const {
+  static const ConsumerGroups kNone;
+  return groups_ == nullptr ? kNone : *groups_;
+}
+
+const ConsumerGroup* Stream::find_group(std::string_view name) const {
+  return groups_ == nullptr ? nullptr : groups_->find(name);
+}
+
+ConsumerGroup* Stream::find_group(std::string_view name) { return groups_ == nullptr ? nullptr : groups_->find(name); }
+
+ConsumerGroup* Stream::add_group(std::string_view name) {
+  if (groups_ == nullptr) groups_ = std::make_unique<ConsumerGroups>();
+  return groups_->add(name);
+}
+
+bool Stream::remove_group(std::string_view name) {
+  if (groups_ == nullptr || !groups_->remove(name)) return false;
+  if (groups_->size() == 0) groups_.reset();
+  return true;
+}
+
+bool Stream::has_deletions_from(StreamId id) const {
+  return !empty() && history_.max_deleted_id != StreamId() && history_.max_deleted_id >= id;
+}
+
+std::optional<uint64_t> Stream::count_added_up_to(StreamId id) const {
+  const auto& [last_id, max_deleted_id, added] = history_;
+  if (added == 0 || (empty() && id <= last_id)) return added;
+  if (id != StreamId() && id < max_deleted_id) return std::nullopt;
+  if (id == last_id) return added;
+  // Within the stream, only a walk could tell.
+  const StreamId oldest = oldest_id();
+  if (id > oldest || has_deletions_from(oldest)) return std::nullopt;
+  return added - size_ + (id == oldest);
+}
+
+std::optional<uint64_t> Stream::lag(const ConsumerGroup& group) const {
+  if (empty()) return 0;
+  if (group.last_delivered < oldest_id() && !has_deletions_from(oldest_id())) return size_;
+  const std::optional<uint64_t> read = group.entries_read && !has_deletions_from(group.last_delivered)
+                                           ? group.entries_read
+                                           : count_added_up_to(group.last_delivered);
+  if (!read) return std::nullopt;
+  return history_.entries_added - std::min(*read, history_.entries_added);
+}
+
+void Stream::advance(ConsumerGroup& group, StreamId id) const {
+  const bool skipped_nothing = group.last_delivered >= oldest_id() && !has_deletions_from(group.last_delivered);
+  group.entries_read = group.entries_read && skipped_nothing ? *group.entries_read + 1 : count_added_up_to(id);
+  group.last_delivered = id;
+}
+
+void Stream::check() const {
+  blocks_.check();
+  size_t size = 0;
+  size_t bytes = 0;
+  StreamId newest;
+  for (const StreamBlock& block : blocks_) {
+    block.check();
+    CHECK(std::exchange(newest, block.last_id()) < block.first_id());
+    CHECK(&*blocks_.lower_bound(block.first_id()) == &block);
+    size += block.size();
+    bytes += block.memory_usage();
+  }
+  CHECK(size == size_ && bytes == block_bytes_ && newest <= history_.last_id);
+  groups().check();
+}
+
+}  // namespace roarkv
