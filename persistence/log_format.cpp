@@ -28,14 +28,16 @@ std::optional<uint64_t> segment_offset(std::string_view name) {
   return offset && name == segment_name(*offset) ? offset : std::nullopt;
 }
 
-void RecordBuilder::add(int database, std::span<const std::string_view> command) {
-  size_t most = size_ + (command.size() + 2) * kMaxVarintSize;
-  for (const std::string_view argument : command) most += argument.size();
+void RecordBuilder::add(int database, std::span<const std::string_view> head, std::span<const std::string_view> tail) {
+  size_t most = size_ + 2 * kMaxVarintSize;
+  for (const auto& words : {head, tail}) {
+    for (const std::string_view word : words) most += kMaxVarintSize + word.size();
+  }
   if (most > bytes_.size()) bytes_.resize(most);
 
-  char* to = store_varint(store_varint(bytes_.data() + size_, database), command.size());
-  for (const std::string_view argument : command) {
-    to = std::copy(argument.begin(), argument.end(), store_varint(to, argument.size()));
+  char* to = store_varint(store_varint(bytes_.data() + size_, database), head.size() + tail.size());
+  for (const auto& words : {head, tail}) {
+    for (const std::string_view word : words) to = std::copy(word.begin(), word.end(), store_varint(to, word.size()));
   }
   size_ = to - bytes_.data();
 }

@@ -23,11 +23,16 @@ std::optional<uint64_t> segment_offset(std::string_view name);  // Empty for any
 
 constexpr size_t kRecordHeaderSize = 24;
 
+// A command that starts with this word and a time is the rest of its words, run at that time.
+constexpr std::string_view kTimeMark = "@";
+
 // Collects the commands that make up one atomic change.
 class RecordBuilder {
  public:
   bool empty() const { return size_ == kRecordHeaderSize; }
-  void add(int database, std::span<const std::string_view> command);
+
+  // A command's words are those of `head` and then those of `tail`.
+  void add(int database, std::span<const std::string_view> head, std::span<const std::string_view> tail = {});
 
   // The finished record, valid until clear(). The log was on disk up to `synced`.
   std::string_view seal(uint64_t synced);

@@ -45,7 +45,7 @@ Status Node::load() {
   Client client;
   const auto replay = [&](int database, Argv command) {
     client.database = database;
-    return executor.replay(client, executor.prepare(command));
+    return executor.replay(client, command);
   };
   const Recovered recovered =
       TRY(recover(folder, keyspace, {*settings, static_cast<size_t>(settings->threads), replay, progress}));

@@ -45,6 +45,7 @@ class Db {
   // Time stands still from the first call of now() until the next thaw().
   Time now() { return now_ != kThawed ? now_ : now_ = clock_.now(); }
   void thaw() { now_ = kThawed; }
+  void freeze_at(Time time) { now_ = time; }
 
   // Whether a new deadline would remove its key or member at once. Never while replaying.
   bool has_passed(Time deadline) { return expiring_ && deadline <= now(); }

@@ -260,10 +260,6 @@ bool add(std::string& sketch, Observation observation, size_t max_sparse_size) {
   return add_to_dense(sketch, observation);
 }
 
-bool would_change_dense(std::string_view sketch, Observation observation) {
-  return observation.rank > rank_in_quad(load_quad(sketch.data(), observation.index), observation.index);
-}
-
 bool add_to_dense(std::span<char> sketch, Observation observation) {
   if (!would_change_dense({sketch.data(), sketch.size()}, observation)) return false;
   set_dense(sketch.data(), observation.index, observation.rank);

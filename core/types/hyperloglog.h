@@ -34,7 +34,6 @@ bool is_dense(std::string_view sketch);
 // would outgrow `max_sparse_size` or cannot hold the rank.
 bool add(std::string& sketch, Observation observation, size_t max_sparse_size);
 bool add_to_dense(std::span<char> sketch, Observation observation);
-bool would_change_dense(std::string_view sketch, Observation observation);
 
 // The number of distinct elements. Uses the count in the header if it is current, but never
 // writes it.

@@ -27,7 +27,7 @@ constexpr Command kCommands[] = {
     {.name = "info", .arity = -1, .flags = kDangerous | kWhileLoading | kWalks, .run = info, .syntax = "[section ...]", .summary = "Returns figures about the server."},
     {.name = "time", .arity = 1, .flags = kFast | kWhileLoading, .run = time, .summary = "Returns the server's clock as seconds and microseconds."},
     {.name = "memory", .arity = -2, .summary = "Inspects the use of memory."},
-    {.name = "memory|usage", .arity = -3, .flags = kRead, .keys = {.first = 2}, .run = memory_usage, .syntax = "key [SAMPLES count]", .summary = "Returns the bytes that a key and its value take."},
+    {.name = "memory|usage", .arity = -3, .flags = kRead, .keys = kSecondKey, .run = memory_usage, .syntax = "key [SAMPLES count]", .summary = "Returns the bytes that a key and its value take."},
 };
 
 }  // namespace

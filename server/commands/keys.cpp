@@ -149,8 +149,6 @@ Status object_refcount(Call& call) {
   return call.db.find(call.key()) == nullptr ? call.reply.null() : call.reply.integer(1);
 }
 
-constexpr Keys kSecondArgument{.first = 2};
-
 constexpr Command kCommands[] = {
     {.name = "del", .arity = -2, .flags = kWrite, .keys = kAllKeys, .run = del, .syntax = "key [key ...]", .summary = "Deletes keys. Large values are freed in the background."},
     {.name = "unlink", .arity = -2, .flags = kWrite | kFast, .keys = kAllKeys, .run = del, .syntax = "key [key ...]", .summary = "Deletes keys, as DEL does."},
@@ -164,8 +162,8 @@ constexpr Command kCommands[] = {
     {.name = "dump", .arity = 2, .flags = kRead, .keys = kFirstKey, .run = dump, .syntax = "key", .summary = "Returns a value in the form that RESTORE takes, here or in Redis."},
     {.name = "restore", .arity = -4, .flags = kWrite | kGrows | kDangerous, .keys = kFirstKey, .run = restore, .syntax = "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]", .summary = "Makes a key from what DUMP returned."},
     {.name = "object", .arity = -2, .summary = "Inspects how values are held."},
-    {.name = "object|encoding", .arity = 3, .flags = kRead, .keys = kSecondArgument, .run = object_encoding, .syntax = "key", .summary = "Returns the name of a value's encoding."},
-    {.name = "object|refcount", .arity = 3, .flags = kRead, .keys = kSecondArgument, .run = object_refcount, .syntax = "key", .summary = "Returns 1, since no two keys are one object."},
+    {.name = "object|encoding", .arity = 3, .flags = kRead, .keys = kSecondKey, .run = object_encoding, .syntax = "key", .summary = "Returns the name of a value's encoding."},
+    {.name = "object|refcount", .arity = 3, .flags = kRead, .keys = kSecondKey, .run = object_refcount, .syntax = "key", .summary = "Returns 1, since no two keys are one object."},
 };
 
 }  // namespace

@@ -54,6 +54,14 @@ class Args {
     return found;
   }
 
+  // Takes the next argument if it is one of these words, and sets that word's flag.
+  bool accept_flag(std::initializer_list<std::pair<std::string_view, bool*>> flags) {
+    for (const auto& [word, flag] : flags) {
+      if (accept(word)) return *flag = true;
+    }
+    return false;
+  }
+
   Result<std::string_view> next() {
     if (done()) return kSyntaxError;
     return take();

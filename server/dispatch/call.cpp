@@ -12,9 +12,13 @@ size_t Call::max_string_size() const { return executor.settings().proto_max_bulk
 Random& Call::random() { return executor.random_; }
 WorkerPool& Call::workers() { return node().workers; }
 
-void Call::log_as(Argv effect) {
+void Call::log_as(std::initializer_list<std::string_view> head, Argv tail) {
   logged_ = true;
-  executor.record(db.index(), effect);
+  executor.record(db.index(), head, tail);
+}
+
+void Call::log_with_time() {
+  log_as({kTimeMark, IntegerText(db.now())}, args.all());
 }
 
 Status Call::wait(Wait wait) {

@@ -76,8 +76,10 @@ class Call {
 
   // A command that changed something is logged as it was sent. One that would not do the same
   // again, because of the clock or chance, logs its effect instead: as one command or several.
-  void log_as(Argv effect);
-  void log_as(std::initializer_list<std::string_view> effect) { log_as(Argv(effect)); }
+  void log_as(std::initializer_list<std::string_view> head, Argv tail = {});
+
+  // Or it logs itself with the time, which is then pinned for its replay.
+  void log_with_time();
 
   // When this is false, a blocking command answers as if it had timed out, and long work is done
   // on the spot.

@@ -58,8 +58,10 @@ struct Keys {
 };
 
 constexpr Keys kFirstKey{.first = 1};
+constexpr Keys kSecondKey{.first = 2};  // After a subcommand.
 constexpr Keys kTwoKeys{.first = 1, .last = 2};
 constexpr Keys kAllKeys{.first = 1, .last = -1};
+constexpr Keys kAllButLast{.first = 1, .last = -2};
 
 // All that is known of a command. The rows drive dispatch, locking, COMMAND and the reference.
 struct Command {

@@ -163,7 +163,9 @@ Status Executor::run_nested(Client& client, const KnownCommand& command, Argv ar
   return run(call);
 }
 
-Status Executor::replay(Client& client, const Request& request) {
+Status Executor::replay(Client& client, Argv command) {
+  const std::optional<Time> time = command.size() > 2 && command[0] == kTimeMark ? parse_integer(command[1]) : std::nullopt;
+  const Request request = prepare(command.subspan(time ? 2 : 0));
   if (request.command == nullptr) return node_.commands.explain(request.argv);
   if (!request.command->is(kRead | kWrite)) return fail("{} does not belong in a log", request.command->name);
   if (client.database >= db_.database_count()) {
@@ -172,6 +174,7 @@ Status Executor::replay(Client& client, const Request& request) {
   replaying_ = true;
   db_.stop_expiring();
   lock(client, request);
+  if (time) db_.freeze_at(*time);
   Reply reply(client.output, client.protocol);
   Status status = run_nested(client, *request.command, request.argv, reply);
   db_.remember_hash({}, 0);
@@ -230,8 +233,8 @@ bool Executor::expire_some(size_t first, size_t stride) {
   return !finished && sweep.expired * 10 >= sweep.examined;
 }
 
-void Executor::record(int database, Argv command) {
-  if (node_.log.enabled() && !replaying_) record_.add(database, command);
+void Executor::record(int database, Argv head, Argv tail) {
+  if (node_.log.enabled() && !replaying_) record_.add(database, head, tail);
 }
 
 void Executor::on_change(const Change& change) {

@@ -44,7 +44,7 @@ class Executor final : private Observer {
   Status run_nested(Client& client, const KnownCommand& command, Argv argv, Reply& reply);
 
   // Applies a command from the log. An executor that has replayed is good for nothing else.
-  Status replay(Client& client, const Request& request);
+  Status replay(Client& client, Argv command);
 
   // Removes some due keys from every `stride`th shard from `first`. True if many more are due.
   bool expire_some(size_t first, size_t stride);
@@ -61,7 +61,7 @@ class Executor final : private Observer {
   void serve_waiters();
   bool commit();
 
-  void record(int database, Argv command);
+  void record(int database, Argv head, Argv tail = {});
   void on_change(const Change& change) override;
   void on_replace(int database) override;
   void touch(int database, std::string_view key);

@@ -4,23 +4,23 @@
 
 #include "core/base/result.h"
 #include "core/types/value.h"
-#include "server/dispatch/args.h"
+#include "server/dispatch/call.h"
 
-// The arguments that blocking commands have in common.
+// What blocking commands have in common.
 namespace roarkv {
 
 // Both give a Wait's timeout: milliseconds that can be added to `now`, or 0 for ever.
 Result<Time> parse_timeout_seconds(std::string_view text, Time now);  // Rounds a fraction up.
 Result<Time> parse_timeout_milliseconds(std::string_view text, Time now);
 
-// What LMPOP, ZMPOP and their blocking forms are asked to pop.
-struct MultiPop {
-  Argv keys;
-  bool from_front = false;
-  size_t count = 1;
-};
+// These call `pop` with the first of their keys that exists, which must hold `type`. If none does,
+// a blocking command waits.
 
-// Reads all of `numkeys key [key ...] <front | back> [COUNT count]`, given the words for the ends.
-Result<MultiPop> parse_multi_pop(Args& args, std::string_view front, std::string_view back);
+// `key [key ...] timeout`, as BLPOP takes.
+Status pop_one_or_wait(Call& call, Type type, FunctionRef<Status(std::string_view key)> pop);
+
+// `[timeout] numkeys key [key ...] <front | back> [COUNT count]`, as LMPOP and BLMPOP take.
+Status pop_many_or_wait(Call& call, Type type, std::string_view front, std::string_view back,
+                        FunctionRef<Status(std::string_view key, bool from_front, size_t count)> pop);
 
 }  // namespace roarkv

@@ -6,7 +6,7 @@
 
 #include "core/roaring/bitmap.h"
 #include "core/roaring/window.h"
-#include "server/dispatch/call.h"
+#include "server/commands/shared/collection.h"
 
 // What the roaring commands have in common. Most are templates over the type of an id.
 namespace roarkv {
@@ -29,12 +29,9 @@ Result<std::vector<uint64_t>> to_ids(Argv texts, std::string_view what) {
   return ids;
 }
 
-// Never null: a missing key is an empty bitmap.
 template <typename Id>
 Result<const Bitmap*> find_bitmap(Call& call, std::string_view key) {
-  static const Bitmap kEmpty;
-  const Bitmap* bitmap = TRY(call.db.find<BitmapOf<Id>>(key));
-  return bitmap != nullptr ? bitmap : &kEmpty;
+  return TRY(find_or_empty<BitmapOf<Id>>(call, key));
 }
 
 // Replaces whatever the key holds, and returns the cardinality.

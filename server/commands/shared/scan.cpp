@@ -28,10 +28,6 @@ Result<ScanOptions> ScanOptions::parse(Args& args, FunctionRef<Result<bool>()> o
   return options;
 }
 
-Result<ScanOptions> ScanOptions::parse(Args& args) {
-  return parse(args, [] { return false; });
-}
-
 Status ScanReply::send(Reply& reply, uint64_t cursor) const {
   reply.array(2);
   reply.bulk(IntegerText(cursor));

@@ -14,7 +14,6 @@ Result<uint64_t> parse_cursor(std::string_view text);
 struct ScanOptions {
   // Reads the remaining arguments. `other` gets the first look at each, and says if it took it.
   static Result<ScanOptions> parse(Args& args, FunctionRef<Result<bool>()> other);
-  static Result<ScanOptions> parse(Args& args);
 
   bool matches(std::string_view name) const { return !pattern || glob_matches(*pattern, name); }
 

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "core/types/consumer_group.h"
+#include "core/types/stream.h"
+#include "server/dispatch/call.h"
+
+// What the commands of streams and of their groups have in common.
+namespace roarkv {
+
+constexpr Error kBadStreamId{"Invalid stream ID specified as stream command argument"};
+
+// "ms-sequence", or "ms" with this sequence.
+Result<StreamId> parse_id(std::string_view text, uint64_t default_sequence = 0);
+Result<std::vector<StreamId>> parse_ids(Argv texts);
+
+// The same, or - or + for the extremes.
+Result<StreamId> parse_id_or_extreme(std::string_view text, uint64_t default_sequence = 0);
+
+// The ends of a range, which a leading ( excludes.
+Result<StreamId> parse_start(std::string_view text);
+Result<StreamId> parse_end(std::string_view text);
+
+inline Reply::Done reply_id(StreamId id, Reply& reply) { return reply.bulk(StreamIdText(id)); }
+void reply_entry(const StreamEntry& entry, Reply& reply);
+
+// Replies with an array of up to `count` entries, and returns how many.
+size_t reply_entries(const Stream& stream, StreamId first, StreamId last, size_t count, bool reverse, Reply& reply);
+
+// The group's consumer of this name, made if need be, and seen now. The stream is being edited.
+Consumer& meet_consumer(Call& call, ConsumerGroup& group, std::string_view name);
+
+}  // namespace roarkv
