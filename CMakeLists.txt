@@ -9,8 +9,8 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers)
-# g++ 12 reports overlaps and overflows that cannot happen, even inside the standard library.
-add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-restrict;-Wno-stringop-overflow>")
+# g++ 12 reports overlaps, overflows and unset optionals that cannot happen. clang-tidy checks those.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-restrict;-Wno-stringop-overflow;-Wno-maybe-uninitialized>")
 if(ROARKV_SANITIZE)
   add_compile_options(-fsanitize=${ROARKV_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${ROARKV_SANITIZE})

@@ -261,7 +261,7 @@ bool add(std::string& sketch, Observation observation, size_t max_sparse_size) {
 }
 
 bool add_to_dense(std::span<char> sketch, Observation observation) {
-  if (!would_change_dense({sketch.data(), sketch.size()}, observation)) return false;
+  if (observation.rank <= rank_in_quad(load_quad(sketch.data(), observation.index), observation.index)) return false;
   set_dense(sketch.data(), observation.index, observation.rank);
   mark_stale(sketch);
   return true;

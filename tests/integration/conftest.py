@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from servers import ORACLE, Server
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts servers, and checks afterwards that those still running shut down cleanly."""
+    servers = []
+
+    def start_server(*options, folder=None, **keywords):
+        servers.append(Server(folder or tmp_path / f"data{len(servers)}", *options, **keywords))
+        return servers[-1]
+
+    yield start_server
+    statuses = [server.stop() for server in servers if server.process.poll() is None]
+    assert not any(statuses)
+
+
+@pytest.fixture
+def server(start):
+    return start("--threads", 2)
+
+
+@pytest.fixture
+def oracle(start):
+    return start("--save", "", binary=ORACLE)
+
+
+@pytest.fixture
+def data():
+    if "ROARKV_DATA" not in os.environ:
+        pytest.skip("ROARKV_DATA is not set")
+    return Path(os.environ["ROARKV_DATA"])

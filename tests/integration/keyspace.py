@@ -1,0 +1,49 @@
+"""Describes all of a server's data in a form that does not depend on how it is held."""
+from resp import Error, pairs
+
+
+def describe_stream(client, key):
+    info = pairs(client("XINFO", "STREAM", key))
+    groups = [(group, [row[:2] + row[3:] for row in client("XPENDING", key, group[1], "-", "+", 1000)],
+               [consumer[:4] for consumer in client("XINFO", "CONSUMERS", key, group[1])])
+              for group in client("XINFO", "GROUPS", key)]
+    history = [info[name] for name in (b"last-generated-id", b"max-deleted-entry-id", b"entries-added")]
+    return client("XRANGE", key, "-", "+"), history, groups
+
+
+def describe_hash(client, key):
+    fields = sorted(pairs(client("HGETALL", key)).items())
+    deadlines = client("HPEXPIRETIME", key, "FIELDS", len(fields), *(field for field, _ in fields))
+    return fields, [-1] * len(fields) if isinstance(deadlines, Error) else deadlines
+
+
+def describe_string(client, key):
+    value = client("GET", key)
+    # A sketch's header caches its count, which Redis writes on a read.
+    return value[:8] + value[16:] if value.startswith(b"HYLL") else value
+
+
+READERS = {
+    "string": describe_string,
+    "list": lambda client, key: client("LRANGE", key, 0, -1),
+    "set": lambda client, key: sorted(client("SMEMBERS", key)),
+    "zset": lambda client, key: [(member, float(score)) for member, score
+                                 in pairs(client("ZRANGE", key, 0, -1, "WITHSCORES")).items()],
+    "hash": describe_hash,
+    "stream": describe_stream,
+    "roaring": lambda client, key: client("R.EXPORT", key, "GARNET")
+    if client("R.BITCOUNT", key) < 10**6 else client("R.BITCOUNT", key),
+    "roaring64": lambda client, key: (client("R64.BITCOUNT", key), client("R64.RANGEINTARRAY", key, 0, 10**5)),
+    "roaring-int": lambda client, key: client("RI.GET", key, *client("R.QUERY", "k1", 1, key)),
+}
+
+
+def describe(server):
+    client = server.connect()
+    found = {}
+    for database in range(16):
+        client("SELECT", database)
+        for key in client("KEYS", "*"):
+            kind = client("TYPE", key).text
+            found[database, key] = kind, READERS[kind](client, key), client("PEXPIRETIME", key)
+    return found

@@ -1,0 +1,64 @@
+"""Starts and stops the servers under test, on loopback."""
+import os
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from resp import Client, Status
+
+ROOT = Path(__file__).parents[2]
+BINARY = os.environ.get("ROARKV_SERVER", str(ROOT / "build/release/roarkv-server"))
+ORACLE = os.environ.get("ROARKV_ORACLE", "redis-server")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition):
+    """The deadline only keeps a broken server from hanging the run."""
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+class Server:
+    def __init__(self, folder, *options, binary=BINARY):
+        folder.mkdir(exist_ok=True)
+        self.folder = folder
+        self.port = free_port()
+        self.command = [binary, *map(str, options), "--port", str(self.port), "--bind", "127.0.0.1",
+                        "--dir", str(folder)]
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen(self.command, stdout=subprocess.DEVNULL)
+        wait_until(self.answers)
+        self.client = self.connect()
+
+    def answers(self):
+        assert self.process.poll() is None, "the server has exited"
+        try:
+            reply = self.connect()("PING")
+        except ConnectionError:
+            return False
+        return isinstance(reply, Status) or not reply.text.startswith("LOADING")
+
+    def connect(self):
+        return Client(self.port)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def crash_and_restart(self):
+        self.kill()
+        self.start()
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait()

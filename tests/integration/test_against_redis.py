@@ -1,0 +1,138 @@
+"""Sends the same random requests to roarkv and to Redis, and compares the replies and the data.
+
+ROARKV_ORACLE may name a Redis 8, to which every reply is held exactly. Debian's Redis 7.0 words
+some errors and numbers differently, and lacks some commands, so less is compared with it.
+"""
+import os
+import re
+
+import pytest
+
+from generator import BUILDERS, Generator, read_commands
+from keyspace import describe
+from resp import OK, Error, Typed, pairs
+
+ROUNDS = int(os.environ.get("ROARKV_ROUNDS", 12))
+
+SMALL_LIMITS = {"hash-max-listpack-entries": 3, "list-max-listpack-size": 2, "set-max-intset-entries": 3,
+                "zset-max-listpack-entries": 3, "hll-sparse-max-bytes": 30}
+UNORDERED = {"keys", "smembers", "sunion", "sinter", "sdiff", "hkeys", "hvals"}
+RANDOM = {"srandmember", "hrandfield", "zrandmember", "randomkey", "spop"}
+RELATIVE = {"ttl", "pttl", "expiretime", "pexpiretime", "httl", "hpttl", "hexpiretime", "hpexpiretime"}
+VARYING_FIELDS = {b"radix-tree-keys", b"radix-tree-nodes", b"idle", b"inactive", b"seen-time", b"active-time"}
+NEWER_FIELDS = re.compile(rb"idmp|pids-|iids-|nacked")
+
+# Requests whose answer Redis leaves open, or that would make either server do huge work.
+SKIPPED = re.compile("|".join([
+    r"dump|object refcount|scan |xadd .* \* |(xadd|xtrim) .*~",
+    r"\w+rand\w+ \S+ (\S+ )?-\d{9}|setrange \S+ \d{9}|(setbit|bitfield) .*\b(2147483648|4294967296)",
+    r"sort.* BY.* ALPHA|sort(_ro)? set:.* BY",
+    r"(p?expire|p?setex|set|getex|hp?expire) .*(EX|PX|:\d) (\S+ )?(\+?1|007|2|3|10|70000)\b",
+]))
+SKIPPED_ON_REDIS_7 = re.compile("|".join([
+    r"hp?(expire|ttl|persist)|bitop (DIFF|ANDOR|ONE)|z(rev)?rank \S+ \S* |hscan.*NOVALUES|object encoding",
+    r"xinfo|xread .*\+|xgroup.*ENTRIESREAD|xsetid|bit(count|pos)|.*-9223372036854775808|[hsz]scan",
+]))
+
+
+def items_of(reply):
+    return reply.value if isinstance(reply, Typed) and isinstance(reply.value, list) else reply
+
+
+def walk(reply, change):
+    items = items_of(reply)
+    if not isinstance(items, list):
+        return change(reply)
+    return getattr(reply, "kind", "*"), change([walk(item, change) for item in items])
+
+
+def as_number(item):
+    text = item.value if isinstance(item, Typed) and item.kind == "," else item
+    try:
+        return type(item), float(f"{float(text):.14g}") if isinstance(text, (bytes, str)) else item
+    except ValueError:
+        return item
+
+
+def without_clock(item):
+    """Drops what XINFO says of times, of the stream's layout, and of features after Redis 7.4."""
+    if not isinstance(item, list):
+        return 0 if isinstance(item, int) and item > 10**12 else item
+    if not item or item[0] not in (b"length", b"name"):
+        return item
+    return [(name, None if name in VARYING_FIELDS else value) for name, value in pairs(item).items()
+            if not NEWER_FIELDS.match(name)]
+
+
+def normalise(name, reply, exact):
+    if isinstance(reply, Error):
+        return reply if exact else Error("")
+    items = items_of(reply)
+    if name in RANDOM:
+        return type(reply), getattr(reply, "kind", None), len(items) if isinstance(items, list) else None
+    if name in UNORDERED:
+        return getattr(reply, "kind", None), sorted(items)
+    if name == "hgetall":
+        return getattr(reply, "kind", None), pairs(reply)
+    if name in ("hscan", "sscan", "zscan"):
+        return sorted(map(repr, map(as_number, items[1]))) if items[0] == b"0" else None
+    if name in RELATIVE:
+        return [min(item, 0) for item in (items if isinstance(items, list) else [items])]
+    if name == "xpending" and items and isinstance(items[0], list):
+        return [row[:2] + row[3:] for row in items]
+    if name.startswith("xinfo"):
+        return walk(reply, without_clock)
+    return reply if exact and not name.startswith("geo") else walk(reply, as_number)
+
+
+def ask(client, command, request):
+    """Inside a transaction, a blocking command answers at once."""
+    if "blocking" not in command.flags:
+        return client(*request)
+    _, queued, replies = client.pipeline([["MULTI"], request, ["EXEC"]])
+    return queued if isinstance(queued, Error) else replies[0]
+
+
+def same_data(ours, theirs):
+    def loosely(keyspace):
+        def blur(kind, value):
+            return (value[0], [min(deadline, 0) for deadline in value[1]]) if kind == "hash" else value
+        return {key: (kind, blur(kind, value), deadline < 0) for key, (kind, value, deadline) in keyspace.items()}
+    ours, theirs = loosely(ours), loosely(theirs)
+    return [(key, ours.get(key), theirs.get(key)) for key in ours | theirs if ours.get(key) != theirs.get(key)]
+
+
+def run_round(server, oracle, commands, requests, exact):
+    """Returns the first difference, after which the two could differ in anything."""
+    for name, request in requests:
+        text = " ".join(request)
+        if SKIPPED.match(text) or (not exact and SKIPPED_ON_REDIS_7.match(text)):
+            continue
+        ours = ask(server.client, commands[name], request)
+        if name == "spop" and not isinstance(ours, Error):
+            popped = [ours] if isinstance(ours, bytes) else items_of(ours)
+            if isinstance(popped, list) and popped:
+                assert oracle.client("SREM", request[1], *popped) == len(popped)
+                continue
+        theirs = ask(oracle.client, commands[name], request)
+        seen = [normalise(name, reply, exact) for reply in (ours, theirs)]
+        if seen[0] != seen[1] and not (name.endswith("scan") and None in seen):
+            return f"{request}\n  ours   {ours}\n  theirs {theirs}"
+    differences = same_data(describe(server), describe(oracle))
+    return f"the data differs: {differences[0]}" if differences else None
+
+
+@pytest.mark.parametrize("group", sorted(BUILDERS.keys() - {"roaring"}))
+def test_replies_and_data_match_those_of_redis(server, oracle, group):
+    exact = int(oracle.client.info()["redis_version"].split(".")[0]) >= 8
+    commands = read_commands(server.client)
+    differences = []
+    for seed in range(ROUNDS):
+        for client in (server.client, oracle.client):
+            client("HELLO", 2 + seed % 2)
+            assert client("FLUSHALL") == OK
+            for name, value in SMALL_LIMITS.items() if seed == ROUNDS // 2 else ():
+                assert client("CONFIG", "SET", name, value) == OK
+        requests = Generator(commands, seed).session(group, 500)
+        differences.append(run_round(server, oracle, commands, requests, exact))
+    assert not any(differences), "\n".join(filter(None, differences))
