@@ -85,6 +85,19 @@ class Search {
     return {};
   }
 
+  Status read_point_and_radius() {
+    TRY(read_point());
+    return read_radius();
+  }
+
+  // As in Redis, a missing key leaves the radius unread.
+  Status read_member_and_radius() {
+    TRY(read_member());
+    if (!set_.empty()) return read_radius();
+    args_.take(2);
+    return {};
+  }
+
   Status read_radius() {
     const double radius = TRY(args_.next_double({"need numeric radius"}));
     if (radius < 0) return Error{"radius cannot be negative"};
@@ -228,11 +241,10 @@ class Search {
   std::optional<std::string_view> destination_;
 };
 
-template <Status (Search::*kReadCentre)()>
+template <Status (Search::*kReadCircle)()>
 Status georadius(Call& call) {
   Search search(call, *TRY(find_or_empty<SortedSet>(call, call.key())));
-  TRY((search.*kReadCentre)());
-  TRY(search.read_radius());
+  TRY((search.*kReadCircle)());
   TRY(search.read_plain_options());
   return search.run("georadiusstore");
 }
@@ -261,10 +273,10 @@ constexpr Command kCommands[] = {
     {.name = "geodist", .arity = -4, .flags = kRead, .keys = kFirstKey, .run = geodist, .syntax = "key member1 member2 [M | KM | FT | MI]", .summary = "Returns the distance between two places."},
     {.name = "geosearch", .arity = -7, .flags = kRead, .keys = kFirstKey, .run = geosearch, .syntax = "key <FROMMEMBER member | FROMLONLAT longitude latitude> <BYRADIUS radius unit | BYBOX width height unit> [ASC | DESC] [COUNT count [ANY]] [WITHCOORD] [WITHDIST] [WITHHASH]", .summary = "Returns the places in a circle or a box."},
     {.name = "geosearchstore", .arity = -8, .flags = kWrite | kGrows, .keys = kTwoKeys, .run = geosearch, .syntax = "destination source <FROMMEMBER member | FROMLONLAT longitude latitude> <BYRADIUS radius unit | BYBOX width height unit> [ASC | DESC] [COUNT count [ANY]] [STOREDIST]", .summary = "Stores what GEOSEARCH returns."},
-    {.name = "georadius", .arity = -6, .flags = kWrite | kGrows, .keys = kKeyAndDestination, .run = georadius<&Search::read_point>, .syntax = "key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC] [STORE key | STOREDIST key]", .summary = "Returns or stores the places around a point."},
-    {.name = "georadius_ro", .arity = -6, .flags = kRead, .keys = kFirstKey, .run = georadius<&Search::read_point>, .syntax = "key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC]", .summary = "Returns the places around a point."},
-    {.name = "georadiusbymember", .arity = -5, .flags = kWrite | kGrows, .keys = kKeyAndDestination, .run = georadius<&Search::read_member>, .syntax = "key member radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC] [STORE key | STOREDIST key]", .summary = "Returns or stores the places around another."},
-    {.name = "georadiusbymember_ro", .arity = -5, .flags = kRead, .keys = kFirstKey, .run = georadius<&Search::read_member>, .syntax = "key member radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC]", .summary = "Returns the places around another."},
+    {.name = "georadius", .arity = -6, .flags = kWrite | kGrows, .keys = kKeyAndDestination, .run = georadius<&Search::read_point_and_radius>, .syntax = "key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC] [STORE key | STOREDIST key]", .summary = "Returns or stores the places around a point."},
+    {.name = "georadius_ro", .arity = -6, .flags = kRead, .keys = kFirstKey, .run = georadius<&Search::read_point_and_radius>, .syntax = "key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC]", .summary = "Returns the places around a point."},
+    {.name = "georadiusbymember", .arity = -5, .flags = kWrite | kGrows, .keys = kKeyAndDestination, .run = georadius<&Search::read_member_and_radius>, .syntax = "key member radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC] [STORE key | STOREDIST key]", .summary = "Returns or stores the places around another."},
+    {.name = "georadiusbymember_ro", .arity = -5, .flags = kRead, .keys = kFirstKey, .run = georadius<&Search::read_member_and_radius>, .syntax = "key member radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC]", .summary = "Returns the places around another."},
 };
 
 }  // namespace

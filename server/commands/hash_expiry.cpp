@@ -34,9 +34,10 @@ Result<Request> parse_request(Call& call, TimeForm form) {
   if (amount < 0) return Error{"invalid expire time, must be >= 0"};
   Request request{TRY(to_deadline(call, amount, form))};
   if (request.deadline > Hash::kLatestDeadline) return invalid_expire_time(call);
-  for (bool conditional = false; !args.done();) {
+  while (!args.done()) {
     if (request.conditions.accept(args)) {
-      if (std::exchange(conditional, true)) return Error{"Multiple condition flags specified"};
+      const auto [none, any, later, earlier] = request.conditions;
+      if (none + any + later + earlier > 1) return Error{"Multiple condition flags specified"};
     } else if (args.accept("FIELDS")) {
       if (!request.fields.empty()) return Error{"FIELDS keyword specified multiple times"};
       if (args.left() < 2) return Error{"FIELDS requires at least numfields and one field argument"};

@@ -14,7 +14,6 @@ Status time(Call& call) {
 
 Status memory_usage(Call& call) {
   constexpr size_t kShareOfBucket = 12;
-  call.args.take();
   while (!call.args.done()) {
     // Sizes are kept exactly, so there is nothing to sample.
     if (!call.args.accept("SAMPLES") || TRY(call.args.next_integer()) < 0) return kSyntaxError;

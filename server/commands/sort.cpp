@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "core/types/hash.h"
 #include "core/types/list.h"
 #include "core/types/set.h"
@@ -89,10 +87,7 @@ Status weigh(Db& db, const Options& options, Item& item) {
   if (options.alphabetical) {
     item.text = std::move(weight);
   } else if (weight) {
-    char* end = nullptr;
-    errno = 0;
-    item.number = std::strtod(weight->c_str(), &end);
-    if (*end != '\0' || errno == ERANGE || std::isnan(item.number)) return Error{"One or more scores can't be converted into double"};
+    item.number = TRY(to_double(*weight, {"One or more scores can't be converted into double"}));
   }
   return {};
 }

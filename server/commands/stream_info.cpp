@@ -21,7 +21,7 @@ class Fields {
 };
 
 Result<const Stream*> find_stream(Call& call) {
-  const Stream* stream = TRY(call.db.find<Stream>(call.args.take()));
+  const Stream* stream = TRY(call.db.find<Stream>(call.key()));
   if (stream == nullptr) return kNoSuchKey;
   return stream;
 }

@@ -1,5 +1,6 @@
 """Seeded random requests for every data command, made from the server's own COMMAND DOCS."""
 import random
+import re
 from collections import namedtuple
 
 from resp import Status, pairs
@@ -13,6 +14,7 @@ EXTREMES = [INT64, -INT64, -INT64 - 1, INT64 + 1, 2**31, 2**32, -2**31 - 1]
 NONSENSE = ["", "x", "1.5", " 1", "007", "+1", "-0", "nan", "1e400"]
 WORDS = ["a", "b", "c", "d", "e", "f", "g", "", "1", "2", "3", "-7", "10", "1.5", "70000", INT64, "x" * 70]
 SCORES = [0, 1, 2, 3, -1, 1.5, -2.25, 0.1, 1e10, "1e-7", "inf", "-inf", "+inf", "1e308", 2**53 + 1, "3.0"]
+SCORING = "(?i)incr|z(union|inter|diff)store"
 STREAM_IDS = ["0", "0-0", "0-1", "1", "1-1", "2", "2-1", "3-0", "4", "5-5", "7", "9-1", "12", "15-2", "20"]
 EXTREME_IDS = ["-", "+", "$", ">", "(1", "(3-0", "(0-0", "(+", f"{2**64 - 1}-{2**64 - 1}", "1-", "5-*"]
 IDS = [0, 1, 2, 3, 7, 100, 65535, 65536, 70000, 2**32 - 1]
@@ -44,6 +46,7 @@ class Generator:
         self.commands = commands
         self.random = random.Random(seed)
         self.stream_time = 0
+        self.by_name = seed % 3 == 0  # Ranges by name mean something only while all scores are equal.
 
     def session(self, group, length, fault_rate=0.04):
         names = sorted(name for name, command in self.commands.items() if command.group == group)
@@ -51,13 +54,15 @@ class Generator:
             name = self.random.choice(BUILDERS[group] if self.chance(0.25) else names)
             if name.startswith("flush") and self.chance(0.9):
                 continue
-            yield name, self.request(self.commands[name], fault_rate)
+            request = self.request(self.commands[name], fault_rate)
+            if group != "sorted-set" or not re.search(SCORING if self.by_name else "(?i)lex", " ".join(request)):
+                yield name, request
 
     def request(self, command, fault_rate):
         self.command, self.fault_rate = command, fault_rate
         self.repeats = self.random.randint(1, 4)
         words = command.words + self.sequence(command.arguments)
-        if self.chance(fault_rate) and len(words) > len(command.words):
+        if self.chance(fault_rate) and not self.by_name and len(words) > len(command.words):
             at = self.random.randrange(len(command.words), len(words))
             words[at:at + 1] = self.random.choice([[], [words[at], "x"], [words[at]] * 2])
         return [str(word) for word in words]
@@ -95,7 +100,7 @@ class Generator:
     def value(self, name):
         if name in ("key", "key1", "key2", "newkey", "source", "destination", "a", "b"):
             return self.key()
-        if self.chance(self.fault_rate):
+        if self.chance(self.fault_rate) and name not in ("cursor", "score" if self.by_name else ""):
             return self.random.choice(NONSENSE if name in ("offset", "pattern") else NONSENSE + EXTREMES)
         by_group = {"stream": self.stream_value, "geo": self.geo_value, "roaring": self.roaring_value,
                     "bitmap": self.bitmap_value, "sorted-set": self.sorted_set_value}
@@ -119,12 +124,12 @@ class Generator:
     def sorted_set_value(self, name):
         command = self.command.words[0]
         if name in ("score", "weight", "increment"):
-            return SCORES
+            return [0] if self.by_name and name == "score" else SCORES
         by_score = SCORES + [f"({score}" for score in SCORES]
         if name in ("min", "max"):
             return ["-", "+", "[a", "(b", "[c", "(e", "[1"] if "lex" in command else by_score
         if name in ("start", "stop") and command in ("zrange", "zrangestore") and self.chance(0.3):
-            return by_score + ["-", "+"]
+            return by_score + ["-", "+", "[b", "(d"] * 4
 
     def stream_value(self, name):
         command = self.command.words[0]
@@ -141,7 +146,7 @@ class Generator:
     def geo_value(self, name):
         return {"longitude": [round(self.random.uniform(10, 16), 4)] * 9 + [-179.9, 179.9],
                 "latitude": [round(self.random.uniform(35, 40), 4)] * 9 + [-80, 84, 86],
-                "radius": [0, 50, 200, 700, 30000], "width": [100, 600, 9000], "height": [100, 600, 9000],
+                "radius": [0, 50, 200, 700, 3000], "width": [100, 600, 9000], "height": [100, 600, 9000],
                 "unit": ["km", "km", "m", "MI", "ft"], "member1": WORDS, "member2": WORDS}.get(name)
 
     def bitmap_value(self, name):

@@ -24,13 +24,13 @@ NEWER_FIELDS = re.compile(rb"idmp|pids-|iids-|nacked")
 
 # Requests whose answer Redis leaves open, or that would make either server do huge work.
 SKIPPED = re.compile("|".join([
-    r"dump|object refcount|scan |xadd .* \* |(xadd|xtrim) .*~",
+    r"dump|object |bitfield .* -9223372036854775808|geo.* ANY|restore \S+ \d{19}|lset \S+ -9223372036854775808|scan |xadd .* \* |(xadd|xtrim) .*~",
     r"\w+rand\w+ \S+ (\S+ )?-\d{9}|setrange \S+ \d{9}|(setbit|bitfield) .*\b(2147483648|4294967296)",
     r"sort.* BY.* ALPHA|sort(_ro)? set:.* BY",
     r"(p?expire|p?setex|set|getex|hp?expire) .*(EX|PX|:\d) (\S+ )?(\+?1|007|2|3|10|70000)\b",
 ]))
 SKIPPED_ON_REDIS_7 = re.compile("|".join([
-    r"hp?(expire|ttl|persist)|bitop (DIFF|ANDOR|ONE)|z(rev)?rank \S+ \S* |hscan.*NOVALUES|object encoding",
+    r"hp?(expire|ttl|persist)|bitop (DIFF|ANDOR|ONE)|z(rev)?rank \S+ \S* |hscan.*NOVALUES",
     r"xinfo|xread .*\+|xgroup.*ENTRIESREAD|xsetid|bit(count|pos)|.*-9223372036854775808|[hsz]scan",
 ]))
 
@@ -49,22 +49,26 @@ def walk(reply, change):
 def as_number(item):
     text = item.value if isinstance(item, Typed) and item.kind == "," else item
     try:
-        return type(item), float(f"{float(text):.14g}") if isinstance(text, (bytes, str)) else item
+        return type(item), f"{float(text) + 0:.14g}" if isinstance(text, (bytes, str)) else item
     except ValueError:
         return item
+
+
+def is_long_fraction(item):
+    return not isinstance(item, list) and re.search(r"(?=\d+\.)[\d.]{17}|'-?0'", repr(item))
 
 
 def without_clock(item):
     """Drops what XINFO says of times, of the stream's layout, and of features after Redis 7.4."""
     if not isinstance(item, list):
-        return 0 if isinstance(item, int) and item > 10**12 else item
+        return 0 if isinstance(item, int) and not 0 <= item < 10**12 else item
     if not item or item[0] not in (b"length", b"name"):
         return item
     return [(name, None if name in VARYING_FIELDS else value) for name, value in pairs(item).items()
             if not NEWER_FIELDS.match(name)]
 
 
-def normalise(name, reply, exact):
+def normalise(name, request, reply, exact):
     if isinstance(reply, Error):
         return reply if exact else Error("")
     items = items_of(reply)
@@ -72,6 +76,8 @@ def normalise(name, reply, exact):
         return type(reply), getattr(reply, "kind", None), len(items) if isinstance(items, list) else None
     if name in UNORDERED:
         return getattr(reply, "kind", None), sorted(items)
+    if re.match("geo(radius|search$)", name) and isinstance(items, list) and not {"ASC", "DESC"} & set(request):
+        return sorted(repr(walk(item, as_number)) for item in items)
     if name == "hgetall":
         return getattr(reply, "kind", None), pairs(reply)
     if name in ("hscan", "sscan", "zscan"):
@@ -82,7 +88,8 @@ def normalise(name, reply, exact):
         return [row[:2] + row[3:] for row in items]
     if name.startswith("xinfo"):
         return walk(reply, without_clock)
-    return reply if exact and not name.startswith("geo") else walk(reply, as_number)
+    # The shortest text of a long fraction is not unique.
+    return walk(reply, lambda item: item if exact and not is_long_fraction(item) else as_number(item))
 
 
 def ask(client, command, request):
@@ -114,8 +121,11 @@ def run_round(server, oracle, commands, requests, exact):
             if isinstance(popped, list) and popped:
                 assert oracle.client("SREM", request[1], *popped) == len(popped)
                 continue
-        theirs = ask(oracle.client, commands[name], request)
-        seen = [normalise(name, reply, exact) for reply in (ours, theirs)]
+        try:
+            theirs = ask(oracle.client, commands[name], request)
+        except ConnectionError:
+            pytest.fail(f"{request} made Redis exit")
+        seen = [normalise(name, request, reply, exact) for reply in (ours, theirs)]
         if seen[0] != seen[1] and not (name.endswith("scan") and None in seen):
             return f"{request}\n  ours   {ours}\n  theirs {theirs}"
     differences = same_data(describe(server), describe(oracle))

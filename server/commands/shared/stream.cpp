@@ -3,7 +3,10 @@
 namespace roarkv {
 
 Result<StreamId> parse_id(std::string_view text, uint64_t default_sequence) {
-  const auto parse_part = [](std::string_view part) { return parse_decimal<uint64_t>(part.substr(part.starts_with('+'))); };
+  const auto parse_part = [](std::string_view part) {
+    part.remove_prefix(std::min(part.find_first_not_of(' '), part.size()));
+    return parse_decimal<uint64_t>(part.substr(part.starts_with('+')));
+  };
   const size_t dash = text.find('-');
   const std::optional<uint64_t> ms = parse_part(text.substr(0, dash));
   const std::optional<uint64_t> sequence = dash == std::string_view::npos ? default_sequence : parse_part(text.substr(dash + 1));
