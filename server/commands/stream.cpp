@@ -156,6 +156,9 @@ Status xsetid(Call& call) {
   if (last_id < stream->newest_id()) return Error{"The ID specified in XSETID is smaller than the target stream top item"};
   if (added && std::cmp_less(*added, stream->size())) return Error{"The entries_added specified in XSETID is smaller than the target stream length"};
   stream->set_history({last_id, max_deleted_id != StreamId() ? max_deleted_id : old.max_deleted_id, added ? *added : old.entries_added});
+  for (const auto& [name, group] : stream->groups()) {
+    stream->find_group(name)->entries_read = std::min(group.entries_read, std::optional(stream->history().entries_added));
+  }
   return call.reply.ok();
 }
 

@@ -34,7 +34,7 @@ Result<GroupOptions> parse_group_options(Call& call, bool creating) {
       const int64_t read = TRY(args.next_integer());
       if (read < -1) return Error{"value for ENTRIESREAD must be positive or -1"};
       options.entries_read = read == -1 ? std::nullopt : std::optional<uint64_t>(read);
-    } else if (!creating || !args.accept_flag({{"MKSTREAM", &options.make_stream}})) {
+    } else if (!creating || args.size() > 8 || !args.accept_flag({{"MKSTREAM", &options.make_stream}})) {
       return fail("unknown subcommand or wrong number of arguments for '{}'. Try XGROUP HELP.", args[1]);
     }
   }

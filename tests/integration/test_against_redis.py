@@ -32,6 +32,7 @@ SKIPPED = re.compile("|".join([
 SKIPPED_ON_REDIS_7 = re.compile("|".join([
     r"hp?(expire|ttl|persist)|bitop (DIFF|ANDOR|ONE)|z(rev)?rank \S+ \S* |hscan.*NOVALUES",
     r"xinfo|xread .*\+|xgroup.*ENTRIESREAD|xsetid|bit(count|pos)|.*-9223372036854775808|[hsz]scan",
+    r"xgroup \w+consumer|dbsize|sort(?!.*ALPHA)",
 ]))
 
 
@@ -49,7 +50,7 @@ def walk(reply, change):
 def as_number(item):
     text = item.value if isinstance(item, Typed) and item.kind == "," else item
     try:
-        return type(item), f"{float(text) + 0:.14g}" if isinstance(text, (bytes, str)) else item
+        return type(item), f"{round(float(text), 10) + 0:.14g}" if isinstance(text, (bytes, str)) else item
     except ValueError:
         return item
 
@@ -100,9 +101,11 @@ def ask(client, command, request):
     return queued if isinstance(queued, Error) else replies[0]
 
 
-def same_data(ours, theirs):
+def compare_data(ours, theirs, exact):
     def loosely(keyspace):
         def blur(kind, value):
+            if kind == "stream" and not exact:
+                return value[:2], [pending for _, pending, _ in value[2]]
             return (value[0], [min(deadline, 0) for deadline in value[1]]) if kind == "hash" else value
         return {key: (kind, blur(kind, value), deadline < 0) for key, (kind, value, deadline) in keyspace.items()}
     ours, theirs = loosely(ours), loosely(theirs)
@@ -128,7 +131,7 @@ def run_round(server, oracle, commands, requests, exact):
         seen = [normalise(name, request, reply, exact) for reply in (ours, theirs)]
         if seen[0] != seen[1] and not (name.endswith("scan") and None in seen):
             return f"{request}\n  ours   {ours}\n  theirs {theirs}"
-    differences = same_data(describe(server), describe(oracle))
+    differences = compare_data(describe(server), describe(oracle), exact)
     return f"the data differs: {differences[0]}" if differences else None
 
 

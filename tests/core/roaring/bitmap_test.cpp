@@ -1,0 +1,128 @@
+#include <algorithm>
+
+#include "tests/core/roaring/model.h"
+
+namespace roarkv {
+namespace {
+
+Ids combine_model(Op op, const Ids& a, const Ids& b) {
+  Ids ids;
+  const auto out = std::back_inserter(ids);
+  if (op == Op::kAnd) std::ranges::set_intersection(a, b, out);
+  if (op == Op::kOr) std::ranges::set_union(a, b, out);
+  if (op == Op::kXor) std::ranges::set_symmetric_difference(a, b, out);
+  if (op == Op::kAndNot) std::ranges::set_difference(a, b, out);
+  return ids;
+}
+
+using BitmapTest = OnEachTarget;
+ROARKV_ON_EACH_TARGET(BitmapTest);
+
+TEST_P(BitmapTest, CombinesEveryPairOfFormsAsSortedListsDo) {
+  Random random(GetParam());
+  std::set<std::pair<Form, Form>> pairs;
+  for (int round = 0; round < 70; ++round) {
+    const Ids a_ids = random_ids(random, {0, 1, kLastKey});
+    const Ids b_ids = random_ids(random, {0, 1, kLastKey});
+    const Bitmap a = Bitmap::of(a_ids);
+    const Bitmap b = Bitmap::of(b_ids);
+    for (const Chunk& chunk : a) {
+      if (const Chunk* other = b.find(chunk.key())) pairs.emplace(chunk.form(), other->form());
+    }
+    for (const Op op : {Op::kAnd, Op::kOr, Op::kXor, Op::kAndNot}) {
+      const Ids expected = combine_model(op, a_ids, b_ids);
+      ASSERT_EQ(ids_of(combine(op, a, b)), expected);
+      if (op == Op::kAnd) {
+        ASSERT_EQ(count_common(a, b), expected.size());
+      } else {
+        Bitmap changed = a;
+        changed.apply(op, b);
+        ASSERT_EQ(ids_of(changed), expected);
+      }
+    }
+    ASSERT_EQ(ids_of(a), a_ids);
+  }
+  EXPECT_EQ(pairs.size(), 9);
+}
+
+TEST_P(BitmapTest, FindsRanksAndNeighbours) {
+  Random random(GetParam());
+  for (int round = 0; round < 40; ++round) {
+    const Ids ids = random_ids(random, {0, 1, 3});
+    const Bitmap bitmap = Bitmap::of(ids);
+    if (ids.empty()) continue;
+    ASSERT_EQ(bitmap.min(), ids.front());
+    ASSERT_EQ(bitmap.max(), ids.back());
+    for (int probe = 0; probe < 50; ++probe) {
+      const uint64_t id = random.one_in(2) ? random.below(id_of(5, 0)) : ids[random.below(ids.size())];
+      auto next = std::ranges::lower_bound(ids, id);
+      ASSERT_EQ(bitmap.contains(id), next != ids.end() && *next == id);
+      ASSERT_EQ(bitmap.rank(id), std::ranges::upper_bound(ids, id) - ids.begin());
+      ASSERT_EQ(bitmap.find(true, id), next != ids.end() ? std::optional(*next) : std::nullopt);
+      uint64_t gap = id;
+      for (; next != ids.end() && *next == gap; ++next) ++gap;
+      ASSERT_EQ(bitmap.find(false, id), gap);
+    }
+  }
+}
+
+TEST_P(BitmapTest, SingleChangesCrossEveryFormAndLeaveCopiesAlone) {
+  Random random(GetParam());
+  Bitmap bitmap;
+  std::set<uint64_t> model;
+  std::set<std::pair<Form, Form>> changes;
+  const auto assign = [&](uint64_t id, bool member) {
+    const std::optional<Form> before = bitmap.empty() ? std::nullopt : std::optional(bitmap.begin()->form());
+    ASSERT_EQ(member ? bitmap.add(id) : bitmap.remove(id), member ? model.insert(id).second : model.erase(id) != 0);
+    if (before && !bitmap.empty() && before != bitmap.begin()->form()) changes.emplace(*before, bitmap.begin()->form());
+  };
+  for (const uint64_t span : {6, 300, 12'000}) {
+    for (const bool member : {true, false}) {
+      const Bitmap copy = bitmap;
+      const Ids copied(model.begin(), model.end());
+      for (uint64_t step = 0; step < 4 * span; ++step) {
+        assign(kChunkIds - 1 - random.below(span), member);
+        if (step % (span / 6) == 0) bitmap.check_invariants();
+      }
+      ASSERT_EQ(ids_of(bitmap), Ids(model.begin(), model.end()));
+      ASSERT_EQ(ids_of(copy), copied);
+    }
+  }
+  EXPECT_EQ(changes.size(), 6);
+}
+
+TEST(Bitmap, SplitsAndDropsPagesOfSparseIds) {
+  Random random(1);
+  Bitmap bitmap;
+  Ids ids(5000);
+  for (uint64_t& id : ids) bitmap.add(id = random.next());
+  const Bitmap copy = bitmap;
+  for (size_t i = 0; i < ids.size() - 10; ++i) ASSERT_TRUE(bitmap.remove(ids[i]));
+  EXPECT_EQ(ids_of(bitmap).size(), 10);
+  std::ranges::sort(ids);
+  EXPECT_EQ(ids_of(copy), ids);
+  EXPECT_GT(copy.pages().size(), 10);
+  EXPECT_EQ(copy.rank(ids[4321]), 4322);
+  EXPECT_EQ(copy.select(4321).first->key(), key_of(ids[4321]));
+}
+
+TEST(Bitmap, HoldsAMillionConsecutiveIdsInUnderAKilobyte) {
+  Bitmap bitmap;
+  for (uint64_t id = 0; id < 1'000'000; ++id) bitmap.add(id);
+  bitmap.check_invariants();
+  EXPECT_EQ(bitmap.cardinality(), 1'000'000);
+  EXPECT_LT(bitmap.memory_usage(), 1024);
+}
+
+TEST(Bitmap, ChangesRangesUpToTheLastId) {
+  Bitmap bitmap;
+  bitmap.apply_range(Op::kOr, UINT64_MAX - 70'000, UINT64_MAX);
+  EXPECT_EQ(bitmap.find(false, UINT64_MAX - 70'000), std::nullopt);
+  bitmap.apply_range(Op::kXor, UINT64_MAX - 70'001, UINT64_MAX - 1);
+  EXPECT_EQ(ids_of(bitmap), (Ids{UINT64_MAX - 70'001, UINT64_MAX}));
+  bitmap.apply_range(Op::kAndNot, 0, UINT64_MAX - 1);
+  EXPECT_EQ(ids_of(bitmap), Ids{UINT64_MAX});
+}
+
+}  // namespace
+}  // namespace roarkv

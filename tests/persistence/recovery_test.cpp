@@ -1,0 +1,146 @@
+#include <thread>
+
+#include "server/node.h"
+#include "tests/support/command_test.h"
+
+namespace roarkv {
+namespace {
+
+using Files = MemoryFolder::Files;
+using Recovery = CommandTest;
+
+// What a server that starts on these files answers, or why it does not start.
+std::string after_start(const Files& files, std::string_view request) {
+  TestNode node(files);
+  const Status loaded = node.load();
+  return loaded.ok() ? Session(node)(request) : std::string(loaded.message());
+}
+
+void push_in_pairs(Session& session, int number) {
+  session("MULTI");
+  session(fmt::format("RPUSH list {}", number));
+  session(fmt::format("R.SETBIT ids {} 1", number));
+  session("EXEC");
+}
+
+// The number of pairs, which must be whole and in order.
+int count_pairs(Session& session) {
+  const int count = std::stoi(session("LLEN list"));
+  EXPECT_EQ(session("R.MAX ids"), std::to_string(count - 1));
+  EXPECT_EQ(session("R.BITCOUNT ids"), std::to_string(count));
+  return count;
+}
+
+TEST_F(Recovery, ALogCutAtAnyByteGivesWholeTransactionsAndTakesMore) {
+  for (int i = 0; i < 3; ++i) push_in_pairs(session(), i);
+  const auto [name, log] = *node().synced_files().begin();
+  int last_count = 0;
+  for (size_t size = 0; size <= log.size(); ++size) {
+    TestNode cut(Files{{name, log.substr(0, size)}});
+    ASSERT_EQ(cut.load().message(), "") << size;
+    Session session(cut);
+    const int count = count_pairs(session);
+    ASSERT_GE(count, std::exchange(last_count, count));
+    push_in_pairs(session, count);
+    ASSERT_EQ(after_start(cut.synced_files(), "LLEN list"), std::to_string(count + 1));
+  }
+  EXPECT_EQ(last_count, 3);
+}
+
+TEST_F(Recovery, DamageToASyncedRecordStopsStartUpAndNamesThePlace) {
+  push_in_pairs(session(), 0);
+  const size_t synced = node().synced_files().begin()->second.size();
+  push_in_pairs(session(), 1);
+  const auto [name, log] = *node().synced_files().begin();
+  for (size_t at = 0; at < synced; ++at) {
+    std::string damaged = log;
+    damaged[at] ^= 4;
+    ASSERT_THAT(after_start({{name, damaged}}, "PING"), StartsWith("cannot load " + name + ": at offset ")) << at;
+  }
+}
+
+TEST_F(Recovery, ASnapshotWithAnyByteChangedOrMissingIsRefused) {
+  expect({{"SET a 1", "OK"}, {"R.SETRANGE b 0 99999", "OK"}, {"SAVE", "OK"}});
+  const auto [name, snapshot] = *node().synced_files().rbegin();
+  ASSERT_EQ(after_start({{name, snapshot}}, "DBSIZE"), "2");
+  for (size_t at = 0; at < snapshot.size(); ++at) {
+    std::string damaged = snapshot;
+    damaged[at] ^= 1;
+    ASSERT_THAT(after_start({{name, damaged}}, "PING"), StartsWith("cannot load " + name)) << at;
+    ASSERT_THAT(after_start({{name, snapshot.substr(0, at)}}, "PING"), StartsWith("cannot load " + name)) << at;
+  }
+}
+
+TEST_F(Recovery, AMissingFileStopsStartUp) {
+  expect({{"SET a 1", "OK"}, {"SAVE", "OK"}, {"SET b 2", "OK"}});
+  Files files = node().synced_files();
+  files.erase(std::prev(files.end()));
+  EXPECT_THAT(after_start(files, "PING"), HasSubstr("the log before it is missing"));
+}
+
+TEST_F(Recovery, ValuesSpanFrames) {
+  expect({{"SETRANGE string 3000000 end", "3000003"}, {"R.SETFULL full", "OK"}});
+  for (int i = 0; i < 300; ++i) run(fmt::format("HSET hash {} {}", i, std::string(9000, 'v')));
+  expect({{"SAVE", "OK"}});
+  restart();
+  expect({{"GETRANGE string -3 -1", "\"end\""}, {"HSTRLEN hash 299", "9000"}, {"R.BITCOUNT full", "4294967296"}});
+}
+
+TEST_F(Recovery, SwitchingTheLogOnKeepsWhatWasWrittenWithout) {
+  expect({{"SET a 1", "OK"}, {"CONFIG SET appendonly no", "OK"}, {"INCR a", "2"}, {"CONFIG SET appendonly yes", "OK"}, {"INCR a", "3"}});
+  while (node().node().saver.log_needs_snapshot()) std::this_thread::yield();
+  restart();
+  expect({{"GET a", "\"3\""}});
+}
+
+TEST_F(Recovery, AFullDiskRefusesWritesUntilThereIsRoom) {
+  node().folder().fail_after(0);
+  expect({{"INCR a", "1"}});
+  EXPECT_FALSE(node().node().log.sync().ok());
+  EXPECT_THAT(run("INCR a"), StartsWith("MISCONF"));
+  expect({{"GET a", "\"1\""}});
+  node().folder().heal();
+  EXPECT_TRUE(node().node().log.sync().ok());
+  expect({{"INCR a", "2"}});
+  restart();
+  expect({{"GET a", "\"2\""}});
+}
+
+// Logs and saves until the disk fails, and returns how many pairs were acknowledged as synced.
+int work_until_failure(TestNode& node, int acknowledged) {
+  if (!node.load().ok()) return acknowledged;
+  Session session(node);
+  const int first = count_pairs(session);
+  EXPECT_GE(first, acknowledged);
+  for (int i = first; i < first + 6; ++i) {
+    push_in_pairs(session, i);
+    if (i % 3 == 1) session("SAVE");
+    if (!node.node().log.sync().ok()) break;
+    acknowledged = i + 1;
+  }
+  return acknowledged;
+}
+
+TEST(PowerCut, AtAnyPointOfLoggingSavingOrRecoveringLosesNothingAcknowledged) {
+  Random random(1);
+  bool reached_the_end = false;
+  for (size_t point = 0; !reached_the_end; ++point) {
+    for (int trial = 0; trial < 4; ++trial) {
+      SCOPED_TRACE(point);
+      TestNode first;
+      first.folder().fail_after(point);
+      int acknowledged = work_until_failure(first, 0);
+      reached_the_end = !first.folder().has_failed();
+      TestNode second(first.folder().after_power_cut(random));
+      second.folder().fail_after(random.below(10));
+      acknowledged = work_until_failure(second, acknowledged);
+      TestNode third(second.folder().after_power_cut(random));
+      ASSERT_EQ(third.load().message(), "");
+      Session session(third);
+      ASSERT_GE(count_pairs(session), acknowledged);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace roarkv

@@ -1,0 +1,153 @@
+#include "tests/support/memory_folder.h"
+
+#include <algorithm>
+
+namespace roarkv {
+namespace {
+
+struct Copy final : Contents {
+  explicit Copy(std::string contents) : text(std::move(contents)) {}
+  std::string_view bytes() const override { return text; }
+
+  std::string text;
+};
+
+}  // namespace
+
+class MemoryFolder::Handle final : public File {
+ public:
+  Handle(MemoryFolder& folder, std::shared_ptr<Inode> inode) : folder_(folder), inode_(std::move(inode)) {}
+
+  Status write_at(uint64_t offset, std::string_view bytes) override {
+    const std::lock_guard lock(folder_.mutex_);
+    Status status = folder_.permit();
+    if (!status.ok()) bytes = bytes.substr(0, bytes.size() / 2);
+    inode_->bytes.resize(std::max(inode_->bytes.size(), offset + bytes.size()));
+    inode_->bytes.replace(offset, bytes.size(), bytes);
+    return status;
+  }
+
+  Status truncate(uint64_t size) override {
+    const std::lock_guard lock(folder_.mutex_);
+    TRY(folder_.permit());
+    inode_->bytes.resize(size);
+    return {};
+  }
+
+  Status sync() override {
+    const std::lock_guard lock(folder_.mutex_);
+    TRY(folder_.permit());
+    inode_->synced_bytes = inode_->bytes;
+    return {};
+  }
+
+ private:
+  MemoryFolder& folder_;
+  std::shared_ptr<Inode> inode_;
+};
+
+MemoryFolder::MemoryFolder(const Files& files) {
+  for (const auto& [name, bytes] : files) names_[name] = std::make_shared<Inode>(Inode{bytes, bytes});
+  synced_names_ = names_;
+}
+
+MemoryFolder::Files MemoryFolder::files() const {
+  const std::lock_guard lock(mutex_);
+  Files files;
+  for (const auto& [name, inode] : names_) files[name] = inode->bytes;
+  return files;
+}
+
+MemoryFolder::Files MemoryFolder::after_power_cut(Random& random) const {
+  const std::lock_guard lock(mutex_);
+  Files files;
+  Names candidates = synced_names_;
+  candidates.insert(names_.begin(), names_.end());
+  for (const auto& [name, either] : candidates) {
+    const Names& survivors = random.one_in(2) ? names_ : synced_names_;
+    if (!survivors.contains(name)) continue;
+    const auto& [bytes, synced] = *survivors.at(name);
+    std::string& left = files[name] = synced;
+    if (!bytes.starts_with(synced)) {
+      if (random.one_in(2)) left = bytes;
+      continue;
+    }
+    left = bytes.substr(0, synced.size() + random.below(bytes.size() - synced.size() + 1));
+    // Pages reach the disk in any order, so a hole may come before later bytes.
+    if (left.size() > synced.size() && random.one_in(2)) {
+      const size_t hole = synced.size() + random.below(left.size() - synced.size());
+      std::fill_n(left.begin() + hole, random.below(left.size() - hole + 1), '\0');
+    }
+  }
+  return files;
+}
+
+void MemoryFolder::fail_after(size_t count) {
+  const std::lock_guard lock(mutex_);
+  changes_left_ = count;
+}
+
+void MemoryFolder::heal() { fail_after(SIZE_MAX); }
+
+bool MemoryFolder::has_failed() const {
+  const std::lock_guard lock(mutex_);
+  return has_failed_;
+}
+
+Status MemoryFolder::permit() {
+  has_failed_ |= changes_left_ == 0;
+  if (changes_left_ == 0) return Error{"No space left on device"};
+  --changes_left_;
+  return {};
+}
+
+Result<std::vector<std::string>> MemoryFolder::list() {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> names;
+  names.reserve(names_.size());
+  for (const auto& [name, inode] : names_) names.push_back(name);
+  return names;
+}
+
+Result<std::unique_ptr<Contents>> MemoryFolder::read(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  return std::make_unique<Copy>(names_.at(name)->bytes);
+}
+
+Result<std::unique_ptr<File>> MemoryFolder::create(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  TRY(permit());
+  std::shared_ptr<Inode>& inode = names_[name];
+  if (inode == nullptr) inode = std::make_shared<Inode>();
+  inode->bytes.clear();
+  return std::make_unique<Handle>(*this, inode);
+}
+
+Result<std::unique_ptr<File>> MemoryFolder::open(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  return std::make_unique<Handle>(*this, names_.at(name));
+}
+
+Status MemoryFolder::rename(const std::string& from, const std::string& to) {
+  const std::lock_guard lock(mutex_);
+  TRY(permit());
+  names_[to] = names_.at(from);
+  names_.erase(from);
+  return {};
+}
+
+Status MemoryFolder::remove(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  TRY(permit());
+  names_.erase(name);
+  return {};
+}
+
+Status MemoryFolder::sync() {
+  const std::lock_guard lock(mutex_);
+  TRY(permit());
+  synced_names_ = names_;
+  return {};
+}
+
+}  // namespace roarkv

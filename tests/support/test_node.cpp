@@ -1,0 +1,110 @@
+#include "tests/support/test_node.h"
+
+#include <thread>
+
+#include "protocol/words.h"
+#include "server/dispatch/client.h"
+#include "server/dispatch/executor.h"
+#include "server/node.h"
+
+namespace roarkv {
+namespace {
+
+// Takes one reply off the front.
+std::string show(std::string_view& resp) {
+  const char kind = resp[0];
+  const std::string line(resp.substr(1, resp.find("\r\n") - 1));
+  resp.remove_prefix(line.size() + 3);
+  if (kind == '_' || (line == "-1" && kind != ':')) return "nil";
+  if (kind == '$' || kind == '=') {
+    const size_t size = std::stoul(line);
+    return fmt::format("\"{}\"", std::exchange(resp, resp.substr(size + 2)).substr(0, size));
+  }
+  if (std::string_view("*%~>").find(kind) == std::string_view::npos) return line;
+  std::string items;
+  for (size_t i = 0; i < std::stoul(line) * (kind == '%' ? 2 : 1); ++i) items += (i == 0 ? "" : ", ") + show(resp);
+  return "[" + items + "]";
+}
+
+std::vector<std::string> words_of(std::string_view line) {
+  std::vector<std::string> words;
+  CHECK(split_words(line, words));
+  return words;
+}
+
+}  // namespace
+
+struct TestNode::Surroundings final : Clock, Host {
+  Time now() const override { return time; }
+  void on_log_progress() override {}
+  void request_shutdown(ShutdownRequest request) override { request.on_failure(Error{"a test node does not stop"}); }
+
+  std::atomic<Time> time = 0;
+};
+
+Settings TestNode::quiet_settings() {
+  Settings settings;
+  settings.threads = 2;
+  settings.save.clear();
+  settings.loglevel = LogLevel::kNothing;
+  return settings;
+}
+
+TestNode::TestNode(const MemoryFolder::Files& files, const Settings& settings, Time now)
+    : folder_(files), surroundings_(std::make_unique<Surroundings>()) {
+  advance(now);
+  node_ = std::make_unique<Node>(settings, folder_, *surroundings_, *surroundings_);
+}
+
+TestNode::~TestNode() = default;
+
+Status TestNode::load() { return node_->load(); }
+Time TestNode::now() const { return surroundings_->time; }
+void TestNode::advance(Time milliseconds) { surroundings_->time += milliseconds; }
+
+MemoryFolder::Files TestNode::synced_files() {
+  CHECK(node_->log.sync().ok());
+  return folder_.files();
+}
+
+Session::Session(TestNode& node) : executor_(std::make_unique<Executor>(node.node())), client_(std::make_unique<Client>()) {}
+Session::~Session() = default;
+
+std::string Session::operator()(std::string_view line) { return run(words_of(line)); }
+
+std::string Session::run(const std::vector<std::string>& words) {
+  execute(words);
+  return receive();
+}
+
+std::string Session::bytes(const std::vector<std::string>& words) {
+  const std::string quoted = run(words);
+  CHECK(quoted.starts_with('"'));
+  return quoted.substr(1, quoted.size() - 2);
+}
+
+void Session::send(std::string_view line) { execute(words_of(line)); }
+
+void Session::execute(const std::vector<std::string>& words) {
+  const std::vector<std::string_view> argv(words.begin(), words.end());
+  executor_->refresh_settings();
+  executor_->execute(*client_, executor_->prepare(argv));
+  client_->write_replies.clear();
+}
+
+std::string Session::receive() {
+  for (;; std::this_thread::yield()) {
+    if (std::string reply = poll(); !reply.empty()) return reply;
+  }
+}
+
+std::string Session::poll() {
+  client_->collect_mail();
+  std::string_view unread = client_->output.view();
+  if (unread.empty()) return {};
+  std::string reply = show(unread);
+  client_->output.consume(client_->output.size() - unread.size());
+  return reply;
+}
+
+}  // namespace roarkv
