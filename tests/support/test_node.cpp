@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "protocol/reply_parser.h"
 #include "protocol/words.h"
 #include "server/dispatch/client.h"
 #include "server/dispatch/executor.h"
@@ -10,27 +11,17 @@
 namespace roarkv {
 namespace {
 
-// Takes one reply off the front.
-std::string show(std::string_view& resp) {
-  const char kind = resp[0];
-  const std::string line(resp.substr(1, resp.find("\r\n") - 1));
-  resp.remove_prefix(line.size() + 3);
-  if (kind == '_' || (line == "-1" && kind != ':')) return "nil";
-  if (kind == '$' || kind == '=') {
-    const size_t size = std::stoul(line);
-    return fmt::format("\"{}\"", std::exchange(resp, resp.substr(size + 2)).substr(0, size));
-  }
-  if (std::string_view("*%~>").find(kind) == std::string_view::npos) return line;
+std::string show(const ParsedReply& reply) {
+  using enum ParsedReply::Kind;
+  if (reply.kind == kNull) return "nil";
+  if (reply.kind == kBulk || reply.kind == kVerbatim) return fmt::format("\"{}\"", reply.text);
+  if (reply.kind != kArray && reply.kind != kMap && reply.kind != kSet && reply.kind != kPush) return std::string(reply.text);
   std::string items;
-  for (size_t i = 0; i < std::stoul(line) * (kind == '%' ? 2 : 1); ++i) items += (i == 0 ? "" : ", ") + show(resp);
+  for (const ParsedReply& element : reply.elements) items += (items.empty() ? "" : ", ") + show(element);
   return "[" + items + "]";
 }
 
-std::vector<std::string> words_of(std::string_view line) {
-  std::vector<std::string> words;
-  CHECK(split_words(line, words));
-  return words;
-}
+std::vector<std::string> words_of(std::string_view line) { return split_words(line).value(); }
 
 }  // namespace
 
@@ -102,7 +93,7 @@ std::string Session::poll() {
   client_->collect_mail();
   std::string_view unread = client_->output.view();
   if (unread.empty()) return {};
-  std::string reply = show(unread);
+  std::string reply = show(parse_reply(unread).value());
   client_->output.consume(client_->output.size() - unread.size());
   return reply;
 }

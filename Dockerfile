@@ -1,0 +1,23 @@
+ARG BASE=debian:12-slim
+
+FROM ${BASE} AS build
+WORKDIR /source
+COPY scripts/install-packages scripts/
+RUN scripts/install-packages build
+COPY . .
+RUN cmake --preset release -DROARKV_TESTS=OFF && cmake --build build/release \
+    && cmake --install build/release --strip --prefix /installed
+
+FROM ${BASE}
+RUN apt-get update && apt-get install -y --no-install-recommends \
+        libfmt9 libhwy1 liblzf1 libmimalloc2.0 libspdlog1.10 libxxhash0 libzstd1 redis-tools \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --system --uid 999 --no-create-home roarkv && install -d -o roarkv /data
+COPY --from=build /installed /usr/local
+USER 999
+WORKDIR /data
+VOLUME /data
+EXPOSE 6379
+# A server that asks for its password is up, and one that is loading is not yet.
+HEALTHCHECK --interval=10s --start-period=5m CMD redis-cli PING | grep -Eq '^(PONG|NOAUTH)'
+ENTRYPOINT ["roarkv-server", "--bind", "* -::*", "--dir", "/data"]

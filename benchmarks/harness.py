@@ -1,0 +1,104 @@
+"""Starts the servers on one core, and measures them from another."""
+import contextlib
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, Callable, Iterable, Iterator, Sequence
+
+import redis
+
+ROOT = Path(__file__).parents[1]
+BUILD = ROOT / "build/release"
+PEERS = Path(os.environ.get("ROARKV_PEERS", ROOT / "build/peers"))
+PACKAGES = {"redis-server": "8.8.0", "valkey-server": "9.1.0", "croaring": "4.7.0"}
+SERVERS = {
+    "roarkv": BUILD / "roarkv-server",
+    "Redis 8.8": PEERS / "redis-server/bin/redis-server",
+    "Valkey 9.1": PEERS / "valkey-server/bin/valkey-server",
+}
+SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
+
+Request = Sequence[object]
+
+
+def install_peers() -> None:
+    for name, version in PACKAGES.items():
+        if not (PEERS / name).exists():
+            subprocess.run(["micromamba", "create", "-qy", "-p", str(PEERS / name), "-c", "conda-forge",
+                            f"{name}={version}"], check=True)
+
+
+def progress(text: str) -> None:
+    print(f"... {text}", file=sys.stderr, flush=True)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    lines = [header, ["---"] * len(header), *rows]
+    print("\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines), flush=True)
+
+
+def median_seconds(work: Callable[[], object], repeats: int) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        work()
+        return time.perf_counter() - start
+    return statistics.median(once() for _ in range(repeats))
+
+
+def encode(request: Request) -> bytes:
+    words = [word if isinstance(word, bytes) else str(word).encode() for word in request]
+    return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)
+
+
+class Server:
+    def __init__(self, process: "subprocess.Popen[bytes]", port: int) -> None:
+        self.process = process
+        self.port = port
+        self.client = redis.Redis("127.0.0.1", port)
+
+    def __call__(self, *request: object) -> Any:
+        return self.client.execute_command(*request)
+
+    def wait_until_ready(self) -> None:
+        while self.process.poll() is None:
+            with contextlib.suppress(redis.ConnectionError):
+                self("PING")
+                return
+            time.sleep(0.005)
+        raise RuntimeError("the server has exited")
+
+    def load(self, requests: Iterable[Request]) -> None:
+        subprocess.run(["redis-cli", "-p", str(self.port), "--pipe"], input=b"".join(map(encode, requests)),
+                       check=True, stdout=subprocess.DEVNULL)
+
+    def cpu_seconds(self) -> float:
+        threads = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+    def resident_bytes(self) -> int:
+        pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGESIZE")
+
+
+@contextlib.contextmanager
+def running(name: str, cores: Sequence[int] = (SERVER_CORE,)) -> Iterator[Server]:
+    """A fresh server that neither logs nor saves."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        process = subprocess.Popen(
+            ["taskset", "-c", ",".join(map(str, cores)), str(SERVERS[name]), "--port", str(port), "--bind", "127.0.0.1",
+             "--dir", folder, "--save", "", "--appendonly", "no"], stdout=subprocess.DEVNULL)
+        try:
+            server = Server(process, port)
+            server.wait_until_ready()
+            yield server
+        finally:
+            process.kill()
+            process.wait()
