@@ -44,13 +44,17 @@ struct Ours {
     kPortableFormat.write(set, Width::k32, bytes.data());
   }
 
-  static Set unite(std::span<const Set> sets) { return ask(Expression::Kind::kOr, sets, &Query::build); }
+  static Set unite(std::span<const Set> sets) {
+    return ask(Expression::Kind::kOr, sets, &Query::build);
+  }
   static uint64_t count(Op op, std::span<const Set> sets) {
-    return ask(op == Op::kAnd ? Expression::Kind::kAnd : Expression::Kind::kOr, sets, &Query::count);
+    return ask(op == Op::kAnd ? Expression::Kind::kAnd : Expression::Kind::kOr, sets,
+               &Query::count);
   }
 
   template <typename T>
-  static T ask(Expression::Kind kind, std::span<const Set> sets, Result<T> (Query::*question)(Expression::NodeId) const) {
+  static T ask(Expression::Kind kind, std::span<const Set> sets,
+               Result<T> (Query::*question)(Expression::NodeId) const) {
     std::vector<Operand> operands;
     for (const Set& set : sets) operands.push_back({&set});
     Expression expression(sets.size());
@@ -78,7 +82,9 @@ struct Theirs {
     roaring_bitmap_run_optimize(set.get());
     roaring_bitmap_shrink_to_fit(set.get());
   }
-  static bool contains(const Set& set, uint32_t id) { return roaring_bitmap_contains(set.get(), id); }
+  static bool contains(const Set& set, uint32_t id) {
+    return roaring_bitmap_contains(set.get(), id);
+  }
   static uint64_t size(const Set& set) { return roaring_bitmap_get_cardinality(set.get()); }
   static Set apply(Op op, const Set& a, const Set& b) {
     const auto other = op == Op::kOr ? roaring_bitmap_or : roaring_bitmap_xor;
@@ -87,7 +93,10 @@ struct Theirs {
 
   static uint64_t sum(const Set& set) {
     uint64_t total = 0;
-    roaring_iterate(set.get(), [](uint32_t id, void* so_far) { return *static_cast<uint64_t*>(so_far) += id, true; }, &total);
+    roaring_iterate(
+        set.get(),
+        [](uint32_t id, void* so_far) { return *static_cast<uint64_t*>(so_far) += id, true; },
+        &total);
     return total;
   }
 
@@ -104,7 +113,8 @@ struct Theirs {
   static uint64_t count(Op op, std::span<const Set> sets) {
     if (op == Op::kOr) return size(unite(sets));
     const Set common = apply(op, sets[0], sets[1]);
-    for (const Set& set : sets.subspan(2, sets.size() - 3)) roaring_bitmap_and_inplace(common.get(), set.get());
+    for (const Set& set : sets.subspan(2, sets.size() - 3))
+      roaring_bitmap_and_inplace(common.get(), set.get());
     return roaring_bitmap_and_cardinality(common.get(), sets.back().get());
   }
 };
@@ -112,15 +122,18 @@ struct Theirs {
 // The answer goes in the report, where the two libraries' must agree.
 template <typename Library>
 void measure(const std::string& name, auto work) {
-  benchmark::RegisterBenchmark((name + '/' + Library::kName).c_str(), [work](benchmark::State& state) {
-    uint64_t answer = 0;
-    while (state.KeepRunning()) benchmark::DoNotOptimize(answer = work());
-    state.SetLabel(std::to_string(answer));
-  });
+  benchmark::RegisterBenchmark((name + '/' + Library::kName).c_str(),
+                               [work](benchmark::State& state) {
+                                 uint64_t answer = 0;
+                                 while (state.KeepRunning())
+                                   benchmark::DoNotOptimize(answer = work());
+                                 state.SetLabel(std::to_string(answer));
+                               });
 }
 
 template <typename Library>
-void measure_data_set(const std::string& name, const std::shared_ptr<const std::vector<Ids>>& lists) {
+void measure_data_set(const std::string& name,
+                      const std::shared_ptr<const std::vector<Ids>>& lists) {
   const auto sets = std::make_shared<std::vector<typename Library::Set>>();
   for (const Ids& ids : *lists) Library::settle(sets->emplace_back(Library::add_each(ids)));
   const auto for_each_set = [&](const char* work, auto step) {
@@ -130,28 +143,35 @@ void measure_data_set(const std::string& name, const std::shared_ptr<const std::
       return total;
     });
   };
-  for_each_set("add", [lists](const auto&, size_t i) { return Library::size(Library::add_each((*lists)[i])); });
+  for_each_set("add", [lists](const auto&, size_t i) {
+    return Library::size(Library::add_each((*lists)[i]));
+  });
 
   // Half of the probes are members.
   const auto probes = std::make_shared<std::vector<Ids>>();
   Random random(1);
   for (const Ids& ids : *lists) {
     Ids& own = probes->emplace_back(1000);
-    for (uint32_t& id : own) id = random.one_in(2) ? ids[random.below(ids.size())] : random.below(ids.back() + 1);
+    for (uint32_t& id : own)
+      id = random.one_in(2) ? ids[random.below(ids.size())] : random.below(ids.back() + 1);
   }
   for_each_set("contains", [probes](const auto& all, size_t i) {
-    return std::ranges::count_if((*probes)[i], [&](uint32_t id) { return Library::contains(all[i], id); });
+    return std::ranges::count_if((*probes)[i],
+                                 [&](uint32_t id) { return Library::contains(all[i], id); });
   });
 
   for (const auto& [work, op] : {std::pair("AND", Op::kAnd), {"OR", Op::kOr}, {"XOR", Op::kXor}}) {
-    for_each_set(work, [which = op](const auto& all, size_t i) { return Library::size(Library::apply(which, all[i], all[(i + 1) % all.size()])); });
+    for_each_set(work, [which = op](const auto& all, size_t i) {
+      return Library::size(Library::apply(which, all[i], all[(i + 1) % all.size()]));
+    });
   }
   measure<Library>(name + "/wide OR", [sets] { return Library::size(Library::unite(*sets)); });
   for_each_set("iterate", [](const auto& all, size_t i) { return Library::sum(all[i]); });
-  for_each_set("serialise", [bytes = std::make_shared<std::string>(8 << 20, '\0')](const auto& all, size_t i) {
-    Library::serialise(all[i], *bytes);
-    return 1;
-  });
+  for_each_set("serialise",
+               [bytes = std::make_shared<std::string>(8 << 20, '\0')](const auto& all, size_t i) {
+                 Library::serialise(all[i], *bytes);
+                 return 1;
+               });
 }
 
 template <typename Library>
@@ -159,24 +179,30 @@ void measure_counts(double density) {
   constexpr double kIds = 100e6;
   const auto sets = std::make_shared<std::vector<typename Library::Set>>();
   for (Random random(1); sets->size() < 30;) {
-    const auto gap = [&] { return std::floor(std::log(std::ldexp(static_cast<double>(random.next() | 1), -64)) / std::log1p(-density)); };
+    const auto gap = [&] {
+      return std::floor(std::log(std::ldexp(static_cast<double>(random.next() | 1), -64)) /
+                        std::log1p(-density));
+    };
     Ids ids;
     for (double id = gap(); id < kIds; id += 1 + gap()) ids.push_back(static_cast<uint32_t>(id));
     Library::settle(sets->emplace_back(Library::add_each(ids)));
   }
   const std::string name = fmt::format("{}% of 100M ids", 100 * density);
-  measure<Library>(name + "/7-way AND", [sets] { return Library::count(Op::kAnd, std::span(*sets).first(7)); });
+  measure<Library>(name + "/7-way AND",
+                   [sets] { return Library::count(Op::kAnd, std::span(*sets).first(7)); });
   measure<Library>(name + "/30-way OR", [sets] { return Library::count(Op::kOr, *sets); });
 }
 
 std::vector<Ids> read_lists(const std::filesystem::path& folder) {
   std::vector<std::string> paths;
   for (const auto& file : std::filesystem::directory_iterator(folder)) paths.push_back(file.path());
-  std::ranges::sort(paths, {}, [](const std::string& path) { return std::pair(path.size(), path); });
+  std::ranges::sort(paths, {},
+                    [](const std::string& path) { return std::pair(path.size(), path); });
   std::vector<Ids> lists;
   for (const std::string& path : paths) {
     std::ifstream file(path);
-    kTextFormat.read(std::string(std::istreambuf_iterator(file), {}), Width::k32)->for_each([&ids = lists.emplace_back()](uint64_t id) { ids.push_back(id); });
+    kTextFormat.read(std::string(std::istreambuf_iterator(file), {}), Width::k32)
+        ->for_each([&ids = lists.emplace_back()](uint64_t id) { ids.push_back(id); });
   }
   return lists;
 }

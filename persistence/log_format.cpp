@@ -28,7 +28,8 @@ std::optional<uint64_t> segment_offset(std::string_view name) {
   return offset && name == segment_name(*offset) ? offset : std::nullopt;
 }
 
-void RecordBuilder::add(int database, std::span<const std::string_view> head, std::span<const std::string_view> tail) {
+void RecordBuilder::add(int database, std::span<const std::string_view> head,
+                        std::span<const std::string_view> tail) {
   size_t most = size_ + 2 * kMaxVarintSize;
   for (const auto& words : {head, tail}) {
     for (const std::string_view word : words) most += kMaxVarintSize + word.size();
@@ -37,7 +38,8 @@ void RecordBuilder::add(int database, std::span<const std::string_view> head, st
 
   char* to = store_varint(store_varint(bytes_.data() + size_, database), head.size() + tail.size());
   for (const auto& words : {head, tail}) {
-    for (const std::string_view word : words) to = std::copy(word.begin(), word.end(), store_varint(to, word.size()));
+    for (const std::string_view word : words)
+      to = std::copy(word.begin(), word.end(), store_varint(to, word.size()));
   }
   size_ = to - bytes_.data();
 }

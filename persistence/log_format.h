@@ -32,7 +32,8 @@ class RecordBuilder {
   bool empty() const { return size_ == kRecordHeaderSize; }
 
   // A command's words are those of `head` and then those of `tail`.
-  void add(int database, std::span<const std::string_view> head, std::span<const std::string_view> tail = {});
+  void add(int database, std::span<const std::string_view> head,
+           std::span<const std::string_view> tail = {});
 
   // The finished record, valid until clear(). The log was on disk up to `synced`.
   std::string_view seal(uint64_t synced);

@@ -26,7 +26,8 @@ bool was_synced(const Segment& segment, size_t position) {
   const std::string_view records = segment.records();
   for (size_t at = position; at < records.size();) {
     const std::optional<RecordHeader> header = RecordHeader::decode(records.substr(at));
-    if (header && header->synced > segment.start + position && header->synced <= segment.start + at) return true;
+    if (header && header->synced > segment.start + position && header->synced <= segment.start + at)
+      return true;
     // A payload is passed over, since a user's value may look like a record.
     at += header ? kRecordHeaderSize + std::min<uint64_t>(header->payload_size, records.size()) : 1;
   }
@@ -43,7 +44,8 @@ class Recovery {
     if (snapshot_ != nullptr) {
       const std::string name = snapshot_name(result_.log_offset);
       spdlog::info("Loading {}, of {} bytes", name, result_.snapshot_bytes);
-      TRY(in_file(name, load_snapshot(std::exchange(snapshot_, nullptr)->bytes(), keyspace_, options_)));
+      TRY(in_file(name,
+                  load_snapshot(std::exchange(snapshot_, nullptr)->bytes(), keyspace_, options_)));
     }
     for (Segment& segment : segments_) {
       TRY(in_file(segment.name, replay_segment(segment, &segment == &segments_.back())));
@@ -77,14 +79,18 @@ class Recovery {
     const std::string_view file = segment.contents->bytes();
     const Result<FileHeader> header = FileHeader::decode(file, kSegmentMagic);
     // A header is synced before any record follows it, so this one was still being written.
-    if (!header.ok() && last && file.size() <= FileHeader::kSize) return folder_.remove(segment.name);
+    if (!header.ok() && last && file.size() <= FileHeader::kSize)
+      return folder_.remove(segment.name);
     if (!header.ok()) return fail("at offset 0, {}", header.status().message());
     if (header->log_offset != segment.start) return Error{"its name does not match its header"};
 
     if (segment.start != result_.log_offset) {
       after_gap_ |= (header->flags & kAfterGap) != 0;
-      if (!after_gap_) return fail("the log before it is missing, from offset {} on", result_.log_offset);
-      spdlog::warn("Dropping {}: the log was switched on, but its first snapshot was never finished", segment.name);
+      if (!after_gap_)
+        return fail("the log before it is missing, from offset {} on", result_.log_offset);
+      spdlog::warn(
+          "Dropping {}: the log was switched on, but its first snapshot was never finished",
+          segment.name);
       return folder_.remove(segment.name);
     }
 
@@ -112,12 +118,15 @@ class Recovery {
     const std::string_view records = segment.records();
     std::vector<std::string_view> scratch;
     size_t position = 0;
-    while (const std::optional<RecordHeader> header = RecordHeader::decode(records.substr(position))) {
-      const std::string_view payload = records.substr(position + kRecordHeaderSize, header->payload_size);
+    while (const std::optional<RecordHeader> header =
+               RecordHeader::decode(records.substr(position))) {
+      const std::string_view payload =
+          records.substr(position + kRecordHeaderSize, header->payload_size);
       if (!header->matches(payload)) break;
       if (options_.progress.cancelled) return Error{"loading was cancelled"};
       if (const Status status = for_each_command(payload, scratch, options_.replay); !status.ok()) {
-        return fail("at offset {}, a command failed: {}", FileHeader::kSize + position, status.message());
+        return fail("at offset {}, a command failed: {}", FileHeader::kSize + position,
+                    status.message());
       }
       position += kRecordHeaderSize + payload.size();
       options_.progress.loaded_bytes += kRecordHeaderSize + payload.size();

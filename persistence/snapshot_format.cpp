@@ -32,7 +32,8 @@ std::optional<uint64_t> snapshot_offset(std::string_view name) {
 
 std::string Frame::encode(Kind kind, std::string_view content, uint64_t offset) {
   std::string frame(kHeaderSize + ZSTD_compressBound(content.size()), '\0');
-  const size_t stored = ZSTD_compress(&frame[kHeaderSize], frame.size() - kHeaderSize, content.data(), content.size(), kCompressionLevel);
+  const size_t stored = ZSTD_compress(&frame[kHeaderSize], frame.size() - kHeaderSize,
+                                      content.data(), content.size(), kCompressionLevel);
   CHECK(ZSTD_isError(stored) == 0);
   frame.resize(kHeaderSize + stored);
   store(&frame[kKindAt], kind);
@@ -52,12 +53,14 @@ Result<Frame> Frame::at(std::string_view file, uint64_t offset) {
 
 Result<std::string_view> Frame::open(std::string& scratch) const {
   constexpr Error kDamaged{"a frame is damaged"};
-  if (load<uint64_t>(bytes.data()) != checksum(bytes.substr(kKindAt), offset) || content_size > kMaxSize) {
+  if (load<uint64_t>(bytes.data()) != checksum(bytes.substr(kKindAt), offset) ||
+      content_size > kMaxSize) {
     return kDamaged;
   }
   scratch.resize(content_size);
   const std::string_view stored = bytes.substr(kHeaderSize);
-  if (ZSTD_decompress(scratch.data(), scratch.size(), stored.data(), stored.size()) != content_size) return kDamaged;
+  if (ZSTD_decompress(scratch.data(), scratch.size(), stored.data(), stored.size()) != content_size)
+    return kDamaged;
   return std::string_view(scratch);
 }
 

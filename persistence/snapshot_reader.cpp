@@ -22,7 +22,8 @@ Status at_offset(uint64_t offset, const Status& status) {
 // One thread's way into a keyspace that nobody is watching yet.
 class Loader final : private Observer, private Clock {
  public:
-  explicit Loader(Keyspace& keyspace) : locks_(keyspace), db_(keyspace, locks_, *this, *this, lookups_) {
+  explicit Loader(Keyspace& keyspace)
+      : locks_(keyspace), db_(keyspace, locks_, *this, *this, lookups_) {
     db_.stop_expiring();
   }
 
@@ -55,8 +56,9 @@ class GroupSource final : public rdb::Reader::Source {
   explicit GroupSource(const Group& group) : group_(group) {}
 
   uint64_t size() const {
-    return std::accumulate(group_.begin(), group_.end(), uint64_t{0},
-                           [](uint64_t sum, const Frame& frame) { return sum + frame.content_size; });
+    return std::accumulate(
+        group_.begin(), group_.end(), uint64_t{0},
+        [](uint64_t sum, const Frame& frame) { return sum + frame.content_size; });
   }
   uint64_t offset() const { return group_[opened_ == 0 ? 0 : opened_ - 1].offset; }
 
@@ -76,7 +78,8 @@ Result<uint64_t> load_entries(rdb::Reader in, Keyspace& keyspace, const PackingL
   uint64_t count = 0;
   for (; !in.done(); ++count) {
     const uint64_t place = TRY(in.length());
-    if (std::cmp_greater_equal(place / 2, keyspace.database_count())) return Error{"a key has no database"};
+    if (std::cmp_greater_equal(place / 2, keyspace.database_count()))
+      return Error{"a key has no database"};
     const Time deadline = place % 2 != 0 ? TRY(in.fixed<Time>()) : kNever;
     const std::string_view key = TRY(in.string(scratch));
     const uint8_t type = TRY(in.fixed<uint8_t>());
@@ -87,11 +90,13 @@ Result<uint64_t> load_entries(rdb::Reader in, Keyspace& keyspace, const PackingL
   return count;
 }
 
-Result<uint64_t> load_group(const Group& group, Keyspace& keyspace, const RecoveryOptions& options) {
+Result<uint64_t> load_group(const Group& group, Keyspace& keyspace,
+                            const RecoveryOptions& options) {
   if (options.progress.cancelled) return Error{"loading was cancelled"};
   GroupSource source(group);
   const auto load = [&]() -> Result<uint64_t> {
-    if (group.size() == 1) return load_entries(rdb::Reader(TRY(source.next_piece())), keyspace, options.limits);
+    if (group.size() == 1)
+      return load_entries(rdb::Reader(TRY(source.next_piece())), keyspace, options.limits);
     return load_entries(rdb::Reader(source, source.size()), keyspace, options.limits);
   };
   const Result<uint64_t> count = load();
@@ -110,7 +115,8 @@ Result<uint64_t> apply_key_counts(const Frame& frame, Keyspace& keyspace) {
     const uint64_t keys = TRY(in.varint());
     if (keys == 0) continue;
     if (database >= keyspace.database_count()) {
-      return fail("it uses database {}, but `databases` is {}", database, keyspace.database_count());
+      return fail("it uses database {}, but `databases` is {}", database,
+                  keyspace.database_count());
     }
     loader.reserve(database, keys);
     total += keys;
@@ -164,11 +170,12 @@ Status load_snapshot(std::string_view file, Keyspace& keyspace, const RecoveryOp
 
   std::vector<Status> failures(outline.groups.size());
   std::atomic<uint64_t> loaded = 0;
-  WorkerPool(options.threads, WorkerPool::Priority::kNormal).for_each(failures.size(), [&](size_t i) {
-    Result<uint64_t> count = load_group(outline.groups[i], keyspace, options);
-    if (count.ok()) loaded += *count;
-    failures[i] = std::move(count).status();
-  });
+  WorkerPool(options.threads, WorkerPool::Priority::kNormal)
+      .for_each(failures.size(), [&](size_t i) {
+        Result<uint64_t> count = load_group(outline.groups[i], keyspace, options);
+        if (count.ok()) loaded += *count;
+        failures[i] = std::move(count).status();
+      });
   for (Status& failure : failures) TRY(std::move(failure));
   if (loaded != outline.keys) return fail("it holds {} keys, not {}", loaded.load(), outline.keys);
   return {};

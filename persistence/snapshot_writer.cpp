@@ -52,7 +52,8 @@ struct Batch {
 // Turns bytes into the frames of a file. The first failure is kept, and ends the writing.
 class FrameWriter final : public rdb::Writer::Sink {
  public:
-  FrameWriter(Folder& folder, uint64_t log_offset, const std::atomic<bool>& cancelled) : cancelled_(cancelled) {
+  FrameWriter(Folder& folder, uint64_t log_offset, const std::atomic<bool>& cancelled)
+      : cancelled_(cancelled) {
     Result<std::unique_ptr<File>> file = folder.create(std::string(kUnfinishedSnapshot));
     if (file.ok()) file_ = std::move(*file);
     status_ = std::move(file).status();
@@ -97,7 +98,8 @@ class FrameWriter final : public rdb::Writer::Sink {
 
 Status remove_files_before(Folder& folder, uint64_t log_offset) {
   for (const std::string& name : TRY(folder.list())) {
-    const std::optional<uint64_t> offset = segment_offset(name) ? segment_offset(name) : snapshot_offset(name);
+    const std::optional<uint64_t> offset =
+        segment_offset(name) ? segment_offset(name) : snapshot_offset(name);
     if (offset && *offset < log_offset) TRY(folder.remove(name));
   }
   return {};
@@ -178,7 +180,8 @@ class SnapshotWriter::Job final : private SnapshotSink {
   template <typename AnyEntry>
   void receive(int database, AnyEntry&& entry) {
     if (failed_) return;
-    if (std::this_thread::get_id() == walker_) return walked_.add(database, std::forward<AnyEntry>(entry));
+    if (std::this_thread::get_id() == walker_)
+      return walked_.add(database, std::forward<AnyEntry>(entry));
     const std::lock_guard lock(mutex_);
     handed_over_.add(database, std::forward<AnyEntry>(entry));
     backlog_ = handed_over_.bytes() >= kBatchBytes;

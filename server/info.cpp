@@ -19,7 +19,9 @@ using Purpose = Saver::Purpose;
 std::string human_size(size_t bytes) {
   if (bytes < 1024) return fmt::format("{}B", bytes);
   const int power = (std::bit_width(bytes) - 1) / 10;
-  return fmt::format("{:.2f}{}", static_cast<double>(bytes) / static_cast<double>(size_t{1} << 10 * power), "BKMGTPE"[power]);
+  return fmt::format("{:.2f}{}",
+                     static_cast<double>(bytes) / static_cast<double>(size_t{1} << 10 * power),
+                     "BKMGTPE"[power]);
 }
 
 size_t resident_bytes() {
@@ -80,7 +82,8 @@ class Report {
     field("loading", loading);
     if (loading) loading_progress();
     field("rdb_changes_since_last_save", saver.unsaved_changes);
-    field("rdb_bgsave_in_progress", saver.running == Purpose::kSave || saver.scheduled == Purpose::kSave);
+    field("rdb_bgsave_in_progress",
+          saver.running == Purpose::kSave || saver.scheduled == Purpose::kSave);
     field("rdb_last_save_time", saver.last_save / 1000);
     field("rdb_last_bgsave_status", saver.last_succeeded ? "ok" : "err");
     field("rdb_last_bgsave_time_sec", saver.last_duration < 0 ? -1 : saver.last_duration / 1000);
@@ -131,11 +134,14 @@ class Report {
     for (int index = 0; index < db_.database_count(); ++index) {
       const Db::Totals totals = db_.totals(index);
       if (totals.keys == 0) continue;
-      field(fmt::format("db{}", index), fmt::format("keys={},expires={},avg_ttl=0", totals.keys, totals.with_deadline));
+      field(fmt::format("db{}", index),
+            fmt::format("keys={},expires={},avg_ttl=0", totals.keys, totals.with_deadline));
     }
   }
 
-  void begin_section(std::string_view title) { text_ += fmt::format("{}# {}\r\n", text_.empty() ? "" : "\r\n", title); }
+  void begin_section(std::string_view title) {
+    text_ += fmt::format("{}# {}\r\n", text_.empty() ? "" : "\r\n", title);
+  }
   std::string finish() { return std::move(text_); }
 
  private:
@@ -151,7 +157,9 @@ class Report {
     field("loading_eta_seconds", loaded == 0 ? 1 : static_cast<int64_t>(seconds / share - seconds));
   }
 
-  void field(std::string_view name, std::integral auto value) { field(name, IntegerText(+value).view()); }
+  void field(std::string_view name, std::integral auto value) {
+    field(name, IntegerText(+value).view());
+  }
   void field(std::string_view name, std::string_view value) {
     const bool one_line = value.find_first_of("\r\n") == std::string_view::npos;
     text_ += fmt::format("{}:{}\r\n", name, one_line ? std::string(value) : quote(value));
@@ -173,15 +181,19 @@ struct Section {
 };
 
 constexpr Section kSections[] = {
-    {"Server", &Report::server}, {"Clients", &Report::clients}, {"Memory", &Report::memory}, {"Persistence", &Report::persistence},
-    {"Stats", &Report::stats}, {"Replication", &Report::replication}, {"CPU", &Report::cpu}, {"Cluster", &Report::cluster}, {"Keyspace", &Report::keyspace},
+    {"Server", &Report::server},     {"Clients", &Report::clients},
+    {"Memory", &Report::memory},     {"Persistence", &Report::persistence},
+    {"Stats", &Report::stats},       {"Replication", &Report::replication},
+    {"CPU", &Report::cpu},           {"Cluster", &Report::cluster},
+    {"Keyspace", &Report::keyspace},
 };
 
 }  // namespace
 
 std::string describe_node(Node& node, Db& db, std::span<const std::string_view> sections) {
   const auto named = [&](std::string_view name) {
-    return std::ranges::any_of(sections, [&](std::string_view word) { return equals_ignoring_case(word, name); });
+    return std::ranges::any_of(
+        sections, [&](std::string_view word) { return equals_ignoring_case(word, name); });
   };
   const bool all = sections.empty() || named("default") || named("all") || named("everything");
   Report report(node, db);

@@ -8,7 +8,8 @@ namespace roarkv {
 
 Status send_messages_to(const std::string& path) {
   try {
-    spdlog::set_default_logger(path.empty() ? spdlog::stdout_logger_mt("roarkv") : spdlog::basic_logger_mt("roarkv", path));
+    spdlog::set_default_logger(path.empty() ? spdlog::stdout_logger_mt("roarkv")
+                                            : spdlog::basic_logger_mt("roarkv", path));
   } catch (const spdlog::spdlog_ex& error) {
     return fail("logfile: {}", error.what());
   }

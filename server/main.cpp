@@ -18,7 +18,8 @@ namespace roarkv {
 namespace {
 
 Status check(bool succeeded, std::string_view action) {
-  return succeeded ? Status() : fail("cannot {}: {}", action, std::generic_category().message(errno));
+  return succeeded ? Status()
+                   : fail("cannot {}: {}", action, std::generic_category().message(errno));
 }
 
 // The parent stays until the child has started or said why it cannot, and exits accordingly.
@@ -49,10 +50,12 @@ void fit_clients_to_open_files(Settings& settings) {
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
-  const int64_t room = static_cast<int64_t>(files.rlim_max) - kOwnFiles - kFilesPerThread * settings.threads;
+  const int64_t room =
+      static_cast<int64_t>(files.rlim_max) - kOwnFiles - kFilesPerThread * settings.threads;
   if (settings.maxclients <= room) return;
   settings.maxclients = std::max<int64_t>(room, 1);
-  spdlog::warn("maxclients is lowered to {}: only {} files may be open", settings.maxclients, files.rlim_max);
+  spdlog::warn("maxclients is lowered to {}: only {} files may be open", settings.maxclients,
+               files.rlim_max);
 }
 
 // Every thread inherits the mask, so these signals reach sigwait() alone.
@@ -82,7 +85,10 @@ Status run(Settings settings) {
 
   Server server = TRY(Server::launch(settings));
   if (!settings.pidfile.empty()) {
-    TRY(check(!(std::ofstream(settings.pidfile) << getpid() << '\n' << std::flush).fail(), "write the pidfile " + quote(settings.pidfile)));
+    TRY(check(!(std::ofstream(settings.pidfile) << getpid() << '\n'
+                                                << std::flush)
+                   .fail(),
+              "write the pidfile " + quote(settings.pidfile)));
   }
   if (settings.daemonize) TRY(leave_terminal(parent));
   std::thread([&] {

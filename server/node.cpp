@@ -47,8 +47,8 @@ Status Node::load() {
     client.database = database;
     return executor.replay(client, command);
   };
-  const Recovered recovered =
-      TRY(recover(folder, keyspace, {*settings, static_cast<size_t>(settings->threads), replay, progress}));
+  const Recovered recovered = TRY(recover(
+      folder, keyspace, {*settings, static_cast<size_t>(settings->threads), replay, progress}));
   log.resume_at(recovered.log_offset);
   if (settings->appendonly) log.enable(false);
   saver.start(recovered);
@@ -77,9 +77,8 @@ Status Node::persist(std::optional<bool> save) {
   // A snapshot holds everything, so it makes up for a log that has failed.
   const auto saved = std::make_shared<std::promise<Status>>();
   saver.cancel();
-  saver.schedule(Saver::Purpose::kSave, [saved](const Status& status) {
-    saved->set_value(status.copy());
-  });
+  saver.schedule(Saver::Purpose::kSave,
+                 [saved](const Status& status) { saved->set_value(status.copy()); });
   return saved->get_future().get();
 }
 

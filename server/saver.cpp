@@ -149,10 +149,12 @@ std::optional<Saver::Purpose> Saver::due() const {
   const std::shared_ptr<const Settings> settings = node_.config.get();
   const int64_t changes = unsaved_changes();
   for (const SavePoint& point : settings->save) {
-    if (changes >= point.changes && now - report_.last_save >= point.seconds * 1000) return Purpose::kSave;
+    if (changes >= point.changes && now - report_.last_save >= point.seconds * 1000)
+      return Purpose::kSave;
   }
   const uint64_t percentage = settings->auto_aof_rewrite_percentage;
-  const uint64_t largest_log = std::max<uint64_t>(settings->auto_aof_rewrite_min_size, report_.snapshot_bytes / 100 * percentage);
+  const uint64_t largest_log = std::max<uint64_t>(settings->auto_aof_rewrite_min_size,
+                                                  report_.snapshot_bytes / 100 * percentage);
   if (percentage != 0 && changes != 0 && log_bytes() > largest_log) return Purpose::kCompaction;
   return std::nullopt;
 }

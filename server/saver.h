@@ -52,7 +52,8 @@ class Saver {
   // Has a snapshot cut soon, and calls `done` on the saver's thread when it has ended.
   void schedule(Purpose purpose, Callback done = nullptr);
 
-  // The log was switched on, and is of no use until a snapshot lands: they are tried until one does.
+  // The log was switched on, and is of no use until a snapshot lands: they are tried until one
+  // does.
   void insist();
   bool log_needs_snapshot() const;
 
@@ -61,7 +62,8 @@ class Saver {
 
   // For writers, before they lock.
   void wait_for_room() {
-    if (writing_.load(std::memory_order_relaxed)) [[unlikely]] wait_for_writer();
+    if (writing_.load(std::memory_order_relaxed)) [[unlikely]]
+      wait_for_writer();
   }
 
   Report report() const;

@@ -18,9 +18,7 @@ using namespace std::chrono_literals;
 
 class SystemClock final : public Clock {
  public:
-  Time now() const override {
-    return std::chrono::system_clock::now().time_since_epoch() / 1ms;
-  }
+  Time now() const override { return std::chrono::system_clock::now().time_since_epoch() / 1ms; }
 };
 
 }  // namespace
@@ -43,7 +41,8 @@ class Server::Running final : public Host {
   Status launch(Settings settings) {
     settings.port = port_ = TRY(network_->listen(settings));
     node_->config.replace(settings);
-    spdlog::info("roarkv {} is starting, with {} threads and its data in {}", version(), settings.threads, quote(settings.dir));
+    spdlog::info("roarkv {} is starting, with {} threads and its data in {}", version(),
+                 settings.threads, quote(settings.dir));
     thread_ = std::thread([this] { finish(serve()); });
     return {};
   }
@@ -55,11 +54,14 @@ class Server::Running final : public Host {
     changed_.wait(lock, [&] { return outcome_ || done(); });
     return outcome_ ? outcome_->copy() : Status();
   }
-  Status wait_until_ready() { return wait_until([this] { return ready_; }); }
+  Status wait_until_ready() {
+    return wait_until([this] { return ready_; });
+  }
 
   Status stop() {
     Status refusal;
-    request_shutdown({.on_failure = [&](const Status& status) { announce([&] { refusal = status.copy(); }); }});
+    request_shutdown(
+        {.on_failure = [&](const Status& status) { announce([&] { refusal = status.copy(); }); }});
     TRY(wait_until([&] { return !refusal.ok(); }));
     return refusal;
   }
@@ -81,12 +83,14 @@ class Server::Running final : public Host {
     loading.wait_for(250ms);
     network_->resume();
     while (loading.wait_for(5s) == std::future_status::timeout) {
-      spdlog::info("Loaded {} of {} bytes", node_->progress.loaded_bytes.load(), node_->progress.total_bytes.load());
+      spdlog::info("Loaded {} of {} bytes", node_->progress.loaded_bytes.load(),
+                   node_->progress.total_bytes.load());
     }
     if (Status loaded = loading.get(); !loaded.ok()) {
       return node_->progress.cancelled ? Status() : std::move(loaded);
     }
-    spdlog::info("Ready to accept connections{}", port_ != 0 ? fmt::format(" on port {}", port_) : "");
+    spdlog::info("Ready to accept connections{}",
+                 port_ != 0 ? fmt::format(" on port {}", port_) : "");
     announce([this] { ready_ = true; });
 
     for (;;) {
@@ -148,7 +152,8 @@ Result<Server> Server::start(const Directives& directives) {
   for (const auto& [name, value] : directives) {
     const Directive* directive = find_directive(name);
     if (directive == nullptr) return fail("unknown directive {}", quote(name));
-    if (directive->scope == Directive::kProcess) return fail("{} is not for an embedded server", directive->name);
+    if (directive->scope == Directive::kProcess)
+      return fail("{} is not for an embedded server", directive->name);
     TRY(apply_words(*directive, std::span(&value, 1), settings));
   }
   Server server = TRY(launch(std::move(settings)));
@@ -170,6 +175,8 @@ Server::~Server() = default;
 
 uint16_t Server::port() const { return running_->port(); }
 Status Server::stop() { return running_->stop(); }
-Status Server::wait() { return running_->wait_until([] { return false; }); }
+Status Server::wait() {
+  return running_->wait_until([] { return false; });
+}
 
 }  // namespace roarkv

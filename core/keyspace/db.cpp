@@ -87,7 +87,7 @@ Entry* Db::create(Place place, Entry::Ptr entry, std::string_view event) {
 }
 
 Result<Db::OpenString> Db::edit_string(std::string_view key, size_t min_size,
-                                        std::string_view event) {
+                                       std::string_view event) {
   Place place = locate(key);
   Entry* entry = place.entry;
   if (entry != nullptr && entry->type() != Type::kString) return kWrongType;
@@ -103,7 +103,9 @@ Result<Db::OpenString> Db::edit_string(std::string_view key, size_t min_size,
     TRY(open(place, Type::kString, event));
   }
   entry->edited_ = true;
-  return OpenString{entry->is_short_string() ? entry->short_string() : entry->as<LargeString>().edit(min_size), grows};
+  return OpenString{
+      entry->is_short_string() ? entry->short_string() : entry->as<LargeString>().edit(min_size),
+      grows};
 }
 
 void Db::announce(std::string_view event) {

@@ -25,7 +25,8 @@ void put_plain(char*& out, const Chunk& chunk) {
   const void* body = chunk.view().data;
   Scratch room;
   if (chunk.form() == kRuns) {
-    chunk.cardinality() <= kMaxListSize ? void(chunk.view().to_values(room.items)) : chunk.view().to_words(room.words);
+    chunk.cardinality() <= kMaxListSize ? void(chunk.view().to_values(room.items))
+                                        : chunk.view().to_words(room.words);
     body = &room;
   }
   std::memcpy(std::exchange(out, out + size), body, size);
@@ -39,7 +40,9 @@ class ChunkReader {
   Status read(uint64_t key, Form form, uint32_t cardinality) {
     if (std::exchange(previous_key_, key) >= key) return kUnorderedKeys;
     if (++chunks_ > Bitmap::kMaxNewChunks) return kTooManyChunks;
-    const ChunkView view = TRY(form == kBitset ? read_words() : form == kArray ? read_values(cardinality) : read_runs());
+    const ChunkView view = TRY(form == kBitset  ? read_words()
+                               : form == kArray ? read_values(cardinality)
+                                                : read_runs());
     if (view.cardinality() != cardinality || cardinality == 0) return kWrongCardinality;
     builder_.append(key, view);
     return {};
@@ -62,7 +65,8 @@ class ChunkReader {
     const std::string_view bytes = TRY(in.bytes(uint64_t{count} * sizeof(uint16_t)));
     list_.resize(count);
     bytes.copy(reinterpret_cast<char*>(list_.data()), bytes.size());
-    if (std::ranges::adjacent_find(list_, std::greater_equal()) != list_.end()) return Error{"a chunk's values are not in ascending order"};
+    if (std::ranges::adjacent_find(list_, std::greater_equal()) != list_.end())
+      return Error{"a chunk's values are not in ascending order"};
     return ChunkView::of_list(kArray, list_.data(), count);
   }
 
@@ -100,14 +104,18 @@ struct Bucket {
     for (; chunk != end && chunk->key() >> 16 == bucket.first->key() >> 16; ++chunk) {
       ++bucket.count;
       bucket.has_runs |= chunk->form() == kRuns;
-      bucket.body_bytes += chunk->form() == kRuns ? 2 + size_t{4} * chunk->run_count() : std::min(size_t{2} * chunk->cardinality(), kChunkBytes);
+      bucket.body_bytes += chunk->form() == kRuns
+                               ? 2 + size_t{4} * chunk->run_count()
+                               : std::min(size_t{2} * chunk->cardinality(), kChunkBytes);
     }
     return bucket;
   }
 
   static bool has_offsets(size_t count, bool has_runs) { return !has_runs || count >= 4; }
   size_t cookie_bytes() const { return has_runs ? 4 + (count + 7) / 8 : 8; }
-  size_t header_bytes() const { return cookie_bytes() + count * (has_offsets(count, has_runs) ? 8 : 4); }
+  size_t header_bytes() const {
+    return cookie_bytes() + count * (has_offsets(count, has_runs) ? 8 : 4);
+  }
 
   Bitmap::Iterator first;
   size_t count = 0;
@@ -166,13 +174,16 @@ Status read_bucket(ChunkReader& reader, uint64_t high_half) {
   const size_t count = has_runs ? (cookie >> 16) + 1 : TRY(in.fixed<uint32_t>());
   const std::string_view run_flags = TRY(in.bytes(has_runs ? (count + 7) / 8 : 0));
   const std::string_view descriptions = TRY(in.bytes(4 * count));
-  const std::string_view offsets = TRY(in.bytes(Bucket::has_offsets(count, has_runs) ? 4 * count : 0));
+  const std::string_view offsets =
+      TRY(in.bytes(Bucket::has_offsets(count, has_runs) ? 4 * count : 0));
   for (size_t i = 0; i < count; ++i) {
-    if (!offsets.empty() && load<uint32_t>(&offsets[4 * i]) != in.rest().data() - start) return Error{"a chunk is not at its offset"};
+    if (!offsets.empty() && load<uint32_t>(&offsets[4 * i]) != in.rest().data() - start)
+      return Error{"a chunk is not at its offset"};
     const uint32_t cardinality = load<uint16_t>(&descriptions[4 * i + 2]) + 1;
     const Form plain = cardinality <= kMaxListSize ? kArray : kBitset;
     const bool runs = has_runs && ((run_flags[i / 8] >> i % 8) & 1) != 0;
-    TRY(reader.read(high_half << 16 | load<uint16_t>(&descriptions[4 * i]), runs ? kRuns : plain, cardinality));
+    TRY(reader.read(high_half << 16 | load<uint16_t>(&descriptions[4 * i]), runs ? kRuns : plain,
+                    cardinality));
   }
   return {};
 }
@@ -180,7 +191,8 @@ Status read_bucket(ChunkReader& reader, uint64_t high_half) {
 Result<Bitmap> read(std::string_view bytes, Width width) {
   ChunkReader reader(bytes);
   std::optional<uint32_t> previous;
-  for (uint64_t left = width == Width::k64 ? TRY(reader.in.fixed<uint64_t>()) : 1; left > 0; --left) {
+  for (uint64_t left = width == Width::k64 ? TRY(reader.in.fixed<uint64_t>()) : 1; left > 0;
+       --left) {
     const uint32_t high_half = width == Width::k64 ? TRY(reader.in.fixed<uint32_t>()) : 0;
     if (std::exchange(previous, high_half) >= high_half) return kUnorderedKeys;
     TRY(read_bucket(reader, high_half));
@@ -198,7 +210,8 @@ constexpr uint8_t kBitmapKind = 2;
 
 uint64_t size(const Bitmap& bitmap, Width /*width*/) {
   uint64_t total = 5;
-  for (const Chunk& chunk : bitmap) total += 7 + std::min(size_t{2} * chunk.cardinality(), kChunkBytes);
+  for (const Chunk& chunk : bitmap)
+    total += 7 + std::min(size_t{2} * chunk.cardinality(), kChunkBytes);
   return total;
 }
 
@@ -215,11 +228,13 @@ void write(const Bitmap& bitmap, Width /*width*/, char* out) {
 
 Result<Bitmap> read(std::string_view bytes, Width /*width*/) {
   ChunkReader reader(bytes);
-  if (const uint8_t version = TRY(reader.in.fixed<uint8_t>()); version != kVersion) return fail("version {} is unknown", version);
+  if (const uint8_t version = TRY(reader.in.fixed<uint8_t>()); version != kVersion)
+    return fail("version {} is unknown", version);
   for (uint32_t left = TRY(reader.in.fixed<uint32_t>()); left > 0; --left) {
     const uint16_t key = TRY(reader.in.fixed<uint16_t>());
     const uint8_t kind = TRY(reader.in.fixed<uint8_t>());
-    if (kind != kArrayKind && kind != kBitmapKind) return fail("container kind {} is unknown", kind);
+    if (kind != kArrayKind && kind != kBitmapKind)
+      return fail("container kind {} is unknown", kind);
     TRY(reader.read(key, kind == kArrayKind ? kArray : kBitset, TRY(reader.in.fixed<uint32_t>())));
   }
   return reader.finish();
@@ -229,7 +244,9 @@ Result<Bitmap> read(std::string_view bytes, Width /*width*/) {
 
 namespace redis_string {
 
-uint64_t size(const Bitmap& bitmap, Width /*width*/) { return bitmap.empty() ? 0 : bitmap.max() / 8 + 1; }
+uint64_t size(const Bitmap& bitmap, Width /*width*/) {
+  return bitmap.empty() ? 0 : bitmap.max() / 8 + 1;
+}
 
 void write(const Bitmap& bitmap, Width width, char* out) {
   const uint64_t total = size(bitmap, width);
@@ -246,9 +263,11 @@ void write(const Bitmap& bitmap, Width width, char* out) {
 Result<Bitmap> read(std::string_view bytes, Width width) {
   Bitmap::Builder builder;
   Scratch room;
-  for (uint64_t key = 0; key * kChunkBytes < bytes.size(); ++key) builder.append(key, view_of_bits(bytes, key, room));
+  for (uint64_t key = 0; key * kChunkBytes < bytes.size(); ++key)
+    builder.append(key, view_of_bits(bytes, key, room));
   Bitmap bitmap = builder.finish();
-  if (width == Width::k32 && !bitmap.empty() && bitmap.max() > UINT32_MAX) return Error{"a bit past 4294967295 is set"};
+  if (width == Width::k32 && !bitmap.empty() && bitmap.max() > UINT32_MAX)
+    return Error{"a bit past 4294967295 is set"};
   return bitmap;
 }
 

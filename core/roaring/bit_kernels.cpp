@@ -21,7 +21,8 @@ constexpr size_t kChunkWords = 1024;
 using Words = hn::Vec<decltype(kWords)>;
 
 HWY_INLINE Words read(const void* bits, size_t offset) {
-  return hn::LoadU(kWords, reinterpret_cast<const uint64_t*>(static_cast<const char*>(bits) + offset));
+  return hn::LoadU(kWords,
+                   reinterpret_cast<const uint64_t*>(static_cast<const char*>(bits) + offset));
 }
 
 HWY_INLINE void write(Words words, void* bits, size_t offset) {
@@ -44,7 +45,8 @@ uint64_t count_bits(const void* bits, size_t size) {
 uint64_t count_common_bits(const void* a, const void* b, size_t size) {
   Words counts = hn::Zero(kWords);
   for (size_t at = 0; at < size; at += 2 * kVector) {
-    counts += hn::PopulationCount(read(a, at) & read(b, at)) + hn::PopulationCount(read(a, at + kVector) & read(b, at + kVector));
+    counts += hn::PopulationCount(read(a, at) & read(b, at)) +
+              hn::PopulationCount(read(a, at + kVector) & read(b, at + kVector));
   }
   return sum(counts);
 }
@@ -110,7 +112,8 @@ HWY_INLINE Words edges_at(const uint64_t* words, size_t index) {
 
 size_t count_edges(const uint64_t* words) {
   Words counts = hn::PopulationCount(edges_at(words, 0));
-  for (size_t index = kLanes; index < kChunkWords; index += kLanes) counts += hn::PopulationCount(edges_at(words, index));
+  for (size_t index = kLanes; index < kChunkWords; index += kLanes)
+    counts += hn::PopulationCount(edges_at(words, index));
   return sum(counts);
 }
 
@@ -120,7 +123,8 @@ HWY_INLINE uint16_t* list_word(uint64_t word, size_t base, uint16_t* out) {
   const auto positions = hn::Iota(kItems, 0) + hn::Set(kItems, base);
   const auto* mask = reinterpret_cast<const uint8_t*>(&word);
   hn::StoreU(hn::CompressBits(positions, mask), kItems, out);
-  hn::StoreU(hn::CompressBits(positions + hn::Set(kItems, 32), mask + 4), kItems, out + std::popcount(static_cast<uint32_t>(word)));
+  hn::StoreU(hn::CompressBits(positions + hn::Set(kItems, 32), mask + 4), kItems,
+             out + std::popcount(static_cast<uint32_t>(word)));
   return out + std::popcount(word);
 #else
   for (; word != 0; word &= word - 1) *out++ = base + std::countr_zero(word);
@@ -148,7 +152,8 @@ size_t list_bits(const uint64_t* words, uint16_t* out) {
 size_t list_edges(const uint64_t* words, uint16_t* out) {
   HWY_ALIGN uint64_t edges[kChunkWords];
   write(edges_at(words, 0), edges, 0);
-  for (size_t index = kLanes; index < kChunkWords; index += kLanes) write(edges_at(words, index), edges + index, 0);
+  for (size_t index = kLanes; index < kChunkWords; index += kLanes)
+    write(edges_at(words, index), edges + index, 0);
   return list_bits(edges, out);
 }
 
@@ -166,13 +171,25 @@ HWY_EXPORT(count_edges);
 HWY_EXPORT(list_edges);
 HWY_EXPORT(list_bits);
 
-uint64_t count_bits(const void* bits, size_t size) { return HWY_DYNAMIC_DISPATCH(count_bits)(bits, size); }
-uint64_t count_common_bits(const void* a, const void* b, size_t size) { return HWY_DYNAMIC_DISPATCH(count_common_bits)(a, b, size); }
-uint64_t fold(Op op, std::span<const void* const> sources, void* out, size_t size) { return HWY_DYNAMIC_DISPATCH(fold)(op, sources, out, size); }
-uint64_t reverse_bits(const void* bits, void* out, size_t size) { return HWY_DYNAMIC_DISPATCH(reverse_bits)(bits, out, size); }
+uint64_t count_bits(const void* bits, size_t size) {
+  return HWY_DYNAMIC_DISPATCH(count_bits)(bits, size);
+}
+uint64_t count_common_bits(const void* a, const void* b, size_t size) {
+  return HWY_DYNAMIC_DISPATCH(count_common_bits)(a, b, size);
+}
+uint64_t fold(Op op, std::span<const void* const> sources, void* out, size_t size) {
+  return HWY_DYNAMIC_DISPATCH(fold)(op, sources, out, size);
+}
+uint64_t reverse_bits(const void* bits, void* out, size_t size) {
+  return HWY_DYNAMIC_DISPATCH(reverse_bits)(bits, out, size);
+}
 size_t count_edges(const uint64_t* words) { return HWY_DYNAMIC_DISPATCH(count_edges)(words); }
-size_t list_edges(const uint64_t* words, uint16_t* out) { return HWY_DYNAMIC_DISPATCH(list_edges)(words, out); }
-size_t list_bits(const uint64_t* words, uint16_t* out) { return HWY_DYNAMIC_DISPATCH(list_bits)(words, out); }
+size_t list_edges(const uint64_t* words, uint16_t* out) {
+  return HWY_DYNAMIC_DISPATCH(list_edges)(words, out);
+}
+size_t list_bits(const uint64_t* words, uint16_t* out) {
+  return HWY_DYNAMIC_DISPATCH(list_bits)(words, out);
+}
 
 }  // namespace roarkv::kernels
 #endif

@@ -44,7 +44,8 @@ uint64_t Bitmap::rank(uint64_t id) const {
   const Place place = locate(key_of(id));
   uint64_t count = place.chunk != nullptr ? place.chunk->view().rank(low_of(id)) : 0;
   for (const Page& page : pages().first(place.page)) count += page.cardinality();
-  for (const Chunk& chunk : pages_[place.page].chunks().first(place.index)) count += chunk.cardinality();
+  for (const Chunk& chunk : pages_[place.page].chunks().first(place.index))
+    count += chunk.cardinality();
   return count;
 }
 
@@ -62,7 +63,8 @@ Bitmap::Place Bitmap::locate(uint64_t key) const {
   const size_t page = page_of(key);
   const size_t index = pages_[page].lower_bound(key);
   const std::span<const Chunk> chunks = pages_[page].chunks();
-  return {page, index, index < chunks.size() && chunks[index].key() == key ? &chunks[index] : nullptr};
+  return {page, index,
+          index < chunks.size() && chunks[index].key() == key ? &chunks[index] : nullptr};
 }
 
 void Bitmap::insert(Place place, Chunk chunk) {
@@ -150,11 +152,13 @@ void Bitmap::apply_range(Op op, uint64_t first, uint64_t last) {
   Builder range;
   uint16_t edges[2];
   if (op == Op::kAndNot) {
-    for (Iterator chunk = lower_bound(key_of(first)); chunk != end() && chunk->key() <= key_of(last); ++chunk) {
+    for (Iterator chunk = lower_bound(key_of(first));
+         chunk != end() && chunk->key() <= key_of(last); ++chunk) {
       range.append(chunk->key(), view_of_range(chunk->key(), first, last, edges));
     }
   } else {
-    for (uint64_t key = key_of(first); key <= key_of(last); ++key) range.append(key, view_of_range(key, first, last, edges));
+    for (uint64_t key = key_of(first); key <= key_of(last); ++key)
+      range.append(key, view_of_range(key, first, last, edges));
   }
   apply(op, range.finish());
 }
@@ -171,7 +175,8 @@ void Bitmap::check_invariants() const {
   size_t bytes = 0;
   std::optional<uint64_t> previous;
   for (const Page& page : pages_) {
-    CHECK(page.size() != 0 && page.size() <= Page::kMaxChunks && page.first_key() == page.chunks().front().key());
+    CHECK(page.size() != 0 && page.size() <= Page::kMaxChunks &&
+          page.first_key() == page.chunks().front().key());
     const uint64_t members_before = members;
     for (const Chunk& chunk : page.chunks()) {
       chunk.check_invariants();
@@ -211,7 +216,9 @@ void for_each_pair(const Bitmap& a, const Bitmap& b, const auto& visit) {
 Bitmap combine(Op op, const Bitmap& a, const Bitmap& b) {
   Bitmap::Builder result;
   Scratch room;
-  const auto append_both = [&](const Chunk& x, const Chunk& y) { result.append(x.key(), combine(op, x.view(), y.view(), room)); };
+  const auto append_both = [&](const Chunk& x, const Chunk& y) {
+    result.append(x.key(), combine(op, x.view(), y.view(), room));
+  };
   if (op == Op::kAnd) {
     for_each_pair(a, b, append_both);
     return result.finish();
@@ -236,7 +243,8 @@ Bitmap combine(Op op, const Bitmap& a, const Bitmap& b) {
 
 uint64_t count_common(const Bitmap& a, const Bitmap& b) {
   uint64_t count = 0;
-  for_each_pair(a, b, [&](const Chunk& x, const Chunk& y) { count += count_common(x.view(), y.view()); });
+  for_each_pair(a, b,
+                [&](const Chunk& x, const Chunk& y) { count += count_common(x.view(), y.view()); });
   return count;
 }
 

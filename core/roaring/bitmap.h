@@ -33,7 +33,8 @@ class Bitmap {
    private:
     friend class Bitmap;
     explicit Iterator(const Page* page) : page_(page) {}
-    Iterator(const Page* page, size_t index) : page_(page + (index == page->size())), index_(index == page->size() ? 0 : index) {}
+    Iterator(const Page* page, size_t index)
+        : page_(page + (index == page->size())), index_(index == page->size() ? 0 : index) {}
 
     const Page* page_;
     size_t index_ = 0;
@@ -47,7 +48,10 @@ class Bitmap {
   Bitmap() = default;
   Bitmap(const Bitmap&) = default;
   Bitmap(Bitmap&& other) noexcept
-      : pages_(std::move(other.pages_)), cardinality_(std::exchange(other.cardinality_, 0)), chunk_count_(std::exchange(other.chunk_count_, 0)), bytes_(std::exchange(other.bytes_, 0)) {}
+      : pages_(std::move(other.pages_)),
+        cardinality_(std::exchange(other.cardinality_, 0)),
+        chunk_count_(std::exchange(other.chunk_count_, 0)),
+        bytes_(std::exchange(other.bytes_, 0)) {}
   Bitmap& operator=(Bitmap other) noexcept {
     std::destroy_at(this);
     return *std::construct_at(this, std::move(other));
@@ -74,7 +78,8 @@ class Bitmap {
     if (empty()) return nullptr;
     const Page& page = pages_[page_of(key)];
     const size_t index = page.lower_bound(key);
-    return index < page.size() && page.chunks()[index].key() == key ? &page.chunks()[index] : nullptr;
+    return index < page.size() && page.chunks()[index].key() == key ? &page.chunks()[index]
+                                                                    : nullptr;
   }
 
   bool contains(uint64_t id) const {
@@ -126,14 +131,17 @@ class Bitmap {
 
   size_t page_of(uint64_t key) const {
     const Page* base = pages_.data();
-    for (size_t left = pages_.size(); left > 1; left -= left / 2) base += base[left / 2].first_key() <= key ? left / 2 : 0;
+    for (size_t left = pages_.size(); left > 1; left -= left / 2)
+      base += base[left / 2].first_key() <= key ? left / 2 : 0;
     return base - pages_.data();
   }
 
   bool try_append(uint64_t id) {
     if (empty()) return false;
     Page& page = pages_.back();
-    if (page.chunks().back().key() != key_of(id) || !page.edit(page.size() - 1).try_append(low_of(id))) return false;
+    if (page.chunks().back().key() != key_of(id) ||
+        !page.edit(page.size() - 1).try_append(low_of(id)))
+      return false;
     page.count(1);
     ++cardinality_;
     return true;

@@ -12,9 +12,13 @@ using enum Form;
 constexpr std::align_val_t kCacheLine{64};
 
 Chunk::Chunk(uint64_t key, Form form, size_t size)
-    : size_(form == kBitset ? kBitsetSize : size), form_(static_cast<uint8_t>(form)), key_(key), body_(nullptr) {
+    : size_(form == kBitset ? kBitsetSize : size),
+      form_(static_cast<uint8_t>(form)),
+      key_(key),
+      body_(nullptr) {
   if (form == kBitset) {
-    body_ = new (allocate(sizeof(BitsetBody))) BitsetBody{{}, static_cast<uint64_t*>(operator new(kChunkBytes, kCacheLine))};
+    body_ = new (allocate(sizeof(BitsetBody)))
+        BitsetBody{{}, static_cast<uint64_t*>(operator new(kChunkBytes, kCacheLine))};
   } else if (has_body()) {
     body_ = new (allocate(body_bytes(size))) Body;
   }
@@ -29,7 +33,9 @@ Chunk::Chunk(uint64_t key, ChunkView members) : size_(0), key_(key), body_(nullp
   } else {
     Scratch room;
     if (members.form != form) {
-      members = ChunkView::of_list(form, room.items, form == kArray ? members.to_values(room.items) : members.to_edges(room.items));
+      members = ChunkView::of_list(
+          form, room.items,
+          form == kArray ? members.to_values(room.items) : members.to_edges(room.items));
     }
     *this = Chunk(key, form, members.size);
     std::ranges::copy(members.list(), items());
@@ -69,7 +75,8 @@ bool Chunk::assign(uint16_t low, bool member) {
   if (form() == kBitset) {
     neighbours = flip_in_bitset(low);
   } else {
-    neighbours = form() == kArray ? flip_in_array(low, below, member) : flip_in_runs(low, below, member);
+    neighbours =
+        form() == kArray ? flip_in_array(low, below, member) : flip_in_runs(low, below, member);
   }
   shape.cardinality += member ? 1 : -1;
   shape.runs += member ? 1 - neighbours : neighbours - 1;
@@ -81,7 +88,8 @@ bool Chunk::assign(uint16_t low, bool member) {
 int Chunk::flip_in_array(uint16_t low, size_t below, bool member) {
   const uint16_t* values = items();
   const size_t next = member ? below : below + 1;
-  const int neighbours = (below > 0 && values[below - 1] + 1 == low) + (next < size_ && values[next] == low + 1);
+  const int neighbours =
+      (below > 0 && values[below - 1] + 1 == low) + (next < size_ && values[next] == low + 1);
   splice(below, member ? 0 : 1, {&low, member ? 1U : 0U});
   return neighbours;
 }
@@ -114,7 +122,8 @@ void Chunk::splice(size_t at, size_t erased, kernels::List inserted) {
   const size_t size = size_ - erased + inserted.size();
   const size_t tail = size_ - at - erased;
   if (body_bytes(size) == body_bytes(size_) && !is_shared()) {
-    if (tail != 0) std::memmove(items() + at + inserted.size(), items() + at + erased, tail * sizeof(uint16_t));
+    if (tail != 0)
+      std::memmove(items() + at + inserted.size(), items() + at + erased, tail * sizeof(uint16_t));
     size_ = size;
   } else {
     Chunk resized(key(), form(), size);
@@ -132,7 +141,8 @@ void Chunk::check_invariants() const {
     CHECK(size_ <= kMaxListSize);
     CHECK(std::ranges::adjacent_find(members.list(), std::greater_equal()) == members.list().end());
   }
-  const uint64_t counted = members.is_list() ? members.cardinality() : kernels::count_bits(words(), kChunkBytes);
+  const uint64_t counted =
+      members.is_list() ? members.cardinality() : kernels::count_bits(words(), kChunkBytes);
   CHECK(cardinality() == counted && run_count() == members.run_count());
   CHECK((Shape{cardinality(), run_count()}.suits(form())));
 }

@@ -11,18 +11,20 @@
 
 namespace roarkv {
 
-// One chunk of a bitmap, in 16 bytes: its key, and either a list of up to four items or a pointer to
-// a body. Copies share the body until one of them changes, and may be used on different threads.
+// One chunk of a bitmap, in 16 bytes: its key, and either a list of up to four items or a pointer
+// to a body. Copies share the body until one of them changes, and may be used on different threads.
 // It takes whichever form is smallest, with some hysteresis. Moving it by memcpy is safe.
 class Chunk {
  public:
   Chunk(uint64_t key, uint16_t member) : size_(1), key_(key), items_{member} {}
   Chunk(uint64_t key, ChunkView members);  // An array may have any size.
 
-  Chunk(const Chunk& other) : size_(other.size_), form_(other.form_), key_(other.key_), body_(other.body_) {
+  Chunk(const Chunk& other)
+      : size_(other.size_), form_(other.form_), key_(other.key_), body_(other.body_) {
     if (has_body()) body_->owners.fetch_add(1, std::memory_order_relaxed);
   }
-  Chunk(Chunk&& other) noexcept : size_(other.size_), form_(other.form_), key_(other.key_), body_(other.body_) {
+  Chunk(Chunk&& other) noexcept
+      : size_(other.size_), form_(other.form_), key_(other.key_), body_(other.body_) {
     other.size_ = 0;
   }
   Chunk& operator=(Chunk other) noexcept {
@@ -92,9 +94,13 @@ class Chunk {
   Chunk(uint64_t key, Form form, size_t size);  // With its contents yet to be written.
 
   bool has_body() const { return size_ > kInlineItems; }
-  bool is_shared() const { return has_body() && body_->owners.load(std::memory_order_acquire) != 1; }
+  bool is_shared() const {
+    return has_body() && body_->owners.load(std::memory_order_acquire) != 1;
+  }
   uint64_t* words() const { return static_cast<BitsetBody*>(body_)->words; }
-  const uint16_t* items() const { return has_body() ? reinterpret_cast<uint16_t*>(body_ + 1) : items_; }
+  const uint16_t* items() const {
+    return has_body() ? reinterpret_cast<uint16_t*>(body_ + 1) : items_;
+  }
   uint16_t* items() { return has_body() ? reinterpret_cast<uint16_t*>(body_ + 1) : items_; }
 
   void release();
@@ -146,7 +152,8 @@ inline Form Chunk::Shape::best_form() const {
 inline bool Chunk::Shape::suits(Form form) const {
   const size_t plain = std::min<size_t>(cardinality, kMaxListSize);
   if (form == Form::kRuns) return 2 * runs <= plain;
-  return 2 * runs + runs / 4 + 2 >= plain && (form == Form::kArray) == (cardinality <= kMaxListSize);
+  return 2 * runs + runs / 4 + 2 >= plain &&
+         (form == Form::kArray) == (cardinality <= kMaxListSize);
 }
 
 }  // namespace roarkv

@@ -42,7 +42,8 @@ uint32_t ChunkView::run_count() const {
 
 uint32_t ChunkView::rank(uint16_t low) const {
   if (form == kBitset) {
-    return kernels::count_bits(words(), low / 64 * sizeof(uint64_t)) + std::popcount(words()[low / 64] << (63 - low % 64));
+    return kernels::count_bits(words(), low / 64 * sizeof(uint64_t)) +
+           std::popcount(words()[low / 64] << (63 - low % 64));
   }
   const size_t up_to = count_below(list(), low + 1U);
   if (form == kArray) return up_to;
@@ -109,19 +110,23 @@ ChunkView combine(Op op, ChunkView a, ChunkView b, Scratch& out) {
   if (a.form == kArray && !holds(op, false, true)) return filter(a, b, op == Op::kAnd, out);
   if (b.form == kArray && !holds(op, true, false)) return filter(b, a, op == Op::kAnd, out);
   if (a.form == kArray && b.form == kArray && a.size + b.size <= kMaxListSize) {
-    return ChunkView::of_list(kArray, out.items, kernels::merge_values(op, a.list(), b.list(), out.items));
+    return ChunkView::of_list(kArray, out.items,
+                              kernels::merge_values(op, a.list(), b.list(), out.items));
   }
   Scratch spare;
   if (a.is_list() && b.is_list() && most_edges(a) + most_edges(b) <= kMaxListSize) {
     // At most one of them is an array, and needs the spare room.
-    return ChunkView::of_list(kRuns, out.items, kernels::merge_edges(op, as_edges(a, spare.items), as_edges(b, spare.items), out.items));
+    return ChunkView::of_list(
+        kRuns, out.items,
+        kernels::merge_edges(op, as_edges(a, spare.items), as_edges(b, spare.items), out.items));
   }
   const void* sources[] = {as_words(a, out.words), as_words(b, spare.words)};
   return ChunkView::of_words(out.words, kernels::fold(op, sources, out.words, kChunkBytes));
 }
 
 uint32_t count_common(ChunkView a, ChunkView b) {
-  if (!a.is_list() && !b.is_list()) return kernels::count_common_bits(a.words(), b.words(), kChunkBytes);
+  if (!a.is_list() && !b.is_list())
+    return kernels::count_common_bits(a.words(), b.words(), kChunkBytes);
   Scratch common;
   return combine(Op::kAnd, a, b, common).cardinality();
 }

@@ -30,21 +30,28 @@ enum class Form : uint8_t {
 inline size_t count_below(kernels::List list, uint32_t value) {
   if (list.empty()) return 0;
   const uint16_t* base = list.data();
-  for (size_t left = list.size(); left > 1; left -= left / 2) base += base[left / 2 - 1] < value ? left / 2 : 0;
+  for (size_t left = list.size(); left > 1; left -= left / 2)
+    base += base[left / 2 - 1] < value ? left / 2 : 0;
   return base - list.data() + (*base < value);
 }
 
 // The members of one chunk, in memory that belongs to somebody else.
 struct ChunkView {
-  static ChunkView of_list(Form form, const uint16_t* items, size_t size) { return {form, static_cast<uint32_t>(size), items}; }
-  static ChunkView of_words(const uint64_t* words, size_t members) { return {Form::kBitset, static_cast<uint32_t>(members), words}; }
+  static ChunkView of_list(Form form, const uint16_t* items, size_t size) {
+    return {form, static_cast<uint32_t>(size), items};
+  }
+  static ChunkView of_words(const uint64_t* words, size_t members) {
+    return {Form::kBitset, static_cast<uint32_t>(members), words};
+  }
 
   bool empty() const { return size == 0; }
   bool is_list() const { return form != Form::kBitset; }
   kernels::List list() const { return {static_cast<const uint16_t*>(data), size}; }
   const uint64_t* words() const { return static_cast<const uint64_t*>(data); }
 
-  uint32_t cardinality() const { return form == Form::kRuns ? kernels::count_within_edges(list()) : size; }
+  uint32_t cardinality() const {
+    return form == Form::kRuns ? kernels::count_within_edges(list()) : size;
+  }
   uint32_t run_count() const;
 
   bool contains(uint16_t low) const {
@@ -74,7 +81,8 @@ struct ChunkView {
       });
     } else {
       for (uint32_t index = 0; index < kChunkWords; ++index) {
-        for (uint64_t word = words()[index]; word != 0; word &= word - 1) visit(64 * index + std::countr_zero(word));
+        for (uint64_t word = words()[index]; word != 0; word &= word - 1)
+          visit(64 * index + std::countr_zero(word));
       }
     }
   }

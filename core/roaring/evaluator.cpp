@@ -13,7 +13,8 @@ uint64_t Evaluator::search(NodeId id, uint64_t position) {
     case kOperand:
       return search_operand(id, position);
     case kRange:
-      return node.low > node.high ? kEnd : search_keys(key_of(node.low), key_of(node.high), position);
+      return node.low > node.high ? kEnd
+                                  : search_keys(key_of(node.low), key_of(node.high), position);
     case kAnd:
       for (uint64_t agreed = kEnd; agreed != position;) {
         agreed = position;
@@ -32,7 +33,8 @@ uint64_t Evaluator::search(NodeId id, uint64_t position) {
 
 uint64_t Evaluator::search_operand(NodeId id, uint64_t position) {
   const Operand& operand = operands_[id];
-  if (operand.bitmap == nullptr) return operand.bits.empty() ? kEnd : search_keys(0, operand.chunk_count() - 1, position);
+  if (operand.bitmap == nullptr)
+    return operand.bits.empty() ? kEnd : search_keys(0, operand.chunk_count() - 1, position);
   const Bitmap& bitmap = *operand.bitmap;
   Bitmap::Iterator chunk = bitmap.lower_bound(descending_ ? flip(position) + 1 : position);
   if (chunk == (descending_ ? bitmap.begin() : bitmap.end())) return kEnd;
@@ -132,9 +134,12 @@ Part Evaluator::compare(const Node& node, uint64_t position) {
   const auto high = static_cast<int64_t>(node.high);
   Part result;
   if (high >= 0) {
-    result = bits.between(combine(Op::kAndNot, Part(index.ids().find(key)), negative), std::max<int64_t>(low, 0), high);
+    result = bits.between(combine(Op::kAndNot, Part(index.ids().find(key)), negative),
+                          std::max<int64_t>(low, 0), high);
   }
-  return low < 0 ? combine(Op::kOr, result, bits.between(negative, ~std::min<int64_t>(high, -1), ~low)) : result;
+  return low < 0
+             ? combine(Op::kOr, result, bits.between(negative, ~std::min<int64_t>(high, -1), ~low))
+             : result;
 }
 
 ChunkView view_of_bits(std::string_view bits, uint64_t key, Scratch& room) {

@@ -12,7 +12,10 @@ namespace roarkv {
 
 // What a key contributes to an expression. It owns nothing; by default it is empty.
 struct Operand {
-  size_t chunk_count() const { return bitmap != nullptr ? bitmap->chunk_count() : (bits.size() + kChunkBytes - 1) / kChunkBytes; }
+  size_t chunk_count() const {
+    return bitmap != nullptr ? bitmap->chunk_count()
+                             : (bits.size() + kChunkBytes - 1) / kChunkBytes;
+  }
 
   const Bitmap* bitmap = nullptr;  // For an integer index, the ids that have a value.
   const IntegerIndex* index = nullptr;
@@ -26,8 +29,12 @@ class Evaluator {
   using NodeId = Expression::NodeId;
   static constexpr uint64_t kEnd = kLastKey + 1;
 
-  Evaluator(const Expression& expression, std::span<const Operand> operands, bool descending = false)
-      : expression_(expression), operands_(operands), descending_(descending), cursors_(expression.size()) {}
+  Evaluator(const Expression& expression, std::span<const Operand> operands,
+            bool descending = false)
+      : expression_(expression),
+        operands_(operands),
+        descending_(descending),
+        cursors_(expression.size()) {}
 
   // Turns a position into a key, or a key into a position.
   uint64_t flip(uint64_t place) const { return descending_ ? kLastKey - place : place; }

@@ -35,7 +35,8 @@ class Parser {
 
  private:
   Result<NodeId> parse_union() {
-    if (depth_++ > Expression::kMaxDepth) return fail("the expression is nested more than {} deep", Expression::kMaxDepth);
+    if (depth_++ > Expression::kMaxDepth)
+      return fail("the expression is nested more than {} deep", Expression::kMaxDepth);
     const NodeId node = TRY(parse_chain(kOr, "|", &Parser::parse_parity));
     --depth_;
     return node;
@@ -43,7 +44,8 @@ class Parser {
 
   Result<NodeId> parse_parity() { return parse_chain(kXor, "^", &Parser::parse_intersection); }
 
-  Result<NodeId> parse_chain(Expression::Kind kind, std::string_view symbol, Result<NodeId> (Parser::*parse_link)()) {
+  Result<NodeId> parse_chain(Expression::Kind kind, std::string_view symbol,
+                             Result<NodeId> (Parser::*parse_link)()) {
     Nodes links;
     do {
       links.push_back(TRY((this->*parse_link)()));
@@ -71,21 +73,26 @@ class Parser {
 
   Result<NodeId> parse_comparison(NodeId key) {
     constexpr std::string_view kSymbols[] = {">=", "<=", "==", "!=", ">", "<"};
-    const auto* symbol = std::ranges::find_if(kSymbols, [&](std::string_view candidate) { return accept(candidate); });
+    const auto* symbol = std::ranges::find_if(
+        kSymbols, [&](std::string_view candidate) { return accept(candidate); });
     if (symbol == std::end(kSymbols)) return key;
     const int64_t value = TRY(parse_number<int64_t>());
     // The strict comparisons are the complements of the others.
     const bool from_value = *symbol != "<=" && *symbol != ">";
     const bool up_to_value = *symbol != ">=" && *symbol != "<";
-    const NodeId matches = between(key, from_value ? value : INT64_MIN, up_to_value ? value : INT64_MAX);
-    return *symbol == "!=" || symbol->size() == 1 ? expression_.add(kAnd, {key}, {matches}) : matches;
+    const NodeId matches =
+        between(key, from_value ? value : INT64_MIN, up_to_value ? value : INT64_MAX);
+    return *symbol == "!=" || symbol->size() == 1 ? expression_.add(kAnd, {key}, {matches})
+                                                  : matches;
   }
 
   // Up to its closing bracket.
   Result<NodeId> parse_function() {
     const std::string name = to_lower(peek_word());
-    constexpr std::string_view kNames[] = {"and", "or", "xor", "atleast", "exactly", "streak", "range", "between"};
-    if (std::ranges::count(kNames, name) == 0) return expected("a key such as k1, a function or '('");
+    constexpr std::string_view kNames[] = {"and",     "or",     "xor",   "atleast",
+                                           "exactly", "streak", "range", "between"};
+    if (std::ranges::count(kNames, name) == 0)
+      return expected("a key such as k1, a function or '('");
     at_ += name.size();
     TRY(expect("("));
     if (name == "and") return expression_.add(kAnd, TRY(parse_list()));
@@ -104,7 +111,11 @@ class Parser {
     const uint64_t count = TRY(parse_number<uint64_t>(1));
     TRY(expect(","));
     Nodes list = TRY(parse_list());
-    return expression_.add({name == "streak" ? kStreak : kCounted, std::move(list), {}, count, name == "exactly" ? count : UINT64_MAX});
+    return expression_.add({name == "streak" ? kStreak : kCounted,
+                            std::move(list),
+                            {},
+                            count,
+                            name == "exactly" ? count : UINT64_MAX});
   }
 
   Result<Nodes> parse_list() {
@@ -125,7 +136,8 @@ class Parser {
     }
     const NodeId last = TRY(parse_key(first));
     terms_ += last - first + 1;
-    if (terms_ > Expression::kMaxTerms) return fail("the expression lists more than {} keys", Expression::kMaxTerms);
+    if (terms_ > Expression::kMaxTerms)
+      return fail("the expression lists more than {} keys", Expression::kMaxTerms);
     for (NodeId key = first; key <= last; ++key) list.push_back(key);
     return true;
   }
@@ -135,7 +147,8 @@ class Parser {
     const size_t number = at_key() ? parse_decimal<size_t>(word.substr(1)).value_or(0) : 0;
     if (expression_.operand_count() == 0) return expected("no key, since none was given");
     if (number <= lowest || number > expression_.operand_count()) {
-      return expected(fmt::format("a key from k{} to k{}", lowest + 1, expression_.operand_count()));
+      return expected(
+          fmt::format("a key from k{} to k{}", lowest + 1, expression_.operand_count()));
     }
     at_ += word.size();
     return static_cast<NodeId>(number - 1);
@@ -152,16 +165,19 @@ class Parser {
   Result<T> parse_number(T lowest = std::numeric_limits<T>::min()) {
     skip_space();
     T value = 0;
-    const auto [end, error] = std::from_chars(text_.data() + at_, text_.data() + text_.size(), value);
+    const auto [end, error] =
+        std::from_chars(text_.data() + at_, text_.data() + text_.size(), value);
     if (error != std::errc() || value < lowest) {
-      return expected(fmt::format("an integer from {} to {}", lowest, std::numeric_limits<T>::max()));
+      return expected(
+          fmt::format("an integer from {} to {}", lowest, std::numeric_limits<T>::max()));
     }
     at_ = end - text_.data();
     return value;
   }
 
   NodeId between(NodeId key, int64_t low, int64_t high) {
-    return expression_.add({kBetween, {key}, {}, static_cast<uint64_t>(low), static_cast<uint64_t>(high)});
+    return expression_.add(
+        {kBetween, {key}, {}, static_cast<uint64_t>(low), static_cast<uint64_t>(high)});
   }
 
   void skip_space() { at_ = std::min(text_.find_first_not_of(" \t\r\n", at_), text_.size()); }
@@ -174,7 +190,8 @@ class Parser {
   std::string_view peek_word() {
     skip_space();
     const std::string_view rest = text_.substr(at_);
-    return {rest.begin(), std::ranges::find_if(rest, [](unsigned char c) { return std::isalnum(c) == 0; })};
+    return {rest.begin(),
+            std::ranges::find_if(rest, [](unsigned char c) { return std::isalnum(c) == 0; })};
   }
 
   bool at_key() {
@@ -189,9 +206,13 @@ class Parser {
     return found;
   }
 
-  Status expect(std::string_view symbol) { return accept(symbol) ? Status() : expected(fmt::format("'{}'", symbol)); }
+  Status expect(std::string_view symbol) {
+    return accept(symbol) ? Status() : expected(fmt::format("'{}'", symbol));
+  }
 
-  Status expected(std::string_view what) const { return fail("syntax error at column {}: expected {}", at_ + 1, what); }
+  Status expected(std::string_view what) const {
+    return fail("syntax error at column {}: expected {}", at_ + 1, what);
+  }
 
   Expression& expression_;
   std::string_view text_;
@@ -214,7 +235,9 @@ NodeId Expression::add(Kind kind, Nodes children, Nodes excluded) {
   if (kind != kAnd && children.size() > kBranches) {
     Nodes branches;
     for (size_t at = 0; at < children.size(); at += kBranches) {
-      branches.push_back(add(kind, Nodes(children.begin() + at, children.begin() + std::min(at + kBranches, children.size()))));
+      branches.push_back(
+          add(kind, Nodes(children.begin() + at,
+                          children.begin() + std::min(at + kBranches, children.size()))));
     }
     return add(kind, std::move(branches));
   }
@@ -222,10 +245,13 @@ NodeId Expression::add(Kind kind, Nodes children, Nodes excluded) {
 }
 
 Result<NodeId> Expression::parse(std::string_view text) {
-  if (text.size() > kMaxText) return fail("the expression is longer than 64 KB ({} bytes)", kMaxText);
+  if (text.size() > kMaxText)
+    return fail("the expression is longer than 64 KB ({} bytes)", kMaxText);
   return Parser(*this, text).whole_expression();
 }
 
-Result<Nodes> Expression::parse_operands(std::string_view text) { return Parser(*this, text).whole_key_range(); }
+Result<Nodes> Expression::parse_operands(std::string_view text) {
+  return Parser(*this, text).whole_key_range();
+}
 
 }  // namespace roarkv

@@ -3,7 +3,8 @@
 namespace roarkv {
 
 size_t IntegerIndex::memory_usage() const {
-  size_t bytes = ids_.memory_usage() + negative_.memory_usage() + allocation_size(slices_.capacity() * sizeof(Bitmap));
+  size_t bytes = ids_.memory_usage() + negative_.memory_usage() +
+                 allocation_size(slices_.capacity() * sizeof(Bitmap));
   for (const Bitmap& slice : slices_) bytes += slice.memory_usage();
   return bytes;
 }
@@ -11,13 +12,16 @@ size_t IntegerIndex::memory_usage() const {
 std::optional<int64_t> IntegerIndex::get(uint32_t id) const {
   if (!ids_.contains(id)) return std::nullopt;
   int64_t bits = 0;
-  for (size_t bit = 0; bit < slices_.size(); ++bit) bits |= int64_t{slices_[bit].contains(id)} << bit;
+  for (size_t bit = 0; bit < slices_.size(); ++bit)
+    bits |= int64_t{slices_[bit].contains(id)} << bit;
   return negative_.contains(id) ? ~bits : bits;
 }
 
 bool IntegerIndex::set(uint32_t id, int64_t value) {
   const bool added = ids_.add(id);
-  const auto assign = [&](Bitmap& bitmap, bool member) { return member ? bitmap.add(id) : !added && bitmap.remove(id); };
+  const auto assign = [&](Bitmap& bitmap, bool member) {
+    return member ? bitmap.add(id) : !added && bitmap.remove(id);
+  };
   const uint64_t bits = value < 0 ? ~value : value;
   slices_.resize(std::max<size_t>(slices_.size(), std::bit_width(bits)));
   assign(negative_, value < 0);
@@ -38,7 +42,8 @@ IntegerIndex::Stats IntegerIndex::stats(const Bitmap& among) const {
   // A negative value is its bits, negated, less one.
   Stats stats{.count = all.cardinality(), .sum = -__int128_t{negative.cardinality()}};
   for (size_t bit = 0; bit < slices_.size(); ++bit) {
-    const __int128_t balance = __int128_t{count_common(all, slices_[bit])} - __int128_t{2} * count_common(negative, slices_[bit]);
+    const __int128_t balance = __int128_t{count_common(all, slices_[bit])} -
+                               __int128_t{2} * count_common(negative, slices_[bit]);
     stats.sum += balance * (__int128_t{1} << bit);
   }
   sort(all, {.count = 1}, [&](uint64_t id) { stats.min = get(id); });
@@ -48,12 +53,16 @@ IntegerIndex::Stats IntegerIndex::stats(const Bitmap& among) const {
 
 class IntegerIndex::Sorter {
  public:
-  Sorter(const IntegerIndex& index, Window window, FunctionRef<void(uint64_t)> visit) : index_(index), window_(window), visit_(visit) {}
+  Sorter(const IntegerIndex& index, Window window, FunctionRef<void(uint64_t)> visit)
+      : index_(index), window_(window), visit_(visit) {}
 
   // Splits the ids by one slice. Those that are in it come first if `members_first`.
-  void split(const Bitmap& ids, const Bitmap& by, bool members_first, size_t bits_left, std::optional<bool> negative) {
+  void split(const Bitmap& ids, const Bitmap& by, bool members_first, size_t bits_left,
+             std::optional<bool> negative) {
     for (const bool members : {members_first, !members_first}) {
-      if (!window_.full()) narrow(combine(members ? Op::kAnd : Op::kAndNot, ids, by), bits_left, negative.value_or(members));
+      if (!window_.full())
+        narrow(combine(members ? Op::kAnd : Op::kAndNot, ids, by), bits_left,
+               negative.value_or(members));
     }
   }
 
@@ -64,7 +73,8 @@ class IntegerIndex::Sorter {
     if (window_.passes_over(ids.cardinality())) return;
     if (bits_left == 0) return window_.visit(ids, visit_);
     if (ids.cardinality() <= kFewIds) return sort_by_value(ids);
-    split(ids, index_.slices_[bits_left - 1], negative != window_.descending, bits_left - 1, negative);
+    split(ids, index_.slices_[bits_left - 1], negative != window_.descending, bits_left - 1,
+          negative);
   }
 
   void sort_by_value(const Bitmap& ids) {
@@ -79,8 +89,11 @@ class IntegerIndex::Sorter {
   FunctionRef<void(uint64_t)> visit_;
 };
 
-void IntegerIndex::sort(const Bitmap& among, Window window, FunctionRef<void(uint64_t id)> visit) const {
-  Sorter(*this, window, visit).split(combine(Op::kAnd, among, ids_), negative_, !window.descending, slices_.size(), std::nullopt);
+void IntegerIndex::sort(const Bitmap& among, Window window,
+                        FunctionRef<void(uint64_t id)> visit) const {
+  Sorter(*this, window, visit)
+      .split(combine(Op::kAnd, among, ids_), negative_, !window.descending, slices_.size(),
+             std::nullopt);
 }
 
 }  // namespace roarkv

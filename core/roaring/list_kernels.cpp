@@ -30,7 +30,8 @@ class Finder {
     bool found;
   };
 
-  HWY_INLINE explicit Finder(List list) : items_(list.data()), size_(list.size()), last_(std::max(size_, kLanes) - kLanes) {
+  HWY_INLINE explicit Finder(List list)
+      : items_(list.data()), size_(list.size()), last_(std::max(size_, kLanes) - kLanes) {
     if (size_ >= kLanes) return;
     hn::Store(hn::Set(kItems, UINT16_MAX), kItems, padded_);
     hn::Store(hn::Set(kItems, UINT16_MAX), kItems, padded_ + kLanes);
@@ -40,7 +41,8 @@ class Finder {
 
   HWY_INLINE Place find(uint16_t value) {
     while (at_ < last_ && items_[at_ + kLanes - 1] < value) at_ = std::min(at_ + kLanes, last_);
-    const size_t below = at_ + hn::CountTrue(kItems, hn::LoadU(kItems, items_ + at_) < hn::Set(kItems, value));
+    const size_t below =
+        at_ + hn::CountTrue(kItems, hn::LoadU(kItems, items_ + at_) < hn::Set(kItems, value));
     return {below, below < size_ && items_[below] == value};
   }
 
@@ -80,7 +82,8 @@ size_t merge_shorter(Op op, List shorter, List longer, uint16_t* out) {
 
 size_t merge_values(Op op, List a, List b, uint16_t* out) {
   if (a.size() > b.size()) return merge_values(mirror(op), b, a, out);
-  return holds(op, false, true) ? merge_shorter<true>(op, a, b, out) : merge_shorter<false>(op, a, b, out);
+  return holds(op, false, true) ? merge_shorter<true>(op, a, b, out)
+                                : merge_shorter<false>(op, a, b, out);
 }
 
 size_t merge_edges(Op op, List a, List b, uint16_t* out) {
@@ -162,7 +165,8 @@ size_t edges_to_runs(List edges, char* out) {
   size_t at = 0;
   for (; at + kPairStep <= edges.size(); at += kPairStep) {
     const auto pairs = hn::LoadU(kPairs, reinterpret_cast<const uint32_t*>(&edges[at]));
-    hn::StoreU(pairs - hn::ShiftLeft<16>(pairs + hn::Set(kPairs, 1)), kPairs, reinterpret_cast<uint32_t*>(out + 2 * at));
+    hn::StoreU(pairs - hn::ShiftLeft<16>(pairs + hn::Set(kPairs, 1)), kPairs,
+               reinterpret_cast<uint32_t*>(out + 2 * at));
   }
   for (; at < edges.size(); at += 2) {
     const uint32_t end = at + 1 < edges.size() ? edges[at + 1] : 65536;
@@ -180,7 +184,9 @@ HWY_INLINE void mark(uint64_t& word, uint64_t bits) {
 // the list take turns.
 template <bool kFlip>
 void scatter_values_with(List values, uint64_t* words) {
-  const auto mark_at = [&](size_t at) HWY_ATTR { mark<kFlip>(words[values[at] / 64], uint64_t{1} << values[at] % 64); };
+  const auto mark_at = [&](size_t at) HWY_ATTR {
+    mark<kFlip>(words[values[at] / 64], uint64_t{1} << values[at] % 64);
+  };
   const size_t quarter = values.size() / 4;
   for (size_t at = 0; at < quarter; ++at) {
     mark_at(at);
@@ -197,7 +203,8 @@ void scatter_edges_with(List edges, uint64_t* words) {
     const size_t first = edges[at];
     const size_t last = at + 1 < edges.size() ? edges[at + 1] - 1 : UINT16_MAX;
     uint64_t bits = ~uint64_t{0} << first % 64;
-    for (size_t index = first / 64; index < last / 64; ++index) mark<kFlip>(words[index], std::exchange(bits, ~uint64_t{0}));
+    for (size_t index = first / 64; index < last / 64; ++index)
+      mark<kFlip>(words[index], std::exchange(bits, ~uint64_t{0}));
     mark<kFlip>(words[last / 64], bits & (~uint64_t{0} >> (63 - last % 64)));
   }
 }
@@ -228,13 +235,27 @@ HWY_EXPORT(scatter_edges);
 
 size_t count_runs(List values) { return HWY_DYNAMIC_DISPATCH(count_runs)(values); }
 size_t count_within_edges(List edges) { return HWY_DYNAMIC_DISPATCH(count_within_edges)(edges); }
-size_t edges_to_runs(List edges, char* out) { return HWY_DYNAMIC_DISPATCH(edges_to_runs)(edges, out); }
-size_t merge_values(Op op, List a, List b, uint16_t* out) { return HWY_DYNAMIC_DISPATCH(merge_values)(op, a, b, out); }
-size_t merge_edges(Op op, List a, List b, uint16_t* out) { return HWY_DYNAMIC_DISPATCH(merge_edges)(op, a, b, out); }
-size_t filter_by_edges(List values, List edges, bool wanted, uint16_t* out) { return HWY_DYNAMIC_DISPATCH(filter_by_edges)(values, edges, wanted, out); }
-size_t filter_by_words(List values, const uint64_t* words, bool wanted, uint16_t* out) { return HWY_DYNAMIC_DISPATCH(filter_by_words)(values, words, wanted, out); }
-void scatter_values(List values, bool flip, uint64_t* words) { HWY_DYNAMIC_DISPATCH(scatter_values)(values, flip, words); }
-void scatter_edges(List edges, bool flip, uint64_t* words) { HWY_DYNAMIC_DISPATCH(scatter_edges)(edges, flip, words); }
+size_t edges_to_runs(List edges, char* out) {
+  return HWY_DYNAMIC_DISPATCH(edges_to_runs)(edges, out);
+}
+size_t merge_values(Op op, List a, List b, uint16_t* out) {
+  return HWY_DYNAMIC_DISPATCH(merge_values)(op, a, b, out);
+}
+size_t merge_edges(Op op, List a, List b, uint16_t* out) {
+  return HWY_DYNAMIC_DISPATCH(merge_edges)(op, a, b, out);
+}
+size_t filter_by_edges(List values, List edges, bool wanted, uint16_t* out) {
+  return HWY_DYNAMIC_DISPATCH(filter_by_edges)(values, edges, wanted, out);
+}
+size_t filter_by_words(List values, const uint64_t* words, bool wanted, uint16_t* out) {
+  return HWY_DYNAMIC_DISPATCH(filter_by_words)(values, words, wanted, out);
+}
+void scatter_values(List values, bool flip, uint64_t* words) {
+  HWY_DYNAMIC_DISPATCH(scatter_values)(values, flip, words);
+}
+void scatter_edges(List edges, bool flip, uint64_t* words) {
+  HWY_DYNAMIC_DISPATCH(scatter_edges)(edges, flip, words);
+}
 
 }  // namespace roarkv::kernels
 #endif

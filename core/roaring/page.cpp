@@ -5,17 +5,26 @@
 namespace roarkv {
 namespace {
 
-void relocate(const Chunk* from, size_t count, void* to) { std::memmove(to, static_cast<const void*>(from), count * sizeof(Chunk)); }
+void relocate(const Chunk* from, size_t count, void* to) {
+  std::memmove(to, static_cast<const void*>(from), count * sizeof(Chunk));
+}
 
 }  // namespace
 
 Page::Page(std::span<Chunk> chunks)
-    : first_key_(chunks.front().key()), block_(new (allocate(block_bytes(chunks.size()))) Block), size_(chunks.size()) {
+    : first_key_(chunks.front().key()),
+      block_(new(allocate(block_bytes(chunks.size()))) Block),
+      size_(chunks.size()) {
   Chunk* to = own_chunks();
-  for (Chunk& chunk : chunks) cardinality_ += std::construct_at(to++, std::move(chunk))->cardinality();
+  for (Chunk& chunk : chunks)
+    cardinality_ += std::construct_at(to++, std::move(chunk))->cardinality();
 }
 
-Page::Page(const Page& other) : first_key_(other.first_key_), cardinality_(other.cardinality_), block_(other.block_), size_(other.size_) {
+Page::Page(const Page& other)
+    : first_key_(other.first_key_),
+      cardinality_(other.cardinality_),
+      block_(other.block_),
+      size_(other.size_) {
   block_->owners.fetch_add(1, std::memory_order_relaxed);
 }
 

@@ -18,7 +18,10 @@ class Page {
   explicit Page(std::span<Chunk> chunks);  // Moves from them. There must be at least one.
   Page(const Page& other);
   Page(Page&& other) noexcept
-      : first_key_(other.first_key_), cardinality_(other.cardinality_), block_(std::exchange(other.block_, nullptr)), size_(other.size_) {}
+      : first_key_(other.first_key_),
+        cardinality_(other.cardinality_),
+        block_(std::exchange(other.block_, nullptr)),
+        size_(other.size_) {}
   Page& operator=(Page other) noexcept {
     std::destroy_at(this);
     return *std::construct_at(this, std::move(other));
@@ -27,7 +30,9 @@ class Page {
     if (block_ != nullptr) release();
   }
 
-  std::span<const Chunk> chunks() const { return {reinterpret_cast<const Chunk*>(block_ + 1), size_}; }
+  std::span<const Chunk> chunks() const {
+    return {reinterpret_cast<const Chunk*>(block_ + 1), size_};
+  }
   size_t size() const { return size_; }
   uint64_t first_key() const { return first_key_; }
   uint64_t cardinality() const { return cardinality_; }
@@ -47,7 +52,8 @@ class Page {
 
   // The caller reports any change in the chunk's cardinality through count().
   Chunk& edit(size_t index) {
-    if (is_shared()) [[unlikely]] unshare();
+    if (is_shared()) [[unlikely]]
+      unshare();
     return own_chunks()[index];
   }
   void count(int64_t members) { cardinality_ += members; }
@@ -61,7 +67,9 @@ class Page {
     std::atomic<uint64_t> owners = 1;
   };
 
-  static size_t block_bytes(size_t chunks) { return allocation_size(sizeof(Block) + chunks * sizeof(Chunk)); }
+  static size_t block_bytes(size_t chunks) {
+    return allocation_size(sizeof(Block) + chunks * sizeof(Chunk));
+  }
 
   bool is_shared() const { return block_->owners.load(std::memory_order_acquire) != 1; }
   Chunk* own_chunks() { return reinterpret_cast<Chunk*>(block_ + 1); }

@@ -18,7 +18,8 @@ void Fold::add(Part part) {
   if (!part.is_list()) {
     waiting_[waiting_count_++] = std::move(part);
     if (waiting_count_ == kMostWaiting) flush();
-  } else if (op_ != Op::kAnd && (scattering_ || parts_ >= kMostMerged || (parts_ >= 2 && result_.size + part.size > kLongestMerged))) {
+  } else if (op_ != Op::kAnd && (scattering_ || parts_ >= kMostMerged ||
+                                 (parts_ >= 2 && result_.size + part.size > kLongestMerged))) {
     scatter(part);
   } else {
     absorb(std::move(part));
@@ -31,7 +32,9 @@ Part Fold::finish() {
   return std::move(result_);
 }
 
-void Fold::absorb(Part part) { result_ = parts_++ == 0 ? std::move(part) : combine(op_, result_, part); }
+void Fold::absorb(Part part) {
+  result_ = parts_++ == 0 ? std::move(part) : combine(op_, result_, part);
+}
 
 void Fold::scatter(const Part& list) {
   if (!std::exchange(scattering_, true)) {
@@ -39,7 +42,8 @@ void Fold::scatter(const Part& list) {
     result_.to_words(room->words);
     result_ = {ChunkView::of_words(room->words, 0), room};
   }
-  (list.form == Form::kArray ? kernels::scatter_values : kernels::scatter_edges)(list.list(), op_ == Op::kXor, result_.scratch->words);
+  (list.form == Form::kArray ? kernels::scatter_values : kernels::scatter_edges)(
+      list.list(), op_ == Op::kXor, result_.scratch->words);
 }
 
 void Fold::flush() {
@@ -55,7 +59,9 @@ void Fold::flush() {
   const bool with_result = parts_ != 0 && !result_.is_list();
   if (with_result) sources[count++] = result_.words();
   const auto room = scattering_ ? result_.scratch : std::make_shared<Scratch>();
-  Part folded(ChunkView::of_words(room->words, kernels::fold(op_, {sources, count}, room->words, kChunkBytes)), room);
+  Part folded(ChunkView::of_words(room->words,
+                                  kernels::fold(op_, {sources, count}, room->words, kChunkBytes)),
+              room);
   if (with_result) parts_ = 0;
   absorb(std::move(folded));
 }
@@ -76,15 +82,19 @@ void Slices::reset_all_but(const Part& ids) {
 Part Slices::between(const Part& ids, uint64_t low, uint64_t high) const {
   if (ids.empty() || low > high) return {};
   const Part above_low = low == 0 ? ids : combine(Op::kAnd, ids, at_least(low));
-  return high == UINT64_MAX || above_low.empty() ? above_low : combine(Op::kAndNot, above_low, at_least(high + 1));
+  return high == UINT64_MAX || above_low.empty()
+             ? above_low
+             : combine(Op::kAndNot, above_low, at_least(high + 1));
 }
 
-// From the lowest bit up: a number needs each bit that the bound has, and wins on any that it lacks.
+// From the lowest bit up: a number needs each bit that the bound has, and wins on any that it
+// lacks.
 Part Slices::at_least(uint64_t low) const {
   if (static_cast<size_t>(std::bit_width(low)) > slices_.size()) return {};
   size_t bit = std::countr_zero(low);
   Part result = slices_[bit];
-  while (++bit < slices_.size()) result = combine(((low >> bit) & 1) != 0 ? Op::kAnd : Op::kOr, result, slices_[bit]);
+  while (++bit < slices_.size())
+    result = combine(((low >> bit) & 1) != 0 ? Op::kAnd : Op::kOr, result, slices_[bit]);
   return result;
 }
 

@@ -12,8 +12,10 @@ namespace roarkv {
 // A view that keeps its scratch space alive, if it has any.
 struct Part : ChunkView {
   Part() = default;
-  Part(ChunkView view, std::shared_ptr<Scratch> room = nullptr) : ChunkView(view), scratch(std::move(room)) {}
-  explicit Part(const Chunk* chunk) : ChunkView(chunk != nullptr ? chunk->view() : ChunkView()), origin(chunk) {}
+  Part(ChunkView view, std::shared_ptr<Scratch> room = nullptr)
+      : ChunkView(view), scratch(std::move(room)) {}
+  explicit Part(const Chunk* chunk)
+      : ChunkView(chunk != nullptr ? chunk->view() : ChunkView()), origin(chunk) {}
 
   std::shared_ptr<Scratch> scratch;
   const Chunk* origin = nullptr;  // An operand's chunk that this is, and that a result can share.
@@ -29,7 +31,8 @@ class Fold {
 
   // No further part could change the result.
   bool settled() const {
-    return op_ == Op::kAnd ? parts_ != 0 && result_.empty() : op_ == Op::kOr && result_.size == kChunkIds;
+    return op_ == Op::kAnd ? parts_ != 0 && result_.empty()
+                           : op_ == Op::kOr && result_.size == kChunkIds;
   }
 
   void add(Part part);
@@ -44,7 +47,7 @@ class Fold {
 
   Op op_;
   Part result_;
-  size_t parts_ = 0;        // That are in the result.
+  size_t parts_ = 0;         // That are in the result.
   bool scattering_ = false;  // The result is a bitset of this fold's own, and its size is stale.
   Part waiting_[kMostWaiting];
   size_t waiting_count_ = 0;

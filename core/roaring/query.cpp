@@ -28,13 +28,15 @@ uint64_t Query::cost() const {
     const Operand& operand = operands_[id];
     if (operand.bitmap == nullptr) return operand.bits.size();
     const bool whole_index = with_slices && operand.index != nullptr;
-    return kPerChunk * operand.chunk_count() + (whole_index ? operand.index->memory_usage() : operand.bitmap->memory_usage());
+    return kPerChunk * operand.chunk_count() +
+           (whole_index ? operand.index->memory_usage() : operand.bitmap->memory_usage());
   };
   uint64_t total = 0;
   for (NodeId id = 0; id < expression_.size(); ++id) {
     const Expression::Node& node = expression_[id];
     total += cost_of(id, true);
-    if (node.kind == kRange) total += kPerChunk * std::min(chunks_of_ranges(id), Bitmap::kMaxNewChunks);
+    if (node.kind == kRange)
+      total += kPerChunk * std::min(chunks_of_ranges(id), Bitmap::kMaxNewChunks);
     for (const NodeId child : node.children) total += cost_of(child, node.kind == kBetween);
     for (const NodeId child : node.excluded) total += cost_of(child, false);
   }
@@ -44,7 +46,8 @@ uint64_t Query::cost() const {
 // At most how many chunks a node covers that no operand does.
 uint64_t Query::chunks_of_ranges(NodeId id) const {
   const Expression::Node& node = expression_[id];
-  if (node.kind == kRange) return node.low > node.high ? 0 : key_of(node.high) - key_of(node.low) + 1;
+  if (node.kind == kRange)
+    return node.low > node.high ? 0 : key_of(node.high) - key_of(node.low) + 1;
   std::vector<uint64_t> counts;
   for (const NodeId child : node.children) {
     if (const uint64_t count = chunks_of_ranges(child)) counts.push_back(count);
@@ -85,7 +88,8 @@ Result<std::vector<State>> Query::sweep(NodeId guide, const auto& visit) const {
   std::vector<State> states(bounds.size() - 1);
   const auto sweep_stretch = [&](size_t stretch) {
     Evaluator evaluator(expression_, operands_);
-    for (uint64_t key = evaluator.next(guide, bounds[stretch]); key < bounds[stretch + 1] && !cancelled(); key = evaluator.next(guide, key + 1)) {
+    for (uint64_t key = evaluator.next(guide, bounds[stretch]);
+         key < bounds[stretch + 1] && !cancelled(); key = evaluator.next(guide, key + 1)) {
       visit(evaluator, key, states[stretch]);
     }
   };
@@ -95,17 +99,21 @@ Result<std::vector<State>> Query::sweep(NodeId guide, const auto& visit) const {
 }
 
 Result<uint64_t> Query::count(NodeId set) const {
-  const std::vector<uint64_t> counts = TRY(sweep<uint64_t>(set, [&](Evaluator& evaluator, uint64_t key, uint64_t& count) {
-    count += evaluator.evaluate(set, key).cardinality();
-  }));
+  const std::vector<uint64_t> counts =
+      TRY(sweep<uint64_t>(set, [&](Evaluator& evaluator, uint64_t key, uint64_t& count) {
+        count += evaluator.evaluate(set, key).cardinality();
+      }));
   return std::reduce(counts.begin(), counts.end());
 }
 
 // Two bitmaps need no evaluator, which would cost more to set up than small ones to combine.
 std::optional<Bitmap> Query::build_pair(const Expression::Node& node) const {
   const bool binary = node.kind == kAnd || node.kind == kOr || node.kind == kXor;
-  if (!binary || node.children.size() + node.excluded.size() != 2 || workers_ != nullptr) return std::nullopt;
-  const auto bitmap_of = [&](NodeId id) { return id < operands_.size() ? operands_[id].bitmap : nullptr; };
+  if (!binary || node.children.size() + node.excluded.size() != 2 || workers_ != nullptr)
+    return std::nullopt;
+  const auto bitmap_of = [&](NodeId id) {
+    return id < operands_.size() ? operands_[id].bitmap : nullptr;
+  };
   const Bitmap* a = bitmap_of(node.children.front());
   const Bitmap* b = bitmap_of(node.excluded.empty() ? node.children.back() : node.excluded.front());
   if (a == nullptr || b == nullptr) return std::nullopt;
@@ -116,17 +124,19 @@ std::optional<Bitmap> Query::build_pair(const Expression::Node& node) const {
 Result<Bitmap> Query::build(NodeId set) const {
   if (set < operands_.size() && operands_[set].bitmap != nullptr) return *operands_[set].bitmap;
   if (std::optional<Bitmap> pair = build_pair(expression_[set])) return std::move(*pair);
-  std::vector<Bitmap::Builder> pieces = TRY(sweep<Bitmap::Builder>(set, [&](Evaluator& evaluator, uint64_t key, Bitmap::Builder& piece) {
-    const Part part = evaluator.evaluate(set, key);
-    part.origin != nullptr ? piece.append(*part.origin) : piece.append(key, part);
-  }));
+  std::vector<Bitmap::Builder> pieces = TRY(
+      sweep<Bitmap::Builder>(set, [&](Evaluator& evaluator, uint64_t key, Bitmap::Builder& piece) {
+        const Part part = evaluator.evaluate(set, key);
+        part.origin != nullptr ? piece.append(*part.origin) : piece.append(key, part);
+      }));
   for (Bitmap::Builder& piece : std::span(pieces).subspan(1)) {
     for (const Chunk& chunk : piece.finish()) pieces.front().append(chunk);
   }
   return pieces.front().finish();
 }
 
-Status Query::page(NodeId set, std::optional<uint64_t> after, Window window, FunctionRef<void(uint64_t)> visit) const {
+Status Query::page(NodeId set, std::optional<uint64_t> after, Window window,
+                   FunctionRef<void(uint64_t)> visit) const {
   if (after == (window.descending ? 0 : UINT64_MAX)) return {};
   const uint64_t lowest = after && !window.descending ? *after + 1 : 0;
   const uint64_t highest = after && window.descending ? *after - 1 : UINT64_MAX;
@@ -137,35 +147,41 @@ Status Query::page(NodeId set, std::optional<uint64_t> after, Window window, Fun
 
   Evaluator evaluator(expression_, operands_, window.descending);
   const uint64_t start = evaluator.flip(key_of(window.descending ? highest : lowest));
-  for (uint64_t at = evaluator.next(set, start); at != Evaluator::kEnd && !window.full(); at = evaluator.next(set, at + 1)) {
+  for (uint64_t at = evaluator.next(set, start); at != Evaluator::kEnd && !window.full();
+       at = evaluator.next(set, at + 1)) {
     if (cancelled()) return kCancelled;
     if (budget-- == 0) return kTooManyChunks;
     const uint64_t key = evaluator.flip(at);
     Part part = evaluator.evaluate(set, at);
     uint16_t edges[2];
-    if (at == start && after) part = combine(Op::kAnd, part, Part(view_of_range(key, lowest, highest, edges)));
+    if (at == start && after)
+      part = combine(Op::kAnd, part, Part(view_of_range(key, lowest, highest, edges)));
     window.visit(key, part, visit);
   }
   return {};
 }
 
-Result<std::vector<uint64_t>> Query::cross(std::span<const NodeId> rows, std::span<const NodeId> columns, std::optional<NodeId> filter, NodeId guide) const {
+Result<std::vector<uint64_t>> Query::cross(std::span<const NodeId> rows,
+                                           std::span<const NodeId> columns,
+                                           std::optional<NodeId> filter, NodeId guide) const {
   using Grid = std::vector<uint64_t>;
-  const std::vector<Grid> grids = TRY(sweep<Grid>(guide, [&](Evaluator& evaluator, uint64_t key, Grid& grid) {
-    const Part allowed = filter ? evaluator.evaluate(*filter, key) : Part();
-    if (filter && allowed.empty()) return;
-    grid.resize(rows.size() * columns.size());
-    std::vector<Part> tops;
-    tops.reserve(columns.size());
-    for (const NodeId column : columns) tops.push_back(evaluator.evaluate(column, key));
-    for (size_t row = 0; row < rows.size() && !cancelled(); ++row) {
-      const Part whole = evaluator.evaluate(rows[row], key);
-      const Part side = fit_for_probing(filter ? combine(Op::kAnd, whole, allowed) : whole, tops.size());
-      for (size_t column = 0; column < tops.size() && !side.empty(); ++column) {
-        grid[row * tops.size() + column] += count_common(side, tops[column]);
-      }
-    }
-  }));
+  const std::vector<Grid> grids =
+      TRY(sweep<Grid>(guide, [&](Evaluator& evaluator, uint64_t key, Grid& grid) {
+        const Part allowed = filter ? evaluator.evaluate(*filter, key) : Part();
+        if (filter && allowed.empty()) return;
+        grid.resize(rows.size() * columns.size());
+        std::vector<Part> tops;
+        tops.reserve(columns.size());
+        for (const NodeId column : columns) tops.push_back(evaluator.evaluate(column, key));
+        for (size_t row = 0; row < rows.size() && !cancelled(); ++row) {
+          const Part whole = evaluator.evaluate(rows[row], key);
+          const Part side =
+              fit_for_probing(filter ? combine(Op::kAnd, whole, allowed) : whole, tops.size());
+          for (size_t column = 0; column < tops.size() && !side.empty(); ++column) {
+            grid[row * tops.size() + column] += count_common(side, tops[column]);
+          }
+        }
+      }));
   Grid total(rows.size() * columns.size());
   for (const Grid& grid : grids) std::ranges::transform(grid, total, total.begin(), std::plus());
   return total;

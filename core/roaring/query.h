@@ -11,7 +11,8 @@
 
 namespace roarkv {
 
-constexpr Error kTooManyChunks{"the command would make more than 16777216 (2^24) chunks of 65536 ids"};
+constexpr Error kTooManyChunks{
+    "the command would make more than 16777216 (2^24) chunks of 65536 ids"};
 
 // Answers questions about the sets of an expression, building no bitmap that it need not. Each
 // fails at once if ranges alone would make it cover more than Bitmap::kMaxNewChunks.
@@ -20,7 +21,8 @@ class Query {
   using NodeId = Expression::NodeId;
 
   // A kBetween node's operand must be an integer index, or empty.
-  Query(const Expression& expression, std::span<const Operand> operands) : expression_(expression), operands_(operands) {}
+  Query(const Expression& expression, std::span<const Operand> operands)
+      : expression_(expression), operands_(operands) {}
 
   // Shares the work among `workers`, and fails soon after `cancelled` is set.
   void spread_over(WorkerPool& workers, const std::atomic<bool>& cancelled) {
@@ -37,17 +39,21 @@ class Query {
   Result<Bitmap> build(NodeId set) const;
 
   // Visits a window of the ids that come after `after` in its order, and stops when it is full.
-  Status page(NodeId set, std::optional<uint64_t> after, Window window, FunctionRef<void(uint64_t)> visit) const;
+  Status page(NodeId set, std::optional<uint64_t> after, Window window,
+              FunctionRef<void(uint64_t)> visit) const;
 
   // How many ids each row shares with each column, row by row. `guide` must contain all such ids,
   // and only those in `filter` count.
-  Result<std::vector<uint64_t>> cross(std::span<const NodeId> rows, std::span<const NodeId> columns, std::optional<NodeId> filter, NodeId guide) const;
+  Result<std::vector<uint64_t>> cross(std::span<const NodeId> rows, std::span<const NodeId> columns,
+                                      std::optional<NodeId> filter, NodeId guide) const;
 
  private:
   uint64_t chunks_of_ranges(NodeId id) const;
   std::optional<Bitmap> build_pair(const Expression::Node& node) const;
   std::vector<uint64_t> split_keys() const;
-  bool cancelled() const { return cancelled_ != nullptr && cancelled_->load(std::memory_order_relaxed); }
+  bool cancelled() const {
+    return cancelled_ != nullptr && cancelled_->load(std::memory_order_relaxed);
+  }
 
   // Cuts the keys into stretches, perhaps for several threads, and returns a State for each.
   template <typename State>

@@ -120,26 +120,33 @@ std::optional<uint64_t> find_bit(std::string_view bytes, IndexRange bits, bool v
 }
 
 std::optional<BitOp> parse_bit_op(std::string_view name) {
-  constexpr std::string_view kNames[] = {"and", "or", "xor", "not", "diff", "diff1", "andor", "one"};
+  constexpr std::string_view kNames[] = {"and",  "or",    "xor",   "not",
+                                         "diff", "diff1", "andor", "one"};
   const auto* found = std::ranges::find(kNames, to_lower(name));
-  return found != std::end(kNames) ? std::optional(static_cast<BitOp>(found - kNames)) : std::nullopt;
+  return found != std::end(kNames) ? std::optional(static_cast<BitOp>(found - kNames))
+                                   : std::nullopt;
 }
 
 void combine_bits(BitOp op, std::span<const std::string_view> sources, std::span<char> out) {
   size_t offset = 0;
-  for (; offset + kStretch <= out.size(); offset += kStretch) StretchCombiner(offset, kStretch).combine(op, sources, &out[offset]);
+  for (; offset + kStretch <= out.size(); offset += kStretch)
+    StretchCombiner(offset, kStretch).combine(op, sources, &out[offset]);
   const size_t left = out.size() - offset;
   if (left == 0) return;
   Stretch last;
-  StretchCombiner(offset, (left + kernels::kBlock - 1) / kernels::kBlock * kernels::kBlock).combine(op, sources, last.bytes);
+  StretchCombiner(offset, (left + kernels::kBlock - 1) / kernels::kBlock * kernels::kBlock)
+      .combine(op, sources, last.bytes);
   std::memcpy(&out[offset], last.bytes, left);
 }
 
 int64_t BitField::get(std::string_view bytes) const {
   __uint128_t window = 0;
-  for (size_t at = offset / 8; at < end_byte(); ++at) window = window << 8 | (at < bytes.size() ? static_cast<uint8_t>(bytes[at]) : 0);
-  const uint64_t top = static_cast<uint64_t>(window >> (8 * end_byte() - offset - width)) << (64 - width);
-  return is_signed ? static_cast<int64_t>(top) >> (64 - width) : static_cast<int64_t>(top >> (64 - width));
+  for (size_t at = offset / 8; at < end_byte(); ++at)
+    window = window << 8 | (at < bytes.size() ? static_cast<uint8_t>(bytes[at]) : 0);
+  const uint64_t top = static_cast<uint64_t>(window >> (8 * end_byte() - offset - width))
+                       << (64 - width);
+  return is_signed ? static_cast<int64_t>(top) >> (64 - width)
+                   : static_cast<int64_t>(top >> (64 - width));
 }
 
 void BitField::set(std::span<char> bytes, int64_t value) const {
@@ -157,7 +164,8 @@ std::optional<int64_t> BitField::fit(__int128_t value, Overflow overflow) const 
   const __int128_t min = is_signed ? -size / 2 : 0;
   const __int128_t nearest = std::clamp(value, min, min + size - 1);
   if (nearest != value && overflow == Overflow::kFail) return std::nullopt;
-  return static_cast<int64_t>(overflow == Overflow::kWrap ? min + ((value - min) & (size - 1)) : nearest);
+  return static_cast<int64_t>(overflow == Overflow::kWrap ? min + ((value - min) & (size - 1))
+                                                          : nearest);
 }
 
 }  // namespace roarkv

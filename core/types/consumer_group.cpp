@@ -30,7 +30,9 @@ void ConsumerGroup::erase(StreamIndex<T>& index, StreamId id) {
   account_ += index.memory_usage();
 }
 
-const Consumer* ConsumerGroup::find_consumer(std::string_view name) const { return find_in(consumers_, name); }
+const Consumer* ConsumerGroup::find_consumer(std::string_view name) const {
+  return find_in(consumers_, name);
+}
 
 Consumer* ConsumerGroup::find_consumer(std::string_view name) { return find_in(consumers_, name); }
 

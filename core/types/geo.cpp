@@ -16,10 +16,15 @@ double degrees(double radians) { return radians / (std::numbers::pi / 180); }
 
 // Cuts -limit..limit into 2^level cells.
 struct Axis {
-  uint64_t cell_of(double value, int level) const { return static_cast<uint64_t>(std::ldexp((value + limit) / (2 * limit), level)); }
-  double start_of(int64_t cell, int level) const { return -limit + std::ldexp(static_cast<double>(cell), -level) * (2 * limit); }
+  uint64_t cell_of(double value, int level) const {
+    return static_cast<uint64_t>(std::ldexp((value + limit) / (2 * limit), level));
+  }
+  double start_of(int64_t cell, int level) const {
+    return -limit + std::ldexp(static_cast<double>(cell), -level) * (2 * limit);
+  }
   double middle_of(int64_t cell) const {
-    return std::clamp((start_of(cell, kFinestLevel) + start_of(cell + 1, kFinestLevel)) / 2, -limit, limit);
+    return std::clamp((start_of(cell, kFinestLevel) + start_of(cell + 1, kFinestLevel)) / 2, -limit,
+                      limit);
   }
 
   double limit;
@@ -30,20 +35,24 @@ constexpr Axis kLatitude{85.05112878};
 
 uint64_t interleave(uint64_t column, uint64_t row) {
   uint64_t bits = 0;
-  for (int bit = 0; bit < 32; ++bit) bits |= (((column >> bit) & 1) << 1 | ((row >> bit) & 1)) << 2 * bit;
+  for (int bit = 0; bit < 32; ++bit)
+    bits |= (((column >> bit) & 1) << 1 | ((row >> bit) & 1)) << 2 * bit;
   return bits;
 }
 
 int64_t even_bits(uint64_t bits) {
   bits &= 0x5555555555555555;
   int shift = 1;
-  for (const uint64_t mask : {0x3333333333333333, 0x0f0f0f0f0f0f0f0f, 0x00ff00ff00ff00ff, 0x0000ffff0000ffff, 0x00000000ffffffffL}) {
+  for (const uint64_t mask : {0x3333333333333333, 0x0f0f0f0f0f0f0f0f, 0x00ff00ff00ff00ff,
+                              0x0000ffff0000ffff, 0x00000000ffffffffL}) {
     bits = (bits | bits >> std::exchange(shift, 2 * shift)) & mask;
   }
   return static_cast<int64_t>(bits);
 }
 
-double latitude_distance(Point a, Point b) { return kEarthRadius * std::abs(radians(b.latitude) - radians(a.latitude)); }
+double latitude_distance(Point a, Point b) {
+  return kEarthRadius * std::abs(radians(b.latitude) - radians(a.latitude));
+}
 
 // A level whose cells are about as large as the radius. They are narrower near the poles.
 int level_for(double radius, double latitude) {
@@ -59,11 +68,16 @@ struct Extent {
 
   // Whether it passes the edge of the cell that is `steps` from its centre's, on that side.
   bool passes(int side, int steps, int level) const {
-    return side > 0 ? centre + reach > axis.start_of(home(level) + 1 + steps, level) : centre - reach < axis.start_of(home(level) - steps, level);
+    return side > 0 ? centre + reach > axis.start_of(home(level) + 1 + steps, level)
+                    : centre - reach < axis.start_of(home(level) - steps, level);
   }
   bool fits_three_cells(int level) const { return !passes(1, 1, level) && !passes(-1, 1, level); }
-  bool needs(int side, int level) const { return side == 0 || level < 2 || reach == 0 || passes(side, 0, level); }
-  uint64_t neighbour(int side, int level) const { return (home(level) + side) & ((uint64_t{1} << level) - 1); }
+  bool needs(int side, int level) const {
+    return side == 0 || level < 2 || reach == 0 || passes(side, 0, level);
+  }
+  uint64_t neighbour(int side, int level) const {
+    return (home(level) + side) & ((uint64_t{1} << level) - 1);
+  }
 
   Axis axis;
   double centre;
@@ -77,15 +91,19 @@ Point Point::of_score(double score) {
   return {kLongitude.middle_of(even_bits(bits >> 1)), kLatitude.middle_of(even_bits(bits))};
 }
 
-bool Point::is_valid() const { return std::abs(longitude) <= kLongitude.limit && std::abs(latitude) <= kLatitude.limit; }
+bool Point::is_valid() const {
+  return std::abs(longitude) <= kLongitude.limit && std::abs(latitude) <= kLatitude.limit;
+}
 
 double Point::score() const {
-  return static_cast<double>(interleave(kLongitude.cell_of(longitude, kFinestLevel), kLatitude.cell_of(latitude, kFinestLevel)));
+  return static_cast<double>(interleave(kLongitude.cell_of(longitude, kFinestLevel),
+                                        kLatitude.cell_of(latitude, kFinestLevel)));
 }
 
 std::string Point::geohash() const {
   constexpr std::string_view kLetters = "0123456789bcdefghjkmnpqrstuvwxyz";
-  const uint64_t bits = interleave(kLongitude.cell_of(longitude, kFinestLevel), Axis{90}.cell_of(latitude, kFinestLevel));
+  const uint64_t bits = interleave(kLongitude.cell_of(longitude, kFinestLevel),
+                                   Axis{90}.cell_of(latitude, kFinestLevel));
   std::string hash(11, '0');
   for (int i = 0; i < 10; ++i) hash[i] = kLetters[(bits >> (47 - 5 * i)) % 32];
   return hash;
@@ -96,33 +114,40 @@ double distance(Point a, Point b) {
   const double across = std::sin((radians(b.longitude) - radians(a.longitude)) / 2);
   if (across == 0) return latitude_distance(a, b);
   const double along = std::sin((radians(b.latitude) - radians(a.latitude)) / 2);
-  return 2 * kEarthRadius * std::asin(std::sqrt(along * along + std::cos(radians(a.latitude)) * std::cos(radians(b.latitude)) * across * across));
+  return 2 * kEarthRadius *
+         std::asin(std::sqrt(along * along + std::cos(radians(a.latitude)) *
+                                                 std::cos(radians(b.latitude)) * across * across));
 }
 
 bool Shape::contains(Point point) const {
   if (!is_box) return distance(centre, point) <= half_width;
-  return latitude_distance(point, centre) <= half_height && distance(point, {centre.longitude, point.latitude}) <= half_width;
+  return latitude_distance(point, centre) <= half_height &&
+         distance(point, {centre.longitude, point.latitude}) <= half_width;
 }
 
 std::vector<std::pair<double, double>> Shape::cover() const {
   const Extent rows{kLatitude, centre.latitude, degrees(half_height / kEarthRadius)};
   const double nearest_pole = std::min(std::abs(centre.latitude) + rows.reach, 89.99);
-  const Extent columns{kLongitude, centre.longitude, degrees(half_width / kEarthRadius / std::cos(radians(nearest_pole)))};
+  const Extent columns{kLongitude, centre.longitude,
+                       degrees(half_width / kEarthRadius / std::cos(radians(nearest_pole)))};
   int level = level_for(is_box ? std::hypot(half_width, half_height) : half_width, centre.latitude);
   while (level > 1 && !(rows.fits_three_cells(level) && columns.fits_three_cells(level))) --level;
 
   // Redis's order, which shows in unsorted replies.
-  constexpr std::pair<int, int> kNeighbours[] = {{0, 0}, {0, 1}, {0, -1}, {1, 0}, {-1, 0}, {1, 1}, {-1, 1}, {1, -1}, {-1, -1}};
+  constexpr std::pair<int, int> kNeighbours[] = {{0, 0}, {0, 1},  {0, -1}, {1, 0},  {-1, 0},
+                                                 {1, 1}, {-1, 1}, {1, -1}, {-1, -1}};
   std::vector<std::pair<double, double>> ranges;
   const auto add = [&](uint64_t cell) {
     const int shift = 2 * (kFinestLevel - level);
-    const std::pair range(static_cast<double>(cell << shift), static_cast<double>((cell + 1) << shift));
+    const std::pair range(static_cast<double>(cell << shift),
+                          static_cast<double>((cell + 1) << shift));
     if (std::ranges::count(ranges, range) == 0) ranges.push_back(range);
   };
   // The very edge of the map has a cell of its own, past the last.
   add(interleave(columns.home(level), rows.home(level)));
   for (const auto& [east, north] : kNeighbours) {
-    if (columns.needs(east, level) && rows.needs(north, level)) add(interleave(columns.neighbour(east, level), rows.neighbour(north, level)));
+    if (columns.needs(east, level) && rows.needs(north, level))
+      add(interleave(columns.neighbour(east, level), rows.neighbour(north, level)));
   }
   return ranges;
 }

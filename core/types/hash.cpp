@@ -16,7 +16,8 @@ std::string_view Hash::encoding() const {
 }
 
 size_t Hash::memory_usage() const {
-  return (is_packed() ? packed_.memory_usage() : table_->memory_usage()) + (deadlines_ != nullptr ? sizeof(SortedSet) + deadlines_->memory_usage() : 0);
+  return (is_packed() ? packed_.memory_usage() : table_->memory_usage()) +
+         (deadlines_ != nullptr ? sizeof(SortedSet) + deadlines_->memory_usage() : 0);
 }
 
 bool Hash::find(std::string_view field, FunctionRef<void(std::string_view)> visit) const {
@@ -31,12 +32,17 @@ bool Hash::find(std::string_view field, FunctionRef<void(std::string_view)> visi
 }
 
 void Hash::for_each(Visitor visit) const {
-  if (!is_packed()) return table_->records().for_each([&](const Record& record) { visit(record.key(), record.value()); });
-  for (Packed::Iterator at = packed_.begin(); at != packed_.end(); at = at.next(2)) visit(*at, *at.next());
+  if (!is_packed())
+    return table_->records().for_each(
+        [&](const Record& record) { visit(record.key(), record.value()); });
+  for (Packed::Iterator at = packed_.begin(); at != packed_.end(); at = at.next(2))
+    visit(*at, *at.next());
 }
 
 uint64_t Hash::scan(uint64_t cursor, size_t count, Visitor visit) const {
-  if (!is_packed()) return table_->scan(cursor, count, [&](const Record& record) { visit(record.key(), record.value()); });
+  if (!is_packed())
+    return table_->scan(cursor, count,
+                        [&](const Record& record) { visit(record.key(), record.value()); });
   for_each(visit);
   return 0;
 }
@@ -52,8 +58,9 @@ void Hash::pick(Random& random, Visitor visit) const {
 
 bool Hash::put(std::string_view field, std::string_view value, const PackingLimits& limits) {
   if (is_packed()) {
-    const bool fits = std::cmp_less_equal(std::max(field.size(), value.size()), limits.hash_max_listpack_value) &&
-                      packed_.bytes() + field.size() + value.size() < Packed::kMaxBytes;
+    const bool fits =
+        std::cmp_less_equal(std::max(field.size(), value.size()), limits.hash_max_listpack_value) &&
+        packed_.bytes() + field.size() + value.size() < Packed::kMaxBytes;
     const Packed::Iterator at = packed_.find(field, 2);
     const bool added = at == packed_.end();
     if (fits && (!added || std::cmp_less(size(), limits.hash_max_listpack_entries))) {
@@ -82,7 +89,8 @@ void Hash::unpack() {
 }
 
 Time Hash::deadline(std::string_view field) const {
-  const std::optional<double> score = deadlines_ != nullptr ? deadlines_->score(field) : std::nullopt;
+  const std::optional<double> score =
+      deadlines_ != nullptr ? deadlines_->score(field) : std::nullopt;
   return score ? static_cast<Time>(*score) : kNever;
 }
 
@@ -94,14 +102,17 @@ void Hash::set_deadline(std::string_view field, Time deadline) {
 Time Hash::next_expiry() const {
   Time first = kNever;
   if (deadlines_ == nullptr || deadlines_->empty()) return first;
-  deadlines_->for_each({0, 1}, false, [&](std::string_view, double score) { first = static_cast<Time>(score); });
+  deadlines_->for_each({0, 1}, false,
+                       [&](std::string_view, double score) { first = static_cast<Time>(score); });
   return first;
 }
 
 std::vector<std::string> Hash::expire(Time now) {
   std::vector<std::string> fields;
-  const size_t due = deadlines_->partition_point([&](std::string_view, double score) { return static_cast<Time>(score) < now; });
-  deadlines_->for_each({0, due}, false, [&](std::string_view field, double) { fields.emplace_back(field); });
+  const size_t due = deadlines_->partition_point(
+      [&](std::string_view, double score) { return static_cast<Time>(score) < now; });
+  deadlines_->for_each({0, due}, false,
+                       [&](std::string_view field, double) { fields.emplace_back(field); });
   for (const std::string& field : fields) erase(field);
   return fields;
 }

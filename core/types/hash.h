@@ -29,7 +29,9 @@ class Hash {
 
   // Visits the value, if there is one.
   bool find(std::string_view field, FunctionRef<void(std::string_view value)> visit) const;
-  bool contains(std::string_view field) const { return find(field, [](std::string_view) {}); }
+  bool contains(std::string_view field) const {
+    return find(field, [](std::string_view) {});
+  }
 
   void for_each(Visitor visit) const;
   uint64_t scan(uint64_t cursor, size_t count, Visitor visit) const;

@@ -28,7 +28,9 @@ constexpr char kDense = 0;
 constexpr char kSparse = 1;
 constexpr uint64_t kStale = uint64_t{1} << 63;
 
-void mark_stale(std::span<char> sketch) { store(&sketch[kCountAt], load<uint64_t>(&sketch[kCountAt]) | kStale); }
+void mark_stale(std::span<char> sketch) {
+  store(&sketch[kCountAt], load<uint64_t>(&sketch[kCountAt]) | kStale);
+}
 
 std::string header_like(std::string_view sketch, char encoding) {
   std::string header(sketch.substr(0, kHeaderSize));
@@ -47,9 +49,13 @@ constexpr size_t quad_offset(size_t index) { return kHeaderSize + index / 4 * 3;
 constexpr int shift_in_quad(size_t index) { return index % 4 * kRankBits; }
 
 // Starts a byte early, which the header makes safe, so that one load will do.
-uint32_t load_quad(const char* sketch, size_t index) { return load<uint32_t>(sketch + quad_offset(index) - 1) >> 8; }
+uint32_t load_quad(const char* sketch, size_t index) {
+  return load<uint32_t>(sketch + quad_offset(index) - 1) >> 8;
+}
 
-uint8_t rank_in_quad(uint32_t quad, size_t index) { return quad >> shift_in_quad(index) & kRankMask; }
+uint8_t rank_in_quad(uint32_t quad, size_t index) {
+  return quad >> shift_in_quad(index) & kRankMask;
+}
 
 void set_dense(char* sketch, size_t index, uint32_t rank) {
   const int shift = shift_in_quad(index);
@@ -74,17 +80,22 @@ struct Run {
   size_t length;
 };
 
-constexpr bool takes_two_bytes(uint8_t first) { return (first & (kRankedRun | kLongZeroRun)) == kLongZeroRun; }
+constexpr bool takes_two_bytes(uint8_t first) {
+  return (first & (kRankedRun | kLongZeroRun)) == kLongZeroRun;
+}
 
 // Moves `at` past the run.
 Run load_run(std::string_view sketch, size_t& at) {
   const uint8_t first = sketch[at++];
-  if (takes_two_bytes(first)) return {0, ((first & 0x3fU) << 8 | static_cast<uint8_t>(sketch[at++])) + 1};
+  if (takes_two_bytes(first))
+    return {0, ((first & 0x3fU) << 8 | static_cast<uint8_t>(sketch[at++])) + 1};
   if (first < kRankedRun) return {0, first + 1U};
   return {static_cast<uint8_t>((first >> 2 & 0x1f) + 1), (first & 3U) + 1};
 }
 
-char ranked_run(uint8_t rank, size_t length) { return static_cast<char>(kRankedRun | (rank - 1) << 2 | (length - 1)); }
+char ranked_run(uint8_t rank, size_t length) {
+  return static_cast<char>(kRankedRun | (rank - 1) << 2 | (length - 1));
+}
 
 // Takes any length, 0 included.
 void append_run(std::string& out, Run run) {
@@ -92,7 +103,8 @@ void append_run(std::string& out, Run run) {
     out.append(run.length / kMaxRankedRun, ranked_run(run.rank, kMaxRankedRun));
     if (run.length % kMaxRankedRun != 0) out += ranked_run(run.rank, run.length % kMaxRankedRun);
   } else if (run.length != 0) {
-    if (run.length > kMaxShortZeroRun) out += static_cast<char>(kLongZeroRun | (run.length - 1) >> 8);
+    if (run.length > kMaxShortZeroRun)
+      out += static_cast<char>(kLongZeroRun | (run.length - 1) >> 8);
     out += static_cast<char>(run.length - 1);
   }
 }
@@ -149,7 +161,8 @@ std::optional<bool> add_to_sparse(std::string& sketch, Observation observation, 
 std::string to_dense(std::string_view sparse) {
   std::string dense = header_like(sparse, kDense);
   dense.resize(kDenseSize);
-  for_each_sparse_register(sparse, [&](size_t index, uint8_t rank) { set_dense(dense.data(), index, rank); });
+  for_each_sparse_register(
+      sparse, [&](size_t index, uint8_t rank) { set_dense(dense.data(), index, rank); });
   return dense;
 }
 
@@ -236,7 +249,8 @@ Status validate(std::string_view bytes) {
   if (bytes[kEncodingAt] != kSparse) return kNotASketch;
   size_t registers = 0;
   for (size_t at = kHeaderSize; at < bytes.size();) {
-    if (registers >= kRegisterCount || (at + 1 == bytes.size() && takes_two_bytes(bytes[at]))) return kCorrupt;
+    if (registers >= kRegisterCount || (at + 1 == bytes.size() && takes_two_bytes(bytes[at])))
+      return kCorrupt;
     registers += load_run(bytes, at).length;
   }
   return registers == kRegisterCount ? Status() : kCorrupt;
@@ -261,7 +275,9 @@ bool add(std::string& sketch, Observation observation, size_t max_sparse_size) {
 }
 
 bool add_to_dense(std::span<char> sketch, Observation observation) {
-  if (observation.rank <= rank_in_quad(load_quad(sketch.data(), observation.index), observation.index)) return false;
+  if (observation.rank <=
+      rank_in_quad(load_quad(sketch.data(), observation.index), observation.index))
+    return false;
   set_dense(sketch.data(), observation.index, observation.rank);
   mark_stale(sketch);
   return true;
@@ -285,7 +301,9 @@ int64_t count(std::string_view sketch) {
 }
 
 void Union::add(std::string_view sketch) {
-  const auto raise = [&](size_t index, uint8_t rank) { registers_[index] = std::max(registers_[index], rank); };
+  const auto raise = [&](size_t index, uint8_t rank) {
+    registers_[index] = std::max(registers_[index], rank);
+  };
   if (!is_dense(sketch)) return for_each_sparse_register(sketch, raise);
   any_dense_ = true;
   for (size_t index = 0; index < kRegisterCount; index += 4) {
@@ -304,7 +322,8 @@ std::string Union::to_sketch(std::string_view replaced, size_t max_sparse_size) 
   if (!any_dense_) {
     std::string sparse = header_like(replaced, kSparse);
     for (auto start = registers_.begin(); start != registers_.end();) {
-      const auto end = std::find_if(start, registers_.end(), [&](uint8_t rank) { return rank != *start; });
+      const auto end =
+          std::find_if(start, registers_.end(), [&](uint8_t rank) { return rank != *start; });
       append_run(sparse, {*start, static_cast<size_t>(end - start)});
       start = end;
     }

@@ -7,7 +7,8 @@ namespace roarkv {
 int64_t IntegerSet::operator[](size_t index) const {
   const char* bytes = slot(index);
   uint64_t value = 0;
-  for (size_t i = 0; i < width(); ++i) value = value >> 8 | uint64_t{static_cast<uint8_t>(bytes[i])} << 56;
+  for (size_t i = 0; i < width(); ++i)
+    value = value >> 8 | uint64_t{static_cast<uint8_t>(bytes[i])} << 56;
   return static_cast<int64_t>(value) >> (64 - 8 * width());
 }
 
@@ -50,7 +51,8 @@ IntegerSet IntegerSet::rebuilt(size_t width) const {
 }
 
 void IntegerSet::resize(size_t count, size_t width) {
-  if (bytes_for(count, width) != memory_usage()) header_.reset(static_cast<Header*>(reallocate(header_.release(), bytes_for(count, width))));
+  if (bytes_for(count, width) != memory_usage())
+    header_.reset(static_cast<Header*>(reallocate(header_.release(), bytes_for(count, width))));
   *header_ = {static_cast<uint32_t>(count), static_cast<uint32_t>(width)};
 }
 

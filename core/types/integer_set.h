@@ -28,12 +28,18 @@ class IntegerSet {
     uint32_t width : 4;
   };
 
-  static size_t bytes_for(size_t count, size_t width) { return allocation_size(sizeof(Header) + count * width); }
+  static size_t bytes_for(size_t count, size_t width) {
+    return allocation_size(sizeof(Header) + count * width);
+  }
 
   size_t width() const { return header_ != nullptr ? header_->width : 1; }
-  char* slot(size_t index) const { return reinterpret_cast<char*>(header_.get() + 1) + index * width(); }
+  char* slot(size_t index) const {
+    return reinterpret_cast<char*>(header_.get() + 1) + index * width();
+  }
   size_t rank(int64_t value) const;
-  bool holds_at(size_t index, int64_t value) const { return index < size() && (*this)[index] == value; }
+  bool holds_at(size_t index, int64_t value) const {
+    return index < size() && (*this)[index] == value;
+  }
   IntegerSet rebuilt(size_t width) const;
   void resize(size_t count, size_t width);
 

@@ -8,7 +8,8 @@ namespace {
 bool fits_a_block(size_t elements, size_t bytes, const PackingLimits& limits) {
   constexpr size_t kSmallest = 4 << 10;
   const int64_t limit = limits.list_max_listpack_size;
-  if (limit >= 0) return std::cmp_less_equal(elements, std::max<int64_t>(limit, 1)) && bytes <= 2 * kSmallest;
+  if (limit >= 0)
+    return std::cmp_less_equal(elements, std::max<int64_t>(limit, 1)) && bytes <= 2 * kSmallest;
   return bytes <= kSmallest << std::min<int64_t>(-limit - 1, 4);
 }
 
@@ -45,7 +46,9 @@ size_t List::memory_usage() const {
 }
 
 size_t List::block_count() const { return chain_ != nullptr ? chain_->blocks.size() : 1; }
-const Packed& List::block(size_t at) const { return chain_ != nullptr ? chain_->blocks[at] : single_; }
+const Packed& List::block(size_t at) const {
+  return chain_ != nullptr ? chain_->blocks[at] : single_;
+}
 
 // The index past the end is in the last block.
 List::Place List::locate(size_t index) const {
@@ -84,7 +87,8 @@ void List::erase_blocks(size_t begin, size_t end) {
   if (blocks.size() <= 1) chain_.reset();
 }
 
-void List::for_each(IndexRange range, bool reverse, FunctionRef<bool(std::string_view)> visit) const {
+void List::for_each(IndexRange range, bool reverse,
+                    FunctionRef<bool(std::string_view)> visit) const {
   if (range.empty()) return;
   auto [at, index] = locate(reverse ? range.end : range.begin);
   Packed::Iterator element = block(at).at(index);
@@ -102,14 +106,18 @@ void List::for_each(IndexRange range, bool reverse, FunctionRef<bool(std::string
 
 void List::insert(size_t index, std::string_view element, const PackingLimits& limits) {
   const Packed::Item item(element);
-  const auto has_room = [&](size_t at) { return block(at).empty() || fits_a_block(block(at).size() + 1, block(at).bytes() + item.bytes(), limits); };
+  const auto has_room = [&](size_t at) {
+    return block(at).empty() ||
+           fits_a_block(block(at).size() + 1, block(at).bytes() + item.bytes(), limits);
+  };
   Place place = locate(index);
   if (!has_room(place.block) && place.index != 0 && place.index != block(place.block).size()) {
     Packed upper;
     edit(place.block, [&](Packed& elements) { upper = elements.split(place.index); });
     insert_block(place.block + 1, std::move(upper));
   }
-  if (!has_room(place.block) && place.index == 0 && place.block != 0) place = {place.block - 1, block(place.block - 1).size()};
+  if (!has_room(place.block) && place.index == 0 && place.block != 0)
+    place = {place.block - 1, block(place.block - 1).size()};
   if (!has_room(place.block)) {
     place = {place.block + (place.index != 0), 0};
     insert_block(place.block, {});
@@ -123,17 +131,22 @@ void List::erase(IndexRange range) {
   const size_t first_emptied = at + (index != 0);
   for (size_t left = range.size(); left > 0; index = 0, ++at) {
     const size_t count = std::min(left, block(at).size() - index);
-    edit(at, [&, from = index](Packed& elements) { count == elements.size() ? void(elements = {}) : void(elements.erase(elements.at(from), count)); });
+    edit(at, [&, from = index](Packed& elements) {
+      count == elements.size() ? void(elements = {})
+                               : void(elements.erase(elements.at(from), count));
+    });
     left -= count;
   }
   erase_blocks(first_emptied, block(at - 1).empty() ? at : at - 1);
 }
 
-size_t List::remove(std::string_view element, size_t most, bool from_back, const PackingLimits& limits) {
+size_t List::remove(std::string_view element, size_t most, bool from_back,
+                    const PackingLimits& limits) {
   const Packed::Item item(element);
   size_t removed = 0;
   const auto remove_from = [&](Packed& elements) {
-    for (auto at = from_back ? elements.end() : elements.begin(); removed < most && at != (from_back ? elements.begin() : elements.end());) {
+    for (auto at = from_back ? elements.end() : elements.begin();
+         removed < most && at != (from_back ? elements.begin() : elements.end());) {
       if (from_back) --at;
       if (at.equals(item)) {
         at = elements.erase(at);
@@ -144,8 +157,12 @@ size_t List::remove(std::string_view element, size_t most, bool from_back, const
     }
   };
   size_t visited = 0;
-  for (; visited < block_count() && removed < most; ++visited) edit(from_back ? block_count() - 1 - visited : visited, remove_from);
-  if (removed != 0) join_small_blocks(from_back ? IndexRange{block_count() - visited, block_count()} : IndexRange{0, visited}, limits);
+  for (; visited < block_count() && removed < most; ++visited)
+    edit(from_back ? block_count() - 1 - visited : visited, remove_from);
+  if (removed != 0)
+    join_small_blocks(
+        from_back ? IndexRange{block_count() - visited, block_count()} : IndexRange{0, visited},
+        limits);
   return removed;
 }
 
@@ -154,8 +171,12 @@ void List::join_small_blocks(IndexRange blocks, const PackingLimits& limits) {
   for (size_t at = kept + 1; at < blocks.end; ++at) {
     Packed next;
     edit(at, [&](Packed& elements) { next = std::move(elements); });
-    const bool joins = block(kept).empty() || next.empty() || fits_a_block(block(kept).size() + next.size(), block(kept).bytes() + next.bytes(), limits);
-    edit(joins ? kept : ++kept, [&](Packed& elements) { elements.empty() ? void(elements = std::move(next)) : elements.join(next); });
+    const bool joins =
+        block(kept).empty() || next.empty() ||
+        fits_a_block(block(kept).size() + next.size(), block(kept).bytes() + next.bytes(), limits);
+    edit(joins ? kept : ++kept, [&](Packed& elements) {
+      elements.empty() ? void(elements = std::move(next)) : elements.join(next);
+    });
   }
   erase_blocks(block(kept).empty() ? kept : kept + 1, blocks.end);
 }
@@ -169,7 +190,8 @@ void List::check_invariants() const {
     CHECK(!elements.empty());
     totals.count(elements, 1);
   }
-  CHECK(single_.empty() && block_count() > 1 && totals.size == chain_->size && totals.bytes == chain_->bytes);
+  CHECK(single_.empty() && block_count() > 1 && totals.size == chain_->size &&
+        totals.bytes == chain_->bytes);
 }
 
 }  // namespace roarkv

@@ -36,7 +36,9 @@ class RankedTree {
     return rank + (std::ranges::partition_point(items, before) - items.begin());
   }
 
-  void for_each(IndexRange ranks, bool reverse, const auto& visit) const { walk(root_, height_, ranks, reverse, visit); }
+  void for_each(IndexRange ranks, bool reverse, const auto& visit) const {
+    walk(root_, height_, ranks, reverse, visit);
+  }
 
   void insert(size_t rank, Item item) {
     if (is_full(root_, height_)) {
@@ -93,11 +95,14 @@ class RankedTree {
       storage[at] = slot;
       ++size;
     }
-    void erase(size_t at) { size = std::copy(storage + at + 1, storage + size, storage + at) - storage; }
+    void erase(size_t at) {
+      size = std::copy(storage + at + 1, storage + size, storage + at) - storage;
+    }
 
     // Moves the slots from `at` on to the end of another node.
     void give(size_t at, Node& other) {
-      other.size = std::copy(storage + at, storage + size, other.storage + other.size) - other.storage;
+      other.size =
+          std::copy(storage + at, storage + size, other.storage + other.size) - other.storage;
       size = at;
     }
 
@@ -109,7 +114,9 @@ class RankedTree {
 
   static Leaf& leaf(const Link& link) { return *static_cast<Leaf*>(link.node); }
   static Branch& branch(const Link& link) { return *static_cast<Branch*>(link.node); }
-  static bool is_full(const Link& link, int height) { return (height == 0 ? leaf(link).size : branch(link).size) == Leaf::kCapacity; }
+  static bool is_full(const Link& link, int height) {
+    return (height == 0 ? leaf(link).size : branch(link).size) == Leaf::kCapacity;
+  }
 
   static Link link_to(Leaf* node) { return {(*node)[0], node, node->size}; }
   static Link link_to(Branch* node) {
@@ -132,7 +139,8 @@ class RankedTree {
   template <typename AnyNode>
   void split(Branch& parent, size_t at, bool appending) {
     auto* upper = make<AnyNode>();
-    static_cast<AnyNode*>(parent[at].node)->give(appending ? AnyNode::kCapacity - 1 : AnyNode::kCapacity / 2, *upper);
+    static_cast<AnyNode*>(parent[at].node)
+        ->give(appending ? AnyNode::kCapacity - 1 : AnyNode::kCapacity / 2, *upper);
     parent.insert(at + 1, link_to(upper));
     parent[at].count -= parent[at + 1].count;
   }
@@ -168,18 +176,24 @@ class RankedTree {
     link.first = parent[0].first;
   }
 
-  static void walk(const Link& link, int height, IndexRange ranks, bool reverse, const auto& visit) {
+  static void walk(const Link& link, int height, IndexRange ranks, bool reverse,
+                   const auto& visit) {
     if (height == 0) {
-      for (size_t i = 0; i < ranks.size(); ++i) visit(leaf(link)[reverse ? ranks.end - 1 - i : ranks.begin + i]);
+      for (size_t i = 0; i < ranks.size(); ++i)
+        visit(leaf(link)[reverse ? ranks.end - 1 - i : ranks.begin + i]);
       return;
     }
     const std::span<const Link> links = branch(link).slots();
     size_t passed = 0;
-    for (size_t i = 0; i < links.size() && passed < (reverse ? link.count - ranks.begin : ranks.end); ++i) {
+    for (size_t i = 0;
+         i < links.size() && passed < (reverse ? link.count - ranks.begin : ranks.end); ++i) {
       const Link& child = links[reverse ? links.size() - 1 - i : i];
       const size_t start = reverse ? link.count - passed - child.count : passed;
-      const auto within = [&](size_t rank) { return std::clamp(rank, start, start + child.count) - start; };
-      if (const IndexRange part{within(ranks.begin), within(ranks.end)}; !part.empty()) walk(child, height - 1, part, reverse, visit);
+      const auto within = [&](size_t rank) {
+        return std::clamp(rank, start, start + child.count) - start;
+      };
+      if (const IndexRange part{within(ranks.begin), within(ranks.end)}; !part.empty())
+        walk(child, height - 1, part, reverse, visit);
       passed += child.count;
     }
   }

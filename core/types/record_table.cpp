@@ -8,7 +8,8 @@ size_t bytes_of(const Record& record) {
 }
 
 HashTable<Record>::Owned make_record(std::string_view key, std::string_view value) {
-  void* memory = allocate(varint_size(key.size()) + varint_size(value.size()) + key.size() + value.size());
+  void* memory =
+      allocate(varint_size(key.size()) + varint_size(value.size()) + key.size() + value.size());
   HashTable<Record>::Owned record(new (memory) Record);
   char* to = store_varint(store_varint(static_cast<char*>(memory), key.size()), value.size());
   value.copy(to + key.copy(to, key.size()), value.size());

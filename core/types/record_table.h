@@ -33,7 +33,9 @@ class RecordTable {
   RecordTable(const RecordTable& other);
 
   const HashTable<Record>& records() const { return records_; }
-  size_t memory_usage() const { return allocation_size(sizeof *this) + records_.memory_usage() + record_bytes_; }
+  size_t memory_usage() const {
+    return allocation_size(sizeof *this) + records_.memory_usage() + record_bytes_;
+  }
 
   struct Stored {
     const Record* record;

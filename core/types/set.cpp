@@ -26,7 +26,8 @@ std::string_view Set::encoding() const {
 size_t Set::memory_usage() const {
   if (table() != nullptr) return table()->memory_usage();
   if (packed() != nullptr) return packed()->memory_usage();
-  return integers() != nullptr ? integers()->memory_usage() : 0;  // A table may have been moved out.
+  return integers() != nullptr ? integers()->memory_usage()
+                               : 0;  // A table may have been moved out.
 }
 
 bool Set::contains(std::string_view member) const {
@@ -37,7 +38,8 @@ bool Set::contains(std::string_view member) const {
 }
 
 void Set::for_each(Visitor visit) const {
-  if (table() != nullptr) return table()->records().for_each([&](const Record& record) { visit(record.key()); });
+  if (table() != nullptr)
+    return table()->records().for_each([&](const Record& record) { visit(record.key()); });
   if (packed() != nullptr) {
     for (const std::string_view member : *packed()) visit(member);
   } else {
@@ -46,7 +48,8 @@ void Set::for_each(Visitor visit) const {
 }
 
 uint64_t Set::scan(uint64_t cursor, size_t count, Visitor visit) const {
-  if (table() != nullptr) return table()->scan(cursor, count, [&](const Record& record) { visit(record.key()); });
+  if (table() != nullptr)
+    return table()->scan(cursor, count, [&](const Record& record) { visit(record.key()); });
   for_each(visit);
   return 0;
 }
@@ -60,8 +63,10 @@ void Set::pick(Random& random, Visitor visit) const {
 bool Set::can_pack(std::string_view member, const PackingLimits& limits) const {
   if (std::cmp_greater_equal(size(), limits.set_max_listpack_entries)) return false;
   size_t longest = member.size();
-  if (integers() != nullptr) for_each([&](std::string_view other) { longest = std::max(longest, other.size()); });
-  return std::cmp_less_equal(longest, limits.set_max_listpack_value) && memory_usage() + longest < Packed::kMaxBytes;
+  if (integers() != nullptr)
+    for_each([&](std::string_view other) { longest = std::max(longest, other.size()); });
+  return std::cmp_less_equal(longest, limits.set_max_listpack_value) &&
+         memory_usage() + longest < Packed::kMaxBytes;
 }
 
 bool Set::add(std::string_view member, const PackingLimits& limits) {

@@ -42,7 +42,9 @@ class Set {
 
   const IntegerSet* integers() const { return std::get_if<IntegerSet>(&members_); }
   const Packed* packed() const { return std::get_if<Packed>(&members_); }
-  RecordTable* table() const { return std::holds_alternative<Table>(members_) ? std::get<Table>(members_).get() : nullptr; }
+  RecordTable* table() const {
+    return std::holds_alternative<Table>(members_) ? std::get<Table>(members_).get() : nullptr;
+  }
 
   bool can_pack(std::string_view member, const PackingLimits& limits) const;
 

@@ -15,7 +15,8 @@ class PackedScore {
   explicit PackedScore(double score) : score_(score) {}
 
   Packed::Item item() {
-    if (std::abs(score_) < 0x1p62 && std::trunc(score_) == score_) return static_cast<int64_t>(score_);
+    if (std::abs(score_) < 0x1p62 && std::trunc(score_) == score_)
+      return static_cast<int64_t>(score_);
     store(bytes_ + 1, score_);
     const size_t zeros = std::countr_zero(std::bit_cast<uint64_t>(score_)) / 8;
     bytes_[zeros] = 'd';
@@ -38,19 +39,24 @@ class PackedScore {
 double score_of(const Record* record) { return load<double>(record->value().data()); }
 
 auto precedes(std::string_view member, double score) {
-  return [=](std::string_view other, double its_score) { return its_score != score ? its_score < score : other < member; };
+  return [=](std::string_view other, double its_score) {
+    return its_score != score ? its_score < score : other < member;
+  };
 }
 
 }  // namespace
 
 struct SortedSet::Large {
   size_t partition_point(const auto& before) const {
-    return order.partition_point([&](const Record* record) { return before(record->key(), score_of(record)); });
+    return order.partition_point(
+        [&](const Record* record) { return before(record->key(), score_of(record)); });
   }
   const Record* store(std::string_view member, double score) {
     return members.put(member, {reinterpret_cast<const char*>(&score), sizeof score}).record;
   }
-  void append(std::string_view member, double score) { order.insert(order.size(), store(member, score)); }
+  void append(std::string_view member, double score) {
+    order.insert(order.size(), store(member, score));
+  }
   bool unlink(std::string_view member) {
     const Record* record = members.records().find(member);
     if (record != nullptr) order.erase(partition_point(precedes(member, score_of(record))));
@@ -78,7 +84,9 @@ SortedSet SortedSet::clone() const {
 size_t SortedSet::size() const { return is_packed() ? packed_.size() / 2 : large_->order.size(); }
 
 size_t SortedSet::memory_usage() const {
-  return is_packed() ? packed_.memory_usage() : large_->members.memory_usage() + sizeof large_->order + large_->order.memory_usage();
+  return is_packed()
+             ? packed_.memory_usage()
+             : large_->members.memory_usage() + sizeof large_->order + large_->order.memory_usage();
 }
 
 std::optional<double> SortedSet::score(std::string_view member) const {
@@ -90,17 +98,23 @@ std::optional<double> SortedSet::score(std::string_view member) const {
   return record != nullptr ? std::optional(score_of(record)) : std::nullopt;
 }
 
-size_t SortedSet::rank(std::string_view member, double score) const { return partition_point(precedes(member, score)); }
+size_t SortedSet::rank(std::string_view member, double score) const {
+  return partition_point(precedes(member, score));
+}
 
 size_t SortedSet::partition_point(FunctionRef<bool(std::string_view, double)> before) const {
   if (!is_packed()) return large_->partition_point(before);
   size_t rank = 0;
-  for (Packed::Iterator at = packed_.begin(); at != packed_.end() && before(*at, PackedScore::read(at.next())); at = at.next(2)) ++rank;
+  for (Packed::Iterator at = packed_.begin();
+       at != packed_.end() && before(*at, PackedScore::read(at.next())); at = at.next(2))
+    ++rank;
   return rank;
 }
 
 void SortedSet::for_each(IndexRange ranks, bool reverse, Visitor visit) const {
-  if (!is_packed()) return large_->order.for_each(ranks, reverse, [&](const Record* record) { visit(record->key(), score_of(record)); });
+  if (!is_packed())
+    return large_->order.for_each(
+        ranks, reverse, [&](const Record* record) { visit(record->key(), score_of(record)); });
   Packed::Iterator at = packed_.at(2 * (reverse ? ranks.end : ranks.begin));
   for (size_t left = ranks.size(); left > 0; --left) {
     if (reverse) at = at.next(-2);
@@ -110,7 +124,9 @@ void SortedSet::for_each(IndexRange ranks, bool reverse, Visitor visit) const {
 }
 
 uint64_t SortedSet::scan(uint64_t cursor, size_t count, Visitor visit) const {
-  if (!is_packed()) return large_->members.scan(cursor, count, [&](const Record& record) { visit(record.key(), score_of(&record)); });
+  if (!is_packed())
+    return large_->members.scan(
+        cursor, count, [&](const Record& record) { visit(record.key(), score_of(&record)); });
   for_each(visit);
   return 0;
 }
@@ -123,7 +139,8 @@ void SortedSet::pick(Random& random, Visitor visit) const {
 bool SortedSet::put(std::string_view member, double score, const PackingLimits& limits) {
   if (is_packed()) {
     const bool existed = erase(member);
-    const bool fits = std::cmp_less(size(), limits.zset_max_listpack_entries) && std::cmp_less_equal(member.size(), limits.zset_max_listpack_value);
+    const bool fits = std::cmp_less(size(), limits.zset_max_listpack_entries) &&
+                      std::cmp_less_equal(member.size(), limits.zset_max_listpack_value);
     if (existed || (fits && packed_.bytes() + member.size() < Packed::kMaxBytes)) {
       packed_.insert(packed_.at(2 * rank(member, score)), {member, PackedScore(score).item()});
       return !existed;
@@ -131,7 +148,8 @@ bool SortedSet::put(std::string_view member, double score, const PackingLimits& 
     unpack();
   }
   const bool existed = large_->unlink(member);
-  large_->order.insert(large_->partition_point(precedes(member, score)), large_->store(member, score));
+  large_->order.insert(large_->partition_point(precedes(member, score)),
+                       large_->store(member, score));
   return !existed;
 }
 
@@ -146,7 +164,8 @@ bool SortedSet::erase(std::string_view member) {
 void SortedSet::erase(IndexRange ranks) {
   if (ranks.empty()) return;
   if (is_packed()) return void(packed_.erase(packed_.at(2 * ranks.begin), 2 * ranks.size()));
-  large_->order.for_each(ranks, false, [&](const Record* record) { large_->members.erase(record->key()); });
+  large_->order.for_each(ranks, false,
+                         [&](const Record* record) { large_->members.erase(record->key()); });
   for (size_t rank = ranks.end; rank > ranks.begin; --rank) large_->order.erase(rank - 1);
 }
 
@@ -165,7 +184,9 @@ void SortedSet::check_invariants() const {
     CHECK(packed_.empty() && large_->members.records().size() == size());
   }
   size_t seen = 0;
-  for_each([&](std::string_view member, double its_score) { CHECK(score(member) == its_score && rank(member, its_score) == seen++); });
+  for_each([&](std::string_view member, double its_score) {
+    CHECK(score(member) == its_score && rank(member, its_score) == seen++);
+  });
 }
 
 }  // namespace roarkv

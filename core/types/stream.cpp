@@ -110,8 +110,10 @@ size_t Stream::trim(const Trim& rule) {
   while (!empty()) {
     const size_t held = blocks_.front().size();
     const size_t excess = size_ - std::min(size_, rule.max_length);
-    const size_t count = std::min(held, std::max(excess, blocks_.front().count_before(rule.min_id)));
-    if (count == 0 || (rule.whole_blocks && (count < held || removed + count > rule.max_removed))) break;
+    const size_t count =
+        std::min(held, std::max(excess, blocks_.front().count_before(rule.min_id)));
+    if (count == 0 || (rule.whole_blocks && (count < held || removed + count > rule.max_removed)))
+      break;
     erase_in_block(blocks_.begin(), 0, count);
     removed += count;
   }
@@ -135,7 +137,9 @@ const ConsumerGroup* Stream::find_group(std::string_view name) const {
   return groups_ == nullptr ? nullptr : groups_->find(name);
 }
 
-ConsumerGroup* Stream::find_group(std::string_view name) { return groups_ == nullptr ? nullptr : groups_->find(name); }
+ConsumerGroup* Stream::find_group(std::string_view name) {
+  return groups_ == nullptr ? nullptr : groups_->find(name);
+}
 
 ConsumerGroup* Stream::add_group(std::string_view name) {
   if (groups_ == nullptr) groups_ = std::make_unique<ConsumerGroups>();
@@ -166,16 +170,19 @@ std::optional<uint64_t> Stream::count_added_up_to(StreamId id) const {
 std::optional<uint64_t> Stream::lag(const ConsumerGroup& group) const {
   if (empty()) return 0;
   if (group.last_delivered < oldest_id() && !has_deletions_from(oldest_id())) return size_;
-  const std::optional<uint64_t> read = group.entries_read && !has_deletions_from(group.last_delivered)
-                                           ? group.entries_read
-                                           : count_added_up_to(group.last_delivered);
+  const std::optional<uint64_t> read =
+      group.entries_read && !has_deletions_from(group.last_delivered)
+          ? group.entries_read
+          : count_added_up_to(group.last_delivered);
   if (!read) return std::nullopt;
   return history_.entries_added - std::min(*read, history_.entries_added);
 }
 
 void Stream::advance(ConsumerGroup& group, StreamId id) const {
-  const bool skipped_nothing = group.last_delivered >= oldest_id() && !has_deletions_from(group.last_delivered);
-  group.entries_read = group.entries_read && skipped_nothing ? *group.entries_read + 1 : count_added_up_to(id);
+  const bool skipped_nothing =
+      group.last_delivered >= oldest_id() && !has_deletions_from(group.last_delivered);
+  group.entries_read =
+      group.entries_read && skipped_nothing ? *group.entries_read + 1 : count_added_up_to(id);
   group.last_delivered = id;
 }
 

@@ -22,7 +22,7 @@ class Stream {
 
   // What the stream remembers of entries that it may no longer hold.
   struct History {
-    StreamId last_id;  // No entry's is higher.
+    StreamId last_id;         // No entry's is higher.
     StreamId max_deleted_id;  // Trimming does not count.
     uint64_t entries_added = 0;
   };
@@ -31,7 +31,7 @@ class Stream {
   struct Trim {
     size_t max_length = SIZE_MAX;
     StreamId min_id;
-    bool whole_blocks = false;  // Stop short rather than cut into a block.
+    bool whole_blocks = false;      // Stop short rather than cut into a block.
     size_t max_removed = SIZE_MAX;  // With whole_blocks.
   };
 

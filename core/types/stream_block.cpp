@@ -19,7 +19,9 @@ struct Head {
   bool own_names;
 };
 
-uint64_t usual_sequence(StreamId previous, uint64_t ms) { return ms == previous.ms ? previous.sequence + 1 : 0; }
+uint64_t usual_sequence(StreamId previous, uint64_t ms) {
+  return ms == previous.ms ? previous.sequence + 1 : 0;
+}
 
 size_t head_size(StreamId previous, StreamId id) {
   const uint64_t step = id.ms - previous.ms;
@@ -40,7 +42,8 @@ Head load_head(const char*& from, StreamId previous) {
   const auto flags = static_cast<uint8_t>(*from++);
   const uint64_t step = flags & kStepMask;
   const uint64_t ms = previous.ms + (step == kStepMask ? load_varint(from) : step);
-  const uint64_t sequence = (flags & kSequenceFollows) != 0 ? load_varint(from) : usual_sequence(previous, ms);
+  const uint64_t sequence =
+      (flags & kSequenceFollows) != 0 ? load_varint(from) : usual_sequence(previous, ms);
   return {{ms, sequence}, (flags & kOwnNames) != 0};
 }
 
@@ -51,7 +54,9 @@ char* store_text(char* to, std::string_view text) {
   return to + text.copy(to, text.size());
 }
 
-std::string_view take_text(const char*& from, uint64_t tag) { return {std::exchange(from, from + tag / 2), tag / 2}; }
+std::string_view take_text(const char*& from, uint64_t tag) {
+  return {std::exchange(from, from + tag / 2), tag / 2};
+}
 
 std::string_view load_text(const char*& from) {
   const uint64_t tag = load_varint(from);
@@ -120,7 +125,8 @@ size_t StreamEntry::field_count() const {
   return load_varint(names);
 }
 
-void StreamEntry::for_each_field(FunctionRef<void(std::string_view, std::string_view)> visit) const {
+void StreamEntry::for_each_field(
+    FunctionRef<void(std::string_view, std::string_view)> visit) const {
   const char* names = names_;
   const char* values = values_;
   for (size_t left = load_varint(names); left > 0; --left) {
@@ -162,7 +168,8 @@ StreamBlock::StreamBlock(StreamId id, StreamFields fields) {
   set_capacity(entries_at + head_size({}, id) + max_values_size(fields));
   header_->count = 0;
   header_->entries_at = entries_at;
-  finish_entry(store_head(store_names(bytes() + sizeof(Header), fields), {}, {id, false}), id, fields);
+  finish_entry(store_head(store_names(bytes() + sizeof(Header), fields), {}, {id, false}), id,
+               fields);
 }
 
 StreamBlock StreamBlock::clone() const {
@@ -187,11 +194,13 @@ size_t StreamBlock::count_before(StreamId id) const {
 bool StreamBlock::append(StreamId id, StreamFields fields, const PackingLimits& limits) {
   if (size() >= limit_or_ceiling(limits.stream_node_max_entries)) return false;
   const bool own_names = !has_names(fields, shared_names());
-  const size_t needed = header_->used + head_size(last_id(), id) + (own_names ? names_size(fields) : 0) +
-                        max_values_size(fields);
+  const size_t needed = header_->used + head_size(last_id(), id) +
+                        (own_names ? names_size(fields) : 0) + max_values_size(fields);
   // Names that fill a block by themselves are still worth sharing.
-  const size_t room_for_sharing = own_names ? 0 : size_t{2} * (header_->entries_at - sizeof(Header));
-  if (needed > std::max(limit_or_ceiling(limits.stream_node_max_bytes), room_for_sharing)) return false;
+  const size_t room_for_sharing =
+      own_names ? 0 : size_t{2} * (header_->entries_at - sizeof(Header));
+  if (needed > std::max(limit_or_ceiling(limits.stream_node_max_bytes), room_for_sharing))
+    return false;
 
   if (needed > header_->capacity) set_capacity(needed);
   char* to = store_head(bytes() + header_->used, last_id(), {id, own_names});

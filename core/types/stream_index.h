@@ -16,7 +16,8 @@ inline StreamId id_of(StreamId id) { return id; }
 
 // What std::map allocates for one element.
 template <typename Map>
-constexpr size_t kMapNodeSize = allocation_size(4 * sizeof(void*) + sizeof(typename Map::value_type));
+constexpr size_t kMapNodeSize =
+    allocation_size(4 * sizeof(void*) + sizeof(typename Map::value_type));
 
 // Items in the order of their distinct id_of(item): a tree of short sorted arrays, so that an item
 // costs little more than its own size. Lookups and changes take O(log n), and a change invalidates
@@ -44,7 +45,8 @@ class StreamIndex {
    private:
     friend class StreamIndex;
 
-    Iterator(typename Leaves::const_iterator leaf, size_t position) : leaf_(leaf), position_(position) {}
+    Iterator(typename Leaves::const_iterator leaf, size_t position)
+        : leaf_(leaf), position_(position) {}
     Iterator normalized() const {
       return position_ < leaf_->second.size() ? *this : Iterator(std::next(leaf_), 0);
     }
@@ -149,7 +151,8 @@ class StreamIndex {
 
   // Moves the first `count` items to a new leaf.
   void split(Leaf& items, size_t count) {
-    Leaf lower(std::make_move_iterator(items.begin()), std::make_move_iterator(items.begin() + count));
+    Leaf lower(std::make_move_iterator(items.begin()),
+               std::make_move_iterator(items.begin() + count));
     items.erase(items.begin(), items.begin() + count);
     const StreamId bound = id_of(lower.back());
     add_leaf(bound, std::move(lower));

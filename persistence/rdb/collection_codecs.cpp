@@ -12,11 +12,14 @@ using enum Encoding;
 constexpr Error kRepeated{"a member is repeated"};
 
 // Reads a string that holds a packed sequence, and passes its elements on `stride` at a time.
-Status read_packed(Reader& in, Encoding encoding, size_t stride, FunctionRef<Status(const Element*)> take) {
-  const bool ziplist = encoding == kListZiplist || encoding == kListQuicklist || encoding == kSortedSetZiplist || encoding == kHashZiplist;
+Status read_packed(Reader& in, Encoding encoding, size_t stride,
+                   FunctionRef<Status(const Element*)> take) {
+  const bool ziplist = encoding == kListZiplist || encoding == kListQuicklist ||
+                       encoding == kSortedSetZiplist || encoding == kHashZiplist;
   const auto parse = ziplist ? parse_ziplist : parse_listpack;
   std::string scratch;
-  const Elements elements = TRY((encoding == kSetIntset ? parse_intset : parse)(TRY(in.string(scratch))));
+  const Elements elements =
+      TRY((encoding == kSetIntset ? parse_intset : parse)(TRY(in.string(scratch))));
   if (elements.size() % stride != 0) return Error{"a packed sequence ends too soon"};
   for (size_t at = 0; at < elements.size(); at += stride) TRY(take(&elements[at]));
   return {};
@@ -43,7 +46,8 @@ Result<List> read_list(Reader& in, Encoding encoding, const PackingLimits& limit
     const uint64_t kind = encoding == kListQuicklist2 ? TRY(in.length()) : kPackedNode;
     if (encoding == kList || kind == kPlainNode) return append(TRY(in.string(scratch)));
     if (kind != kPackedNode) return Error{"a list's node is of an unknown kind"};
-    return read_packed(in, encoding, 1, [&](const Element* element) { return append(element->text()); });
+    return read_packed(in, encoding, 1,
+                       [&](const Element* element) { return append(element->text()); });
   };
   TRY(encoding == kListZiplist ? read_node() : read_each(in, read_node));
   return list;
@@ -52,7 +56,9 @@ Result<List> read_list(Reader& in, Encoding encoding, const PackingLimits& limit
 Result<Set> read_set(Reader& in, Encoding encoding, const PackingLimits& limits) {
   Set set;
   std::string scratch;
-  const auto add = [&](std::string_view member) { return set.add(member, limits) ? Status() : kRepeated; };
+  const auto add = [&](std::string_view member) {
+    return set.add(member, limits) ? Status() : kRepeated;
+  };
   if (encoding == kSet) {
     TRY(read_each(in, [&]() -> Status { return add(TRY(in.string(scratch))); }));
   } else {
@@ -74,17 +80,21 @@ Result<SortedSet> read_sorted_set(Reader& in, Encoding encoding, const PackingLi
       return add(member, TRY(encoding == kSortedSet ? in.fixed<double>() : in.text_double()));
     }));
   } else {
-    TRY(read_packed(in, encoding, 2, [&](const Element* pair) { return add(pair[0].text(), parse_double(pair[1].text()).value_or(NAN)); }));
+    TRY(read_packed(in, encoding, 2, [&](const Element* pair) {
+      return add(pair[0].text(), parse_double(pair[1].text()).value_or(NAN));
+    }));
   }
   return set;
 }
 
 Result<Hash> read_hash(Reader& in, Encoding encoding, const PackingLimits& limits) {
   Hash hash;
-  const auto add = [&](std::string_view field, std::string_view value, __int128_t deadline) -> Status {
+  const auto add = [&](std::string_view field, std::string_view value,
+                       __int128_t deadline) -> Status {
     constexpr Time kLatestExact = Time{1} << 53;
     if (!hash.put(field, value, limits)) return kRepeated;
-    if (deadline < -1 || deadline > kLatestExact) return Error{"a field's deadline is out of range"};
+    if (deadline < -1 || deadline > kLatestExact)
+      return Error{"a field's deadline is out of range"};
     if (deadline > 0) hash.set_deadline(field, static_cast<Time>(deadline));
     return {};
   };

@@ -21,7 +21,8 @@ Result<Entry::Ptr> restore_payload(std::string_view payload, std::string_view ke
   const std::string_view summed = payload.substr(0, payload.size() - sizeof(uint64_t));
   const std::string_view value = summed.substr(0, summed.size() - sizeof(uint16_t));
   const int version = load<uint16_t>(value.end());
-  if (!is_known_version(version) || load<uint64_t>(summed.end()) != crc64(summed)) return kBadFooter;
+  if (!is_known_version(version) || load<uint64_t>(summed.end()) != crc64(summed))
+    return kBadFooter;
   if (value.empty()) return kBadValue;
 
   Reader in(value.substr(1));

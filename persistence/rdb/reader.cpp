@@ -1,8 +1,8 @@
 #include "persistence/rdb/reader.h"
 
-#include <lzf.h>
-
 #include <cmath>
+
+#include <lzf.h>
 
 #include "core/base/text.h"
 

@@ -14,7 +14,8 @@ Result<Bitmap> read_tagged(Reader& in) {
   const uint8_t tag = TRY(bytes.fixed<uint8_t>());
   if (tag == kPortableTag) return kPortableFormat.read(bytes.rest(), Width::k32);
   const uint64_t count = TRY(bytes.fixed<uint32_t>());
-  if (tag != kValuesTag || bytes.rest().size() != count * sizeof(uint32_t)) return Error{"a bitmap is malformed"};
+  if (tag != kValuesTag || bytes.rest().size() != count * sizeof(uint32_t))
+    return Error{"a bitmap is malformed"};
   std::vector<uint64_t> ids(count);
   for (uint64_t& id : ids) id = TRY(bytes.fixed<uint32_t>());
   return Bitmap::of(std::move(ids));
@@ -49,7 +50,8 @@ Result<IntegerIndex> read_integer_index(Reader& in) {
   Bitmap ids = TRY(read_tagged(in));
   const auto read_subset = [&]() -> Result<Bitmap> {
     Bitmap subset = TRY(read_tagged(in));
-    if (count_common(subset, ids) != subset.cardinality()) return Error{"an integer index has bits for an id with no value"};
+    if (count_common(subset, ids) != subset.cardinality())
+      return Error{"an integer index has bits for an id with no value"};
     return subset;
   };
   Bitmap negative = TRY(read_subset());
@@ -60,7 +62,9 @@ Result<IntegerIndex> read_integer_index(Reader& in) {
 
 void write(Writer& out, const Bitmap32& bitmap) { write_tagged(out, bitmap); }
 
-void write(Writer& out, const Bitmap64& bitmap) { out.module_string(kPortableFormat.to_string(bitmap, Width::k64)); }
+void write(Writer& out, const Bitmap64& bitmap) {
+  out.module_string(kPortableFormat.to_string(bitmap, Width::k64));
+}
 
 void write(Writer& out, const IntegerIndex& index) {
   out.module_unsigned(index.slices().size());

@@ -58,7 +58,9 @@ class NodeReader {
       TRY(read_fields((flags & kSameFields) != 0 ? std::optional(names) : std::nullopt));
       TRY(integer());
       if ((flags & kDeleted) != 0) continue;
-      if (id <= stream.history().last_id || fields_.empty() || StreamBlock::size_of(fields_) > StreamBlock::kMaxEntrySize) return kMalformed;
+      if (id <= stream.history().last_id || fields_.empty() ||
+          StreamBlock::size_of(fields_) > StreamBlock::kMaxEntrySize)
+        return kMalformed;
       stream.append(id, fields_, limits);
     }
     return std::cmp_equal(stream.size() - size_before, live) ? Status() : kMalformed;
@@ -85,14 +87,17 @@ class NodeReader {
   std::vector<std::string_view> fields_;
 };
 
-Status read_consumers(Reader& in, Encoding encoding, ConsumerGroup& group, std::map<StreamId, PendingEntry>& unowned) {
+Status read_consumers(Reader& in, Encoding encoding, ConsumerGroup& group,
+                      std::map<StreamId, PendingEntry>& unowned) {
   std::string scratch;
   for (uint64_t left = TRY(in.count()); left > 0; --left) {
     const std::string_view name = TRY(in.string(scratch));
     if (group.find_consumer(name) != nullptr) return kMalformed;
     Consumer& consumer = group.add_consumer(name);
     consumer.seen_at = std::max<Time>(TRY(in.fixed<Time>()), 0);
-    consumer.active_at = encoding >= kStream3 ? std::max(TRY(in.fixed<Time>()), Consumer::kNeverActive) : consumer.seen_at;
+    consumer.active_at = encoding >= kStream3
+                             ? std::max(TRY(in.fixed<Time>()), Consumer::kNeverActive)
+                             : consumer.seen_at;
     for (uint64_t owed = TRY(in.count()); owed > 0; --owed) {
       const auto node = unowned.extract(TRY(read_raw_id(in)));
       if (node.empty()) return kMalformed;
@@ -121,7 +126,8 @@ Status read_group(Reader& in, Encoding encoding, Stream& stream) {
     if (!unowned.emplace(entry.id, entry).second) return kMalformed;
   }
   TRY(read_consumers(in, encoding, *group, unowned));
-  if (encoding >= kStream5 && TRY(in.length()) != 0) return Error{"entries released by XNACK are not supported"};
+  if (encoding >= kStream5 && TRY(in.length()) != 0)
+    return Error{"entries released by XNACK are not supported"};
   return unowned.empty() ? Status() : kMalformed;
 }
 
@@ -189,7 +195,8 @@ Encoding oldest_encoding(const Stream& stream) {
       if (consumer.active_at != consumer.seen_at) return kStream3;
     }
   }
-  const bool lost_nothing = stream.history().entries_added == stream.size() && stream.history().max_deleted_id == StreamId();
+  const bool lost_nothing = stream.history().entries_added == stream.size() &&
+                            stream.history().max_deleted_id == StreamId();
   return lost_nothing && stream.groups().size() == 0 ? kStream : kStream2;
 }
 
@@ -207,7 +214,8 @@ Result<Stream> read_stream(Reader& in, Encoding encoding, const PackingLimits& l
   }
   Stream::History history{.entries_added = TRY(in.length())};
   history.last_id = TRY(read_id(in));
-  if (history.entries_added != stream.size() || history.last_id < stream.newest_id()) return kMalformed;
+  if (history.entries_added != stream.size() || history.last_id < stream.newest_id())
+    return kMalformed;
   if (encoding != kStream) {
     TRY(read_id(in));  // The first entry's.
     history.max_deleted_id = TRY(read_id(in));

@@ -1,9 +1,9 @@
 #include "persistence/rdb/writer.h"
 
-#include <lzf.h>
-
 #include <algorithm>
 #include <utility>
+
+#include <lzf.h>
 
 #include "core/base/text.h"
 

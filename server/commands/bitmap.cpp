@@ -11,14 +11,16 @@ constexpr Error kBadOffset{"bit offset is not an integer or out of range"};
 Result<uint64_t> next_offset(Call& call, int field_width = 0) {
   std::string_view text = TRY(call.args.next());
   const bool in_fields = field_width != 0 && text.starts_with('#');
-  const __int128_t offset = __int128_t{TRY(to_integer(text.substr(in_fields), kBadOffset))} * (in_fields ? field_width : 1);
+  const __int128_t offset = __int128_t{TRY(to_integer(text.substr(in_fields), kBadOffset))} *
+                            (in_fields ? field_width : 1);
   if (offset < 0 || offset / 8 >= call.max_string_size()) return kBadOffset;
   return static_cast<uint64_t>(offset);
 }
 
 Status setbit(Call& call) {
   const uint64_t offset = TRY(next_offset(call));
-  const bool value = TRY(call.args.next_integer(0, 1, {"bit is not an integer or out of range"})) != 0;
+  const bool value =
+      TRY(call.args.next_integer(0, 1, {"bit is not an integer or out of range"})) != 0;
   const Db::OpenString string = TRY(call.db.edit_string(call.key(), offset / 8 + 1, "setbit"));
   const bool old = set_bit(string, offset, value);
   if (old == value && !string.grew) call.db.unchanged();
@@ -47,7 +49,8 @@ Status bitcount(Call& call) {
   const int64_t stop = whole ? -1 : TRY(call.args.next_integer());
   const size_t unit = TRY(parse_unit(call.args));
   const std::string_view bytes = TRY(call.db.find_string(call.key())).value_or("");
-  return call.reply.integer(count_bits(bytes, scale(resolve_string_range(start, stop, 8 * bytes.size() / unit), unit)));
+  return call.reply.integer(
+      count_bits(bytes, scale(resolve_string_range(start, stop, 8 * bytes.size() / unit), unit)));
 }
 
 Status bitpos(Call& call) {
@@ -63,7 +66,8 @@ Status bitpos(Call& call) {
   const std::optional<std::string_view> bytes = TRY(call.db.find_string(call.key()));
   if (!bytes) return call.reply.integer(-value);
   const IndexRange bits = scale(resolve_clamped_range(start, stop, 8 * bytes->size() / unit), unit);
-  if (const std::optional<uint64_t> found = find_bit(*bytes, bits, value != 0)) return call.reply.integer(*found);
+  if (const std::optional<uint64_t> found = find_bit(*bytes, bits, value != 0))
+    return call.reply.integer(*found);
   // With no stop, the string goes on in clear bits.
   return call.reply.integer(value == 0 && !bounded && !bits.empty() ? bits.end : -1);
 }
@@ -72,12 +76,14 @@ Status bitop(Call& call) {
   const std::optional<BitOp> op = parse_bit_op(call.args.take());
   if (!op) return kSyntaxError;
   const std::string_view destination = call.args.take();
-  if (op == BitOp::kNot && call.args.left() != 1) return Error{"BITOP NOT must be called with a single source key."};
+  if (op == BitOp::kNot && call.args.left() != 1)
+    return Error{"BITOP NOT must be called with a single source key."};
   if ((op == BitOp::kDiff || op == BitOp::kDiff1 || op == BitOp::kAndOr) && call.args.left() < 2) {
     return fail("BITOP {} must be called with at least two source keys.", to_upper(call.args[1]));
   }
   std::vector<std::string_view> sources;
-  for (const std::string_view key : call.args.rest()) sources.push_back(TRY(call.db.find_string(key)).value_or(""));
+  for (const std::string_view key : call.args.rest())
+    sources.push_back(TRY(call.db.find_string(key)).value_or(""));
   const size_t size = std::ranges::max(sources, {}, &std::string_view::size).size();
   if (size == 0) {
     call.db.erase(destination);
@@ -101,11 +107,15 @@ struct FieldStep {
 Result<BitField> next_field(Call& call) {
   const std::string_view type = call.args.take();
   const bool is_signed = type.starts_with('i');
-  const int64_t width = is_signed || type.starts_with('u') ? parse_integer(type.substr(1)).value_or(0) : 0;
+  const int64_t width =
+      is_signed || type.starts_with('u') ? parse_integer(type.substr(1)).value_or(0) : 0;
   if (width < 1 || width > (is_signed ? 64 : 63)) {
-    return Error{"Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 is."};
+    return Error{
+        "Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 "
+        "is."};
   }
-  return BitField{is_signed, static_cast<int>(width), TRY(next_offset(call, static_cast<int>(width)))};
+  return BitField{is_signed, static_cast<int>(width),
+                  TRY(next_offset(call, static_cast<int>(width)))};
 }
 
 Result<BitField::Overflow> next_overflow(Args& args) {
@@ -133,7 +143,8 @@ Result<std::vector<FieldStep>> parse_steps(Call& call) {
       return kSyntaxError;
     }
     const BitField field = TRY(next_field(call));
-    steps.push_back({kind, field, overflow, kind == FieldStep::kGet ? 0 : TRY(args.next_integer())});
+    steps.push_back(
+        {kind, field, overflow, kind == FieldStep::kGet ? 0 : TRY(args.next_integer())});
   }
   return steps;
 }
@@ -142,7 +153,8 @@ Result<std::vector<FieldStep>> parse_steps(Call& call) {
 bool apply_step(const FieldStep& step, std::span<char> bytes, Reply& reply) {
   const int64_t old = step.field.get({bytes.data(), bytes.size()});
   __int128_t wanted = __int128_t{old} + step.operand;
-  if (step.kind == FieldStep::kSet) wanted = step.field.is_signed ? __int128_t{step.operand} : static_cast<uint64_t>(step.operand);
+  if (step.kind == FieldStep::kSet)
+    wanted = step.field.is_signed ? __int128_t{step.operand} : static_cast<uint64_t>(step.operand);
   const std::optional<int64_t> value = step.field.fit(wanted, step.overflow);
   value ? reply.integer(step.kind == FieldStep::kSet ? old : *value) : reply.null();
   if (value.value_or(old) == old) return false;
@@ -171,13 +183,56 @@ Status bitfield(Call& call) {
 }
 
 constexpr Command kCommands[] = {
-    {.name = "setbit", .arity = 4, .flags = kWrite | kGrows, .keys = kFirstKey, .run = setbit, .syntax = "key offset value", .summary = "Sets or clears one bit of a string, and returns what it was."},
-    {.name = "getbit", .arity = 3, .flags = kRead | kFast, .keys = kFirstKey, .run = getbit, .syntax = "key offset", .summary = "Returns one bit of a string."},
-    {.name = "bitcount", .arity = -2, .flags = kRead, .keys = kFirstKey, .run = bitcount, .syntax = "key [start end [BYTE | BIT]]", .summary = "Counts the set bits of a string."},
-    {.name = "bitpos", .arity = -3, .flags = kRead, .keys = kFirstKey, .run = bitpos, .syntax = "key bit [start [end [BYTE | BIT]]]", .summary = "Finds the first set or clear bit of a string."},
-    {.name = "bitop", .arity = -4, .flags = kWrite | kGrows, .keys = {.first = 2, .last = -1}, .run = bitop, .syntax = "<AND | OR | XOR | NOT | DIFF | DIFF1 | ANDOR | ONE> destination key [key ...]", .summary = "Combines strings bit by bit, and stores the result."},
-    {.name = "bitfield", .arity = -2, .flags = kWrite | kGrows, .keys = kFirstKey, .run = bitfield, .syntax = "key [<GET type offset | SET type offset value | INCRBY type offset increment | OVERFLOW <WRAP | SAT | FAIL>> ...]", .summary = "Reads and changes integers at any bits of a string."},
-    {.name = "bitfield_ro", .arity = -2, .flags = kRead | kFast, .keys = kFirstKey, .run = bitfield, .syntax = "key [GET type offset ...]", .summary = "Reads integers at any bits of a string."},
+    {.name = "setbit",
+     .arity = 4,
+     .flags = kWrite | kGrows,
+     .keys = kFirstKey,
+     .run = setbit,
+     .syntax = "key offset value",
+     .summary = "Sets or clears one bit of a string, and returns what it was."},
+    {.name = "getbit",
+     .arity = 3,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = getbit,
+     .syntax = "key offset",
+     .summary = "Returns one bit of a string."},
+    {.name = "bitcount",
+     .arity = -2,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = bitcount,
+     .syntax = "key [start end [BYTE | BIT]]",
+     .summary = "Counts the set bits of a string."},
+    {.name = "bitpos",
+     .arity = -3,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = bitpos,
+     .syntax = "key bit [start [end [BYTE | BIT]]]",
+     .summary = "Finds the first set or clear bit of a string."},
+    {.name = "bitop",
+     .arity = -4,
+     .flags = kWrite | kGrows,
+     .keys = {.first = 2, .last = -1},
+     .run = bitop,
+     .syntax = "<AND | OR | XOR | NOT | DIFF | DIFF1 | ANDOR | ONE> destination key [key ...]",
+     .summary = "Combines strings bit by bit, and stores the result."},
+    {.name = "bitfield",
+     .arity = -2,
+     .flags = kWrite | kGrows,
+     .keys = kFirstKey,
+     .run = bitfield,
+     .syntax = "key [<GET type offset | SET type offset value | INCRBY type offset increment | "
+               "OVERFLOW <WRAP | SAT | FAIL>> ...]",
+     .summary = "Reads and changes integers at any bits of a string."},
+    {.name = "bitfield_ro",
+     .arity = -2,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = bitfield,
+     .syntax = "key [GET type offset ...]",
+     .summary = "Reads integers at any bits of a string."},
 };
 
 }  // namespace

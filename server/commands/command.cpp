@@ -22,14 +22,18 @@ Commands top_level(const Call& call) {
 Commands requested(const Call& call) {
   if (call.args.done()) return top_level(call);
   Commands commands;
-  for (const std::string_view name : call.args.rest()) commands.push_back(call.node().commands.find(name));
+  for (const std::string_view name : call.args.rest())
+    commands.push_back(call.node().commands.find(name));
   return commands;
 }
 
 void reply_flags(const KnownCommand& command, Reply& reply) {
   constexpr std::pair<uint32_t, std::string_view> kNames[] = {
-      {kWrite, "write"}, {kRead, "readonly"}, {kGrows, "denyoom"}, {kAdmin, "admin"}, {kNotInScript, "noscript"}, {kBlocking, "blocking"},
-      {kWhileLoading, "loading"}, {kFast, "fast"}, {kBeforeAuth, "no_auth"}, {kNotInMulti, "no_multi"}};
+      {kWrite, "write"},          {kRead, "readonly"},
+      {kGrows, "denyoom"},        {kAdmin, "admin"},
+      {kNotInScript, "noscript"}, {kBlocking, "blocking"},
+      {kWhileLoading, "loading"}, {kFast, "fast"},
+      {kBeforeAuth, "no_auth"},   {kNotInMulti, "no_multi"}};
   std::vector<std::string_view> names;
   for (const auto& [flag, name] : kNames) {
     if (command.is(flag)) names.push_back(name);
@@ -67,14 +71,19 @@ void reply_key_specs(const KnownCommand& command, Reply& reply) {
     reply.map(3);
     reply.bulk("flags");
     reply_key_flags(command, reply);
-    reply_search(reply, "begin_search", start != 0 ? "index" : "unknown", start != 0 ? Numbers{{"index", start}} : Numbers());
+    reply_search(reply, "begin_search", start != 0 ? "index" : "unknown",
+                 start != 0 ? Numbers{{"index", start}} : Numbers());
     reply_search(reply, "find_keys", type, numbers);
   };
   reply.set((keys.first != 0) + (keys.count_at != 0) + (keys.find != nullptr));
   if (keys.first != 0) {
-    spec(keys.first, "range", {{"lastkey", keys.last < 0 ? keys.last : keys.last - keys.first}, {"keystep", keys.step}, {"limit", 0}});
+    spec(keys.first, "range",
+         {{"lastkey", keys.last < 0 ? keys.last : keys.last - keys.first},
+          {"keystep", keys.step},
+          {"limit", 0}});
   }
-  if (keys.count_at != 0) spec(keys.count_at, "keynum", {{"keynumidx", 0}, {"firstkey", 1}, {"keystep", 1}});
+  if (keys.count_at != 0)
+    spec(keys.count_at, "keynum", {{"keynumidx", 0}, {"firstkey", 1}, {"keystep", 1}});
   if (keys.find != nullptr) spec(0, "unknown", {});
 }
 
@@ -107,7 +116,9 @@ void reply_docs(Commands commands, Reply& reply) {
   for (const KnownCommand* command : commands) {
     reply.bulk(command->name);
     reply.map(2 + !command->syntax.empty() + !command->subcommands.empty());
-    for (const std::string_view text : {std::string_view("summary"), command->summary, std::string_view("group"), command->group}) reply.bulk(text);
+    for (const std::string_view text :
+         {std::string_view("summary"), command->summary, std::string_view("group"), command->group})
+      reply.bulk(text);
     if (!command->syntax.empty()) {
       reply.bulk("arguments");
       describe_arguments(command->syntax, reply);
@@ -138,7 +149,9 @@ Status command_list(Call& call) {
     if (call.args.accept("PATTERN")) {
       wanted = [value](const KnownCommand& command) { return glob_matches(value, command.name); };
     } else if (call.args.accept("ACLCAT")) {
-      wanted = [value](const KnownCommand& command) { return std::ranges::count(categories_of(command), value) != 0; };
+      wanted = [value](const KnownCommand& command) {
+        return std::ranges::count(categories_of(command), value) != 0;
+      };
     } else if (call.args.accept("MODULE")) {
       wanted = [](const KnownCommand&) { return false; };
     }
@@ -160,7 +173,8 @@ Status command_getkeys(Call& call) {
   const KnownCommand* command = table.resolve(argv);
   if (command == nullptr) return Error{"Invalid number of arguments specified for command"};
   const Keys& keys = command->keys;
-  if (keys.first == 0 && keys.count_at == 0 && keys.find == nullptr) return Error{"The command has no key arguments"};
+  if (keys.first == 0 && keys.count_at == 0 && keys.find == nullptr)
+    return Error{"The command has no key arguments"};
   const size_t start = call.reply.position();
   size_t count = 0;
   keys.for_each(argv, [&](size_t position) {
@@ -169,18 +183,52 @@ Status command_getkeys(Call& call) {
     if (kWithFlags) reply_key_flags(*command, call.reply);
     ++count;
   });
-  if (count == 0 && command->group != "scripting") return Error{"Invalid arguments specified for command"};
+  if (count == 0 && command->group != "scripting")
+    return Error{"Invalid arguments specified for command"};
   return call.reply.insert(start, &Reply::array, count);
 }
 
 constexpr Command kCommands[] = {
-    {.name = "command", .arity = -1, .flags = kWhileLoading, .run = command_info, .summary = "Describes every command."},
-    {.name = "command|count", .arity = 2, .flags = kWhileLoading, .run = command_count, .summary = "Counts the commands."},
-    {.name = "command|info", .arity = -2, .flags = kWhileLoading, .run = command_info, .syntax = "[name ...]", .summary = "Returns the arity, flags and key positions of commands."},
-    {.name = "command|docs", .arity = -2, .flags = kWhileLoading, .run = command_docs, .syntax = "[name ...]", .summary = "Returns the summaries and arguments of commands."},
-    {.name = "command|list", .arity = -2, .flags = kWhileLoading, .run = command_list, .syntax = "[FILTERBY <MODULE name | ACLCAT category | PATTERN pattern>]", .summary = "Lists the names of commands."},
-    {.name = "command|getkeys", .arity = -3, .flags = kWhileLoading, .run = command_getkeys<false>, .syntax = "command [argument ...]", .summary = "Picks the keys out of a command's arguments."},
-    {.name = "command|getkeysandflags", .arity = -3, .flags = kWhileLoading, .run = command_getkeys<true>, .syntax = "command [argument ...]", .summary = "Picks the keys out, and says whether the command may change them."},
+    {.name = "command",
+     .arity = -1,
+     .flags = kWhileLoading,
+     .run = command_info,
+     .summary = "Describes every command."},
+    {.name = "command|count",
+     .arity = 2,
+     .flags = kWhileLoading,
+     .run = command_count,
+     .summary = "Counts the commands."},
+    {.name = "command|info",
+     .arity = -2,
+     .flags = kWhileLoading,
+     .run = command_info,
+     .syntax = "[name ...]",
+     .summary = "Returns the arity, flags and key positions of commands."},
+    {.name = "command|docs",
+     .arity = -2,
+     .flags = kWhileLoading,
+     .run = command_docs,
+     .syntax = "[name ...]",
+     .summary = "Returns the summaries and arguments of commands."},
+    {.name = "command|list",
+     .arity = -2,
+     .flags = kWhileLoading,
+     .run = command_list,
+     .syntax = "[FILTERBY <MODULE name | ACLCAT category | PATTERN pattern>]",
+     .summary = "Lists the names of commands."},
+    {.name = "command|getkeys",
+     .arity = -3,
+     .flags = kWhileLoading,
+     .run = command_getkeys<false>,
+     .syntax = "command [argument ...]",
+     .summary = "Picks the keys out of a command's arguments."},
+    {.name = "command|getkeysandflags",
+     .arity = -3,
+     .flags = kWhileLoading,
+     .run = command_getkeys<true>,
+     .syntax = "command [argument ...]",
+     .summary = "Picks the keys out, and says whether the command may change them."},
 };
 
 }  // namespace

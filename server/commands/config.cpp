@@ -15,7 +15,8 @@ Status config_get(Call& call) {
     const std::string lowered = to_lower(pattern);
     for (const Directive& directive : all_directives()) {
       for (const std::string_view name : {directive.name, directive.old_name}) {
-        if (!name.empty() && glob_matches(lowered, name)) found[name] = directive.syntax.format(*settings);
+        if (!name.empty() && glob_matches(lowered, name))
+          found[name] = directive.syntax.format(*settings);
       }
     }
   }
@@ -27,7 +28,8 @@ Status config_get(Call& call) {
   return {};
 }
 
-Status change(const Directive& directive, std::string_view value, const Node& node, Settings& settings) {
+Status change(const Directive& directive, std::string_view value, const Node& node,
+              Settings& settings) {
   if (directive.scope != Directive::kLive) return Error{"can't set immutable config"};
   if (directive.name == "appendonly" && node.loading) return Error{"the data is still loading"};
   return directive.syntax.parse(settings, value);
@@ -42,9 +44,14 @@ Status config_set(Call& call) {
   while (!call.args.done()) {
     const std::string_view name = call.args.take();
     const Directive* directive = find_directive(name);
-    if (directive == nullptr) return fail("Unknown option or number of arguments for CONFIG SET - '{}'", name);
-    const Status changed = seen.insert(directive).second ? change(*directive, call.args.take(), node, settings) : Error{"duplicate parameter"};
-    if (!changed.ok()) return fail("CONFIG SET failed (possibly related to argument '{}') - {}", name, changed.message());
+    if (directive == nullptr)
+      return fail("Unknown option or number of arguments for CONFIG SET - '{}'", name);
+    const Status changed = seen.insert(directive).second
+                               ? change(*directive, call.args.take(), node, settings)
+                               : Error{"duplicate parameter"};
+    if (!changed.ok())
+      return fail("CONFIG SET failed (possibly related to argument '{}') - {}", name,
+                  changed.message());
   }
   node.config.replace(std::move(settings));
   call.executor.refresh_settings();
@@ -56,8 +63,18 @@ constexpr uint32_t kConfiguring = kAdmin | kWhileLoading | kNotInScript;
 
 constexpr Command kCommands[] = {
     {.name = "config", .arity = -2, .summary = "Reads and changes settings."},
-    {.name = "config|get", .arity = -3, .flags = kConfiguring, .run = config_get, .syntax = "pattern [pattern ...]", .summary = "Returns the settings whose names match."},
-    {.name = "config|set", .arity = -4, .flags = kConfiguring | kWholeKeyspace, .run = config_set, .syntax = "name value [name value ...]", .summary = "Changes settings: all of them, or none."},
+    {.name = "config|get",
+     .arity = -3,
+     .flags = kConfiguring,
+     .run = config_get,
+     .syntax = "pattern [pattern ...]",
+     .summary = "Returns the settings whose names match."},
+    {.name = "config|set",
+     .arity = -4,
+     .flags = kConfiguring | kWholeKeyspace,
+     .run = config_set,
+     .syntax = "name value [name value ...]",
+     .summary = "Changes settings: all of them, or none."},
 };
 
 }  // namespace

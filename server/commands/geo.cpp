@@ -10,7 +10,8 @@ using geo::Point;
 Result<Point> next_point(Args& args) {
   const double longitude = TRY(args.next_double());
   const Point point{longitude, TRY(args.next_double())};
-  if (!point.is_valid()) return fail("invalid longitude,latitude pair {:f},{:f}", point.longitude, point.latitude);
+  if (!point.is_valid())
+    return fail("invalid longitude,latitude pair {:f},{:f}", point.longitude, point.latitude);
   return point;
 }
 
@@ -29,13 +30,18 @@ void reply_point(Point point, Reply& reply) {
   reply.real(point.latitude);
 }
 
-Reply::Done reply_distance(double distance, Reply& reply) { return reply.bulk(fmt::format("{:.4f}", distance)); }
+Reply::Done reply_distance(double distance, Reply& reply) {
+  return reply.bulk(fmt::format("{:.4f}", distance));
+}
 
 Status geoadd(Call& call) {
   Args& args = call.args;
   ScoreUpdate update;
-  while (args.accept_flag({{"NX", &update.only_new}, {"XX", &update.only_existing}, {"CH", &update.count_changed}})) {}
-  if (args.done() || args.left() % 3 != 0 || (update.only_new && update.only_existing)) return kSyntaxError;
+  while (args.accept_flag(
+      {{"NX", &update.only_new}, {"XX", &update.only_existing}, {"CH", &update.count_changed}})) {
+  }
+  if (args.done() || args.left() % 3 != 0 || (update.only_new && update.only_existing))
+    return kSyntaxError;
   while (!args.done()) {
     const Point point = TRY(next_point(args));
     update.members.emplace_back(args.take(), point.score());
@@ -49,7 +55,8 @@ Status locate(Call& call) {
   call.reply.array(call.args.left());
   for (const std::string_view member : call.args.rest()) {
     if (const std::optional<double> score = set->score(member)) {
-      kAsHash ? void(call.reply.bulk(Point::of_score(*score).geohash())) : reply_point(Point::of_score(*score), call.reply);
+      kAsHash ? void(call.reply.bulk(Point::of_score(*score).geohash()))
+              : reply_point(Point::of_score(*score), call.reply);
     } else {
       kAsHash ? call.reply.null() : call.reply.null_array();
     }
@@ -124,7 +131,9 @@ class Search {
     std::optional<bool> from_member;
     std::optional<bool> by_box;
     while (!args_.done()) {
-      if (TRY(accept_common_option()) || (destination && args_.accept_flag({{"STOREDIST", &stores_distance_}}))) continue;
+      if (TRY(accept_common_option()) ||
+          (destination && args_.accept_flag({{"STOREDIST", &stores_distance_}})))
+        continue;
       if (from_member != false && args_.left() > 1 && args_.accept("FROMMEMBER")) {
         from_member = true;
         TRY(read_member());
@@ -142,7 +151,8 @@ class Search {
       }
     }
     TRY(refuse_extras("GEOSEARCHSTORE"));
-    if (!from_member) return fail("exactly one of FROMMEMBER or FROMLONLAT can be specified for {}", args_[0]);
+    if (!from_member)
+      return fail("exactly one of FROMMEMBER or FROMLONLAT can be specified for {}", args_[0]);
     if (!by_box) return fail("exactly one of BYRADIUS and BYBOX can be specified for {}", args_[0]);
     return {};
   }
@@ -151,11 +161,14 @@ class Search {
     if (any_ && count_ == SIZE_MAX) return Error{"the ANY argument requires COUNT argument"};
     std::vector<Place> places = find_places();
     if (order_ == 0 && count_ != SIZE_MAX && !any_) order_ = 1;
-    if (order_ != 0) std::ranges::stable_sort(places, {}, [&](const Place& place) { return order_ * place.distance; });
+    if (order_ != 0)
+      std::ranges::stable_sort(places, {},
+                               [&](const Place& place) { return order_ * place.distance; });
     places.resize(std::min(places.size(), count_));
     if (!destination_) return reply_places(places);
     SortedSet result;
-    for (const Place& place : places) result.put(place.member, stores_distance_ ? place.distance : place.score, call_.limits());
+    for (const Place& place : places)
+      result.put(place.member, stores_distance_ ? place.distance : place.score, call_.limits());
     return store_sorted_set(call_, *destination_, std::move(result), event);
   }
 
@@ -185,7 +198,10 @@ class Search {
       if (count <= 0) return Error{"COUNT must be > 0"};
       count_ = count;
     } else {
-      return args_.accept_flag({{"WITHDIST", &with_distance_}, {"WITHHASH", &with_score_}, {"WITHCOORD", &with_point_}, {"ANY", &any_}});
+      return args_.accept_flag({{"WITHDIST", &with_distance_},
+                                {"WITHHASH", &with_score_},
+                                {"WITHCOORD", &with_point_},
+                                {"ANY", &any_}});
     }
     return true;
   }
@@ -193,20 +209,26 @@ class Search {
   int extras() const { return with_distance_ + with_score_ + with_point_; }
 
   Status refuse_extras(std::string_view subject) const {
-    return destination_ && extras() != 0 ? fail("{} is not compatible with WITHDIST, WITHHASH and WITHCOORD options", subject) : Status();
+    return destination_ && extras() != 0
+               ? fail("{} is not compatible with WITHDIST, WITHHASH and WITHCOORD options", subject)
+               : Status();
   }
 
   std::vector<Place> find_places() const {
     constexpr size_t kStep = 256;
     const size_t enough = any_ ? count_ : SIZE_MAX;
-    const auto rank_of = [&](double bound) { return set_.partition_point([&](std::string_view, double score) { return score < bound; }); };
+    const auto rank_of = [&](double bound) {
+      return set_.partition_point([&](std::string_view, double score) { return score < bound; });
+    };
     std::vector<Place> places;
     const auto consider = [&](std::string_view member, double score) {
       const Point point = Point::of_score(score);
-      if (places.size() < enough && shape_.contains(point)) places.push_back({std::string(member), score, distance(shape_.centre, point) / unit_});
+      if (places.size() < enough && shape_.contains(point))
+        places.push_back({std::string(member), score, distance(shape_.centre, point) / unit_});
     };
     for (const auto& [low, high] : shape_.cover()) {
-      for (size_t rank = rank_of(low), end = rank_of(high); rank < end && places.size() < enough; rank += kStep) {
+      for (size_t rank = rank_of(low), end = rank_of(high); rank < end && places.size() < enough;
+           rank += kStep) {
         set_.for_each({rank, std::min(rank + kStep, end)}, false, consider);
       }
     }
@@ -250,8 +272,10 @@ Status georadius(Call& call) {
 }
 
 Status geosearch(Call& call) {
-  const std::optional<std::string_view> destination = call.command.is(kWrite) ? std::optional(call.args.take()) : std::nullopt;
-  Search search(call, *TRY(find_or_empty<SortedSet>(call, destination ? call.args.take() : call.key())));
+  const std::optional<std::string_view> destination =
+      call.command.is(kWrite) ? std::optional(call.args.take()) : std::nullopt;
+  Search search(call,
+                *TRY(find_or_empty<SortedSet>(call, destination ? call.args.take() : call.key())));
   TRY(search.read_search_options(destination));
   return search.run("geosearchstore");
 }
@@ -259,7 +283,9 @@ Status geosearch(Call& call) {
 void find_destination(Argv argv, FunctionRef<void(size_t)> found) {
   size_t destination = 0;
   for (size_t position = 5; position + 1 < argv.size(); ++position) {
-    if (equals_ignoring_case(argv[position], "STORE") || equals_ignoring_case(argv[position], "STOREDIST")) destination = ++position;
+    if (equals_ignoring_case(argv[position], "STORE") ||
+        equals_ignoring_case(argv[position], "STOREDIST"))
+      destination = ++position;
   }
   if (destination != 0) found(destination);
 }
@@ -267,16 +293,84 @@ void find_destination(Argv argv, FunctionRef<void(size_t)> found) {
 constexpr Keys kKeyAndDestination{.first = 1, .find = find_destination};
 
 constexpr Command kCommands[] = {
-    {.name = "geoadd", .arity = -5, .flags = kWrite | kGrows, .keys = kFirstKey, .run = geoadd, .syntax = "key [NX | XX] [CH] longitude latitude member [longitude latitude member ...]", .summary = "Adds places to a sorted set."},
-    {.name = "geopos", .arity = -2, .flags = kRead, .keys = kFirstKey, .run = locate<false>, .syntax = "key [member ...]", .summary = "Returns the longitudes and latitudes of places."},
-    {.name = "geohash", .arity = -2, .flags = kRead, .keys = kFirstKey, .run = locate<true>, .syntax = "key [member ...]", .summary = "Returns the geohashes of places."},
-    {.name = "geodist", .arity = -4, .flags = kRead, .keys = kFirstKey, .run = geodist, .syntax = "key member1 member2 [M | KM | FT | MI]", .summary = "Returns the distance between two places."},
-    {.name = "geosearch", .arity = -7, .flags = kRead, .keys = kFirstKey, .run = geosearch, .syntax = "key <FROMMEMBER member | FROMLONLAT longitude latitude> <BYRADIUS radius unit | BYBOX width height unit> [ASC | DESC] [COUNT count [ANY]] [WITHCOORD] [WITHDIST] [WITHHASH]", .summary = "Returns the places in a circle or a box."},
-    {.name = "geosearchstore", .arity = -8, .flags = kWrite | kGrows, .keys = kTwoKeys, .run = geosearch, .syntax = "destination source <FROMMEMBER member | FROMLONLAT longitude latitude> <BYRADIUS radius unit | BYBOX width height unit> [ASC | DESC] [COUNT count [ANY]] [STOREDIST]", .summary = "Stores what GEOSEARCH returns."},
-    {.name = "georadius", .arity = -6, .flags = kWrite | kGrows, .keys = kKeyAndDestination, .run = georadius<&Search::read_point_and_radius>, .syntax = "key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC] [STORE key | STOREDIST key]", .summary = "Returns or stores the places around a point."},
-    {.name = "georadius_ro", .arity = -6, .flags = kRead, .keys = kFirstKey, .run = georadius<&Search::read_point_and_radius>, .syntax = "key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC]", .summary = "Returns the places around a point."},
-    {.name = "georadiusbymember", .arity = -5, .flags = kWrite | kGrows, .keys = kKeyAndDestination, .run = georadius<&Search::read_member_and_radius>, .syntax = "key member radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC] [STORE key | STOREDIST key]", .summary = "Returns or stores the places around another."},
-    {.name = "georadiusbymember_ro", .arity = -5, .flags = kRead, .keys = kFirstKey, .run = georadius<&Search::read_member_and_radius>, .syntax = "key member radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC]", .summary = "Returns the places around another."},
+    {.name = "geoadd",
+     .arity = -5,
+     .flags = kWrite | kGrows,
+     .keys = kFirstKey,
+     .run = geoadd,
+     .syntax = "key [NX | XX] [CH] longitude latitude member [longitude latitude member ...]",
+     .summary = "Adds places to a sorted set."},
+    {.name = "geopos",
+     .arity = -2,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = locate<false>,
+     .syntax = "key [member ...]",
+     .summary = "Returns the longitudes and latitudes of places."},
+    {.name = "geohash",
+     .arity = -2,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = locate<true>,
+     .syntax = "key [member ...]",
+     .summary = "Returns the geohashes of places."},
+    {.name = "geodist",
+     .arity = -4,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = geodist,
+     .syntax = "key member1 member2 [M | KM | FT | MI]",
+     .summary = "Returns the distance between two places."},
+    {.name = "geosearch",
+     .arity = -7,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = geosearch,
+     .syntax =
+         "key <FROMMEMBER member | FROMLONLAT longitude latitude> <BYRADIUS radius unit | BYBOX "
+         "width height unit> [ASC | DESC] [COUNT count [ANY]] [WITHCOORD] [WITHDIST] [WITHHASH]",
+     .summary = "Returns the places in a circle or a box."},
+    {.name = "geosearchstore",
+     .arity = -8,
+     .flags = kWrite | kGrows,
+     .keys = kTwoKeys,
+     .run = geosearch,
+     .syntax =
+         "destination source <FROMMEMBER member | FROMLONLAT longitude latitude> <BYRADIUS radius "
+         "unit | BYBOX width height unit> [ASC | DESC] [COUNT count [ANY]] [STOREDIST]",
+     .summary = "Stores what GEOSEARCH returns."},
+    {.name = "georadius",
+     .arity = -6,
+     .flags = kWrite | kGrows,
+     .keys = kKeyAndDestination,
+     .run = georadius<&Search::read_point_and_radius>,
+     .syntax = "key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count "
+               "[ANY]] [ASC | DESC] [STORE key | STOREDIST key]",
+     .summary = "Returns or stores the places around a point."},
+    {.name = "georadius_ro",
+     .arity = -6,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = georadius<&Search::read_point_and_radius>,
+     .syntax = "key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count "
+               "[ANY]] [ASC | DESC]",
+     .summary = "Returns the places around a point."},
+    {.name = "georadiusbymember",
+     .arity = -5,
+     .flags = kWrite | kGrows,
+     .keys = kKeyAndDestination,
+     .run = georadius<&Search::read_member_and_radius>,
+     .syntax = "key member radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC "
+               "| DESC] [STORE key | STOREDIST key]",
+     .summary = "Returns or stores the places around another."},
+    {.name = "georadiusbymember_ro",
+     .arity = -5,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = georadius<&Search::read_member_and_radius>,
+     .syntax = "key member radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC "
+               "| DESC]",
+     .summary = "Returns the places around another."},
 };
 
 }  // namespace

@@ -27,14 +27,16 @@ Status hmset(Call& call) {
 }
 
 Status hsetnx(Call& call) {
-  if (TRY(find_or_empty<Hash>(call, call.key()))->contains(call.args[2])) return call.reply.integer(0);
+  if (TRY(find_or_empty<Hash>(call, call.key()))->contains(call.args[2]))
+    return call.reply.integer(0);
   return hset(call);
 }
 
 Status hget(Call& call) {
   const Hash* hash = TRY(find_or_empty<Hash>(call, call.key()));
   for (const std::string_view field : call.args.rest()) {
-    if (!hash->find(field, [&](std::string_view value) { call.reply.bulk(value); })) call.reply.null();
+    if (!hash->find(field, [&](std::string_view value) { call.reply.bulk(value); }))
+      call.reply.null();
   }
   return {};
 }
@@ -44,11 +46,15 @@ Status hmget(Call& call) {
   return hget(call);
 }
 
-Status hexists(Call& call) { return call.reply.integer(TRY(find_or_empty<Hash>(call, call.key()))->contains(call.args[2])); }
+Status hexists(Call& call) {
+  return call.reply.integer(TRY(find_or_empty<Hash>(call, call.key()))->contains(call.args[2]));
+}
 
 Status hstrlen(Call& call) {
   size_t size = 0;
-  TRY(find_or_empty<Hash>(call, call.key()))->find(call.args[2], [&](std::string_view value) { size = value.size(); });
+  TRY(find_or_empty<Hash>(call, call.key()))->find(call.args[2], [&](std::string_view value) {
+    size = value.size();
+  });
   return call.reply.integer(size);
 }
 
@@ -73,7 +79,8 @@ Status hincrby(Call& call) {
   hash->find(field, [&](std::string_view value) { old = parse_integer(value); });
   if (!old) return Error{"hash value is not an integer"};
   int64_t sum = 0;
-  if (__builtin_add_overflow(*old, increment, &sum)) return Error{"increment or decrement would overflow"};
+  if (__builtin_add_overflow(*old, increment, &sum))
+    return Error{"increment or decrement would overflow"};
   hash->put(field, IntegerText(sum), call.limits());
   return call.reply.integer(sum);
 }
@@ -99,7 +106,8 @@ Status hincrbyfloat(Call& call) {
 }
 
 Status hrandfield(Call& call) {
-  return reply_random_members<Hash>(call, "WITHVALUES", [&](std::string_view value) { call.reply.bulk(value); });
+  return reply_random_members<Hash>(call, "WITHVALUES",
+                                    [&](std::string_view value) { call.reply.bulk(value); });
 }
 
 Status hscan(Call& call) {
@@ -115,22 +123,118 @@ Status hscan(Call& call) {
 }
 
 constexpr Command kCommands[] = {
-    {.name = "hset", .arity = -4, .flags = kWrite | kGrows | kFast, .keys = kFirstKey, .run = hset, .syntax = "key field value [field value ...]", .summary = "Sets fields, and counts the new ones."},
-    {.name = "hmset", .arity = -4, .flags = kWrite | kGrows | kFast, .keys = kFirstKey, .run = hmset, .syntax = "key field value [field value ...]", .summary = "Sets fields."},
-    {.name = "hsetnx", .arity = 4, .flags = kWrite | kGrows | kFast, .keys = kFirstKey, .run = hsetnx, .syntax = "key field value", .summary = "Sets a field unless it exists."},
-    {.name = "hget", .arity = 3, .flags = kRead | kFast, .keys = kFirstKey, .run = hget, .syntax = "key field", .summary = "Returns a field's value."},
-    {.name = "hmget", .arity = -3, .flags = kRead | kFast, .keys = kFirstKey, .run = hmget, .syntax = "key field [field ...]", .summary = "Returns the values of several fields."},
-    {.name = "hexists", .arity = 3, .flags = kRead | kFast, .keys = kFirstKey, .run = hexists, .syntax = "key field", .summary = "Tells whether a field exists."},
-    {.name = "hstrlen", .arity = 3, .flags = kRead | kFast, .keys = kFirstKey, .run = hstrlen, .syntax = "key field", .summary = "Returns the length of a field's value."},
-    {.name = "hlen", .arity = 2, .flags = kRead | kFast, .keys = kFirstKey, .run = reply_size<Hash>, .syntax = "key", .summary = "Counts the fields."},
-    {.name = "hdel", .arity = -3, .flags = kWrite | kFast, .keys = kFirstKey, .run = hdel, .syntax = "key field [field ...]", .summary = "Deletes fields."},
-    {.name = "hgetall", .arity = 2, .flags = kRead, .keys = kFirstKey, .run = list_all<true, true>, .syntax = "key", .summary = "Returns every field with its value."},
-    {.name = "hkeys", .arity = 2, .flags = kRead, .keys = kFirstKey, .run = list_all<true, false>, .syntax = "key", .summary = "Returns every field."},
-    {.name = "hvals", .arity = 2, .flags = kRead, .keys = kFirstKey, .run = list_all<false, true>, .syntax = "key", .summary = "Returns every value."},
-    {.name = "hincrby", .arity = 4, .flags = kWrite | kGrows | kFast, .keys = kFirstKey, .run = hincrby, .syntax = "key field increment", .summary = "Adds an integer to a field."},
-    {.name = "hincrbyfloat", .arity = 4, .flags = kWrite | kGrows | kFast, .keys = kFirstKey, .run = hincrbyfloat, .syntax = "key field increment", .summary = "Adds a decimal number to a field."},
-    {.name = "hrandfield", .arity = -2, .flags = kRead, .keys = kFirstKey, .run = hrandfield, .syntax = "key [count [WITHVALUES]]", .summary = "Returns fields at random."},
-    {.name = "hscan", .arity = -3, .flags = kRead, .keys = kFirstKey, .run = hscan, .syntax = "key cursor [MATCH pattern] [COUNT count] [NOVALUES]", .summary = "Returns the fields a few at a time."},
+    {.name = "hset",
+     .arity = -4,
+     .flags = kWrite | kGrows | kFast,
+     .keys = kFirstKey,
+     .run = hset,
+     .syntax = "key field value [field value ...]",
+     .summary = "Sets fields, and counts the new ones."},
+    {.name = "hmset",
+     .arity = -4,
+     .flags = kWrite | kGrows | kFast,
+     .keys = kFirstKey,
+     .run = hmset,
+     .syntax = "key field value [field value ...]",
+     .summary = "Sets fields."},
+    {.name = "hsetnx",
+     .arity = 4,
+     .flags = kWrite | kGrows | kFast,
+     .keys = kFirstKey,
+     .run = hsetnx,
+     .syntax = "key field value",
+     .summary = "Sets a field unless it exists."},
+    {.name = "hget",
+     .arity = 3,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = hget,
+     .syntax = "key field",
+     .summary = "Returns a field's value."},
+    {.name = "hmget",
+     .arity = -3,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = hmget,
+     .syntax = "key field [field ...]",
+     .summary = "Returns the values of several fields."},
+    {.name = "hexists",
+     .arity = 3,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = hexists,
+     .syntax = "key field",
+     .summary = "Tells whether a field exists."},
+    {.name = "hstrlen",
+     .arity = 3,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = hstrlen,
+     .syntax = "key field",
+     .summary = "Returns the length of a field's value."},
+    {.name = "hlen",
+     .arity = 2,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = reply_size<Hash>,
+     .syntax = "key",
+     .summary = "Counts the fields."},
+    {.name = "hdel",
+     .arity = -3,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = hdel,
+     .syntax = "key field [field ...]",
+     .summary = "Deletes fields."},
+    {.name = "hgetall",
+     .arity = 2,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = list_all<true, true>,
+     .syntax = "key",
+     .summary = "Returns every field with its value."},
+    {.name = "hkeys",
+     .arity = 2,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = list_all<true, false>,
+     .syntax = "key",
+     .summary = "Returns every field."},
+    {.name = "hvals",
+     .arity = 2,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = list_all<false, true>,
+     .syntax = "key",
+     .summary = "Returns every value."},
+    {.name = "hincrby",
+     .arity = 4,
+     .flags = kWrite | kGrows | kFast,
+     .keys = kFirstKey,
+     .run = hincrby,
+     .syntax = "key field increment",
+     .summary = "Adds an integer to a field."},
+    {.name = "hincrbyfloat",
+     .arity = 4,
+     .flags = kWrite | kGrows | kFast,
+     .keys = kFirstKey,
+     .run = hincrbyfloat,
+     .syntax = "key field increment",
+     .summary = "Adds a decimal number to a field."},
+    {.name = "hrandfield",
+     .arity = -2,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = hrandfield,
+     .syntax = "key [count [WITHVALUES]]",
+     .summary = "Returns fields at random."},
+    {.name = "hscan",
+     .arity = -3,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = hscan,
+     .syntax = "key cursor [MATCH pattern] [COUNT count] [NOVALUES]",
+     .summary = "Returns the fields a few at a time."},
 };
 
 }  // namespace

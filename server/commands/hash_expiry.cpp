@@ -15,9 +15,12 @@ constexpr int kDeleted = 2;
 
 // `FIELDS count field...`, to the end of the arguments.
 Result<Argv> parse_fields(Args& args) {
-  if (!args.accept("FIELDS")) return Error{"Mandatory argument FIELDS is missing or not at the right position"};
-  const size_t count = TRY(args.next_integer(1, INT64_MAX, {"Number of fields must be a positive integer"}));
-  if (count != args.left()) return Error{"The `numfields` parameter must match the number of arguments"};
+  if (!args.accept("FIELDS"))
+    return Error{"Mandatory argument FIELDS is missing or not at the right position"};
+  const size_t count =
+      TRY(args.next_integer(1, INT64_MAX, {"Number of fields must be a positive integer"}));
+  if (count != args.left())
+    return Error{"The `numfields` parameter must match the number of arguments"};
   return args.rest();
 }
 
@@ -40,8 +43,10 @@ Result<Request> parse_request(Call& call, TimeForm form) {
       if (none + any + later + earlier > 1) return Error{"Multiple condition flags specified"};
     } else if (args.accept("FIELDS")) {
       if (!request.fields.empty()) return Error{"FIELDS keyword specified multiple times"};
-      if (args.left() < 2) return Error{"FIELDS requires at least numfields and one field argument"};
-      const size_t count = TRY(args.next_integer(1, INT32_MAX, {"Parameter `numFields` should be greater than 0"}));
+      if (args.left() < 2)
+        return Error{"FIELDS requires at least numfields and one field argument"};
+      const size_t count =
+          TRY(args.next_integer(1, INT32_MAX, {"Parameter `numFields` should be greater than 0"}));
       if (count > args.left()) return Error{"wrong number of arguments"};
       request.fields = args.take(count);
     } else {
@@ -76,7 +81,9 @@ Status expire(Call& call) {
   } else if (passed) {
     call.log_as({"HDEL", call.key()}, changed);
   } else {
-    call.log_as({"HPEXPIREAT", call.key(), IntegerText(request.deadline), "FIELDS", IntegerText(changed.size())}, changed);
+    call.log_as({"HPEXPIREAT", call.key(), IntegerText(request.deadline), "FIELDS",
+                 IntegerText(changed.size())},
+                changed);
   }
   return {};
 }
@@ -91,7 +98,8 @@ Status show_deadlines(Call& call) {
     if (deadline == kNever) {
       call.reply.integer(hash->contains(field) ? kNoDeadline : kNoSuchField);
     } else {
-      call.reply.integer((deadline - (kForm.relative ? call.db.now() : 0) + kForm.unit - 1) / kForm.unit);
+      call.reply.integer((deadline - (kForm.relative ? call.db.now() : 0) + kForm.unit - 1) /
+                         kForm.unit);
     }
   }
   return {};
@@ -117,15 +125,69 @@ Status persist(Call& call) {
 constexpr std::string_view kFields = "key FIELDS numfields field [field ...]";
 
 constexpr Command kCommands[] = {
-    {.name = "hexpire", .arity = -6, .flags = kWrite | kFast, .keys = kFirstKey, .run = expire<kSeconds>, .syntax = "key seconds [NX | XX | GT | LT] FIELDS numfields field [field ...]", .summary = "Makes fields expire after some seconds."},
-    {.name = "hpexpire", .arity = -6, .flags = kWrite | kFast, .keys = kFirstKey, .run = expire<kMilliseconds>, .syntax = "key milliseconds [NX | XX | GT | LT] FIELDS numfields field [field ...]", .summary = "Makes fields expire after some milliseconds."},
-    {.name = "hexpireat", .arity = -6, .flags = kWrite | kFast, .keys = kFirstKey, .run = expire<kUnixSeconds>, .syntax = "key unix-time-seconds [NX | XX | GT | LT] FIELDS numfields field [field ...]", .summary = "Makes fields expire at a Unix time in seconds."},
-    {.name = "hpexpireat", .arity = -6, .flags = kWrite | kFast, .keys = kFirstKey, .run = expire<kUnixMilliseconds>, .syntax = "key unix-time-milliseconds [NX | XX | GT | LT] FIELDS numfields field [field ...]", .summary = "Makes fields expire at a Unix time in milliseconds."},
-    {.name = "httl", .arity = -5, .flags = kRead | kFast, .keys = kFirstKey, .run = show_deadlines<kSeconds>, .syntax = kFields, .summary = "Returns the seconds that fields have left."},
-    {.name = "hpttl", .arity = -5, .flags = kRead | kFast, .keys = kFirstKey, .run = show_deadlines<kMilliseconds>, .syntax = kFields, .summary = "Returns the milliseconds that fields have left."},
-    {.name = "hexpiretime", .arity = -5, .flags = kRead | kFast, .keys = kFirstKey, .run = show_deadlines<kUnixSeconds>, .syntax = kFields, .summary = "Returns the deadlines of fields as Unix times in seconds."},
-    {.name = "hpexpiretime", .arity = -5, .flags = kRead | kFast, .keys = kFirstKey, .run = show_deadlines<kUnixMilliseconds>, .syntax = kFields, .summary = "Returns the deadlines of fields as Unix times in milliseconds."},
-    {.name = "hpersist", .arity = -5, .flags = kWrite | kFast, .keys = kFirstKey, .run = persist, .syntax = kFields, .summary = "Removes the deadlines of fields."},
+    {.name = "hexpire",
+     .arity = -6,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = expire<kSeconds>,
+     .syntax = "key seconds [NX | XX | GT | LT] FIELDS numfields field [field ...]",
+     .summary = "Makes fields expire after some seconds."},
+    {.name = "hpexpire",
+     .arity = -6,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = expire<kMilliseconds>,
+     .syntax = "key milliseconds [NX | XX | GT | LT] FIELDS numfields field [field ...]",
+     .summary = "Makes fields expire after some milliseconds."},
+    {.name = "hexpireat",
+     .arity = -6,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = expire<kUnixSeconds>,
+     .syntax = "key unix-time-seconds [NX | XX | GT | LT] FIELDS numfields field [field ...]",
+     .summary = "Makes fields expire at a Unix time in seconds."},
+    {.name = "hpexpireat",
+     .arity = -6,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = expire<kUnixMilliseconds>,
+     .syntax = "key unix-time-milliseconds [NX | XX | GT | LT] FIELDS numfields field [field ...]",
+     .summary = "Makes fields expire at a Unix time in milliseconds."},
+    {.name = "httl",
+     .arity = -5,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = show_deadlines<kSeconds>,
+     .syntax = kFields,
+     .summary = "Returns the seconds that fields have left."},
+    {.name = "hpttl",
+     .arity = -5,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = show_deadlines<kMilliseconds>,
+     .syntax = kFields,
+     .summary = "Returns the milliseconds that fields have left."},
+    {.name = "hexpiretime",
+     .arity = -5,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = show_deadlines<kUnixSeconds>,
+     .syntax = kFields,
+     .summary = "Returns the deadlines of fields as Unix times in seconds."},
+    {.name = "hpexpiretime",
+     .arity = -5,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = show_deadlines<kUnixMilliseconds>,
+     .syntax = kFields,
+     .summary = "Returns the deadlines of fields as Unix times in milliseconds."},
+    {.name = "hpersist",
+     .arity = -5,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = persist,
+     .syntax = kFields,
+     .summary = "Removes the deadlines of fields."},
 };
 
 }  // namespace

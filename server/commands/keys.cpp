@@ -74,7 +74,8 @@ Status copy(Call& call) {
   }
   if (from == to && database == call.db.index()) return kSameObject;
   const Entry* source = call.db.find(from);
-  if (source == nullptr || (exists_in(call.db, database, to) && !replace)) return call.reply.integer(0);
+  if (source == nullptr || (exists_in(call.db, database, to) && !replace))
+    return call.reply.integer(0);
   const Visit visit(call.db, database);
   call.db.put(source->clone(to, source->deadline()), "copy_to");
   return call.reply.integer(1);
@@ -83,7 +84,8 @@ Status copy(Call& call) {
 Status move(Call& call) {
   const int database = TRY(next_database(call));
   if (database == call.db.index()) return kSameObject;
-  if (call.db.find(call.key()) == nullptr || exists_in(call.db, database, call.key())) return call.reply.integer(0);
+  if (call.db.find(call.key()) == nullptr || exists_in(call.db, database, call.key()))
+    return call.reply.integer(0);
   Entry::Ptr entry = call.db.take(call.key(), call.key(), "move_from");
   const Visit visit(call.db, database);
   call.db.put(std::move(entry), "move_to");
@@ -114,7 +116,8 @@ Result<RestoreOptions> parse_restore_options(Args& args) {
       if (TRY(args.next_integer()) < 0) return Error{"Invalid IDLETIME value, must be >= 0"};
     } else if (!idle_time && args.accept("FREQ")) {
       frequency = true;
-      if (!std::in_range<uint8_t>(TRY(args.next_integer()))) return Error{"Invalid FREQ value, must be >= 0 and <= 255"};
+      if (!std::in_range<uint8_t>(TRY(args.next_integer())))
+        return Error{"Invalid FREQ value, must be >= 0 and <= 255"};
     } else {
       return kSyntaxError;
     }
@@ -126,7 +129,8 @@ Status restore(Call& call) {
   const std::string_view ttl_text = call.args.take();
   const std::string_view payload = call.args.take();
   const RestoreOptions options = TRY(parse_restore_options(call.args));
-  if (call.db.find(call.key()) != nullptr && !options.replace) return Error{"Target key name already exists.", "BUSYKEY"};
+  if (call.db.find(call.key()) != nullptr && !options.replace)
+    return Error{"Target key name already exists.", "BUSYKEY"};
   const int64_t ttl = TRY(to_integer(ttl_text));
   if (ttl < 0) return Error{"Invalid TTL value, must be >= 0"};
   const Time deadline = ttl == 0 ? kNever : TRY(to_deadline(call, ttl, options.form));
@@ -135,7 +139,8 @@ Status restore(Call& call) {
     if (call.db.erase(call.key())) call.log_as({"DEL", call.key()});
   } else {
     call.db.put(std::move(entry), "restore");
-    call.log_as({"RESTORE", call.key(), IntegerText(ttl == 0 ? 0 : deadline), payload, "REPLACE", "ABSTTL"});
+    call.log_as({"RESTORE", call.key(), IntegerText(ttl == 0 ? 0 : deadline), payload, "REPLACE",
+                 "ABSTTL"});
   }
   return call.reply.ok();
 }
@@ -150,20 +155,98 @@ Status object_refcount(Call& call) {
 }
 
 constexpr Command kCommands[] = {
-    {.name = "del", .arity = -2, .flags = kWrite, .keys = kAllKeys, .run = del, .syntax = "key [key ...]", .summary = "Deletes keys. Large values are freed in the background."},
-    {.name = "unlink", .arity = -2, .flags = kWrite | kFast, .keys = kAllKeys, .run = del, .syntax = "key [key ...]", .summary = "Deletes keys, as DEL does."},
-    {.name = "exists", .arity = -2, .flags = kRead | kFast, .keys = kAllKeys, .run = exists, .syntax = "key [key ...]", .summary = "Counts the keys that exist."},
-    {.name = "touch", .arity = -2, .flags = kRead | kFast, .keys = kAllKeys, .run = exists, .syntax = "key [key ...]", .summary = "Looks keys up, and counts those that exist."},
-    {.name = "type", .arity = 2, .flags = kRead | kFast, .keys = kFirstKey, .run = type, .syntax = "key", .summary = "Returns the type of a key's value."},
-    {.name = "rename", .arity = 3, .flags = kWrite, .keys = kTwoKeys, .run = rename, .syntax = "key newkey", .summary = "Renames a key, replacing any of that name."},
-    {.name = "renamenx", .arity = 3, .flags = kWrite | kFast, .keys = kTwoKeys, .run = renamenx, .syntax = "key newkey", .summary = "Renames a key unless the new name is taken."},
-    {.name = "copy", .arity = -3, .flags = kWrite | kGrows, .keys = kTwoKeys, .run = copy, .syntax = "source destination [DB database] [REPLACE]", .summary = "Copies a key with its deadline."},
-    {.name = "move", .arity = 3, .flags = kWrite | kFast, .keys = kFirstKey, .run = move, .syntax = "key database", .summary = "Moves a key to another database."},
-    {.name = "dump", .arity = 2, .flags = kRead, .keys = kFirstKey, .run = dump, .syntax = "key", .summary = "Returns a value in the form that RESTORE takes, here or in Redis."},
-    {.name = "restore", .arity = -4, .flags = kWrite | kGrows | kDangerous, .keys = kFirstKey, .run = restore, .syntax = "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]", .summary = "Makes a key from what DUMP returned."},
+    {.name = "del",
+     .arity = -2,
+     .flags = kWrite,
+     .keys = kAllKeys,
+     .run = del,
+     .syntax = "key [key ...]",
+     .summary = "Deletes keys. Large values are freed in the background."},
+    {.name = "unlink",
+     .arity = -2,
+     .flags = kWrite | kFast,
+     .keys = kAllKeys,
+     .run = del,
+     .syntax = "key [key ...]",
+     .summary = "Deletes keys, as DEL does."},
+    {.name = "exists",
+     .arity = -2,
+     .flags = kRead | kFast,
+     .keys = kAllKeys,
+     .run = exists,
+     .syntax = "key [key ...]",
+     .summary = "Counts the keys that exist."},
+    {.name = "touch",
+     .arity = -2,
+     .flags = kRead | kFast,
+     .keys = kAllKeys,
+     .run = exists,
+     .syntax = "key [key ...]",
+     .summary = "Looks keys up, and counts those that exist."},
+    {.name = "type",
+     .arity = 2,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = type,
+     .syntax = "key",
+     .summary = "Returns the type of a key's value."},
+    {.name = "rename",
+     .arity = 3,
+     .flags = kWrite,
+     .keys = kTwoKeys,
+     .run = rename,
+     .syntax = "key newkey",
+     .summary = "Renames a key, replacing any of that name."},
+    {.name = "renamenx",
+     .arity = 3,
+     .flags = kWrite | kFast,
+     .keys = kTwoKeys,
+     .run = renamenx,
+     .syntax = "key newkey",
+     .summary = "Renames a key unless the new name is taken."},
+    {.name = "copy",
+     .arity = -3,
+     .flags = kWrite | kGrows,
+     .keys = kTwoKeys,
+     .run = copy,
+     .syntax = "source destination [DB database] [REPLACE]",
+     .summary = "Copies a key with its deadline."},
+    {.name = "move",
+     .arity = 3,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = move,
+     .syntax = "key database",
+     .summary = "Moves a key to another database."},
+    {.name = "dump",
+     .arity = 2,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = dump,
+     .syntax = "key",
+     .summary = "Returns a value in the form that RESTORE takes, here or in Redis."},
+    {.name = "restore",
+     .arity = -4,
+     .flags = kWrite | kGrows | kDangerous,
+     .keys = kFirstKey,
+     .run = restore,
+     .syntax = "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
+     .summary = "Makes a key from what DUMP returned."},
     {.name = "object", .arity = -2, .summary = "Inspects how values are held."},
-    {.name = "object|encoding", .arity = 3, .flags = kRead, .keys = kSecondKey, .run = object_encoding, .syntax = "key", .summary = "Returns the name of a value's encoding."},
-    {.name = "object|refcount", .arity = 3, .flags = kRead, .keys = kSecondKey, .run = object_refcount, .syntax = "key", .summary = "Returns 1, since no two keys are one object."},
+    {.name = "object|encoding",
+     .arity = 3,
+     .flags = kRead,
+     .keys = kSecondKey,
+     .run = object_encoding,
+     .syntax = "key",
+     .summary = "Returns the name of a value's encoding."},
+    {.name = "object|refcount",
+     .arity = 3,
+     .flags = kRead,
+     .keys = kSecondKey,
+     .run = object_refcount,
+     .syntax = "key",
+     .summary = "Returns 1, since no two keys are one object."},
 };
 
 }  // namespace

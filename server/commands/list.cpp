@@ -31,12 +31,15 @@ Result<List*> open_for_pop(Call& call, std::string_view key, End end) {
 template <End kEnd>
 Status push(Call& call) {
   List* list = TRY(open_for_push(call, call.key(), kEnd));
-  for (const std::string_view element : call.args.rest()) list->insert(kEnd == kLeft ? 0 : list->size(), element, call.limits());
+  for (const std::string_view element : call.args.rest())
+    list->insert(kEnd == kLeft ? 0 : list->size(), element, call.limits());
   return call.reply.integer(list->size());
 }
 
 template <End kEnd>
-Status push_if_exists(Call& call) { return TRY(call.db.find<List>(call.key())) == nullptr ? call.reply.integer(0) : push<kEnd>(call); }
+Status push_if_exists(Call& call) {
+  return TRY(call.db.find<List>(call.key())) == nullptr ? call.reply.integer(0) : push<kEnd>(call);
+}
 
 // With a count, the elements come as an array.
 Status pop_from(Call& call, std::string_view key, End end, std::optional<size_t> count) {
@@ -63,18 +66,22 @@ Status pop(Call& call) {
 
 template <End kEnd>
 Status blocking_pop(Call& call) {
-  return pop_one_or_wait(call, List::kType, [&](std::string_view key) { return pop_with_key(call, key, kEnd, std::nullopt); });
+  return pop_one_or_wait(call, List::kType, [&](std::string_view key) {
+    return pop_with_key(call, key, kEnd, std::nullopt);
+  });
 }
 
 Status multi_pop(Call& call) {
-  return pop_many_or_wait(call, List::kType, "LEFT", "RIGHT", [&](std::string_view key, bool left, size_t count) {
-    return pop_with_key(call, key, End{left}, count);
-  });
+  return pop_many_or_wait(call, List::kType, "LEFT", "RIGHT",
+                          [&](std::string_view key, bool left, size_t count) {
+                            return pop_with_key(call, key, End{left}, count);
+                          });
 }
 
 Status move_between(Call& call, End from, End to) {
   const bool blocking = call.command.is(kBlocking);
-  const Time timeout = blocking ? TRY(parse_timeout_seconds(call.args.all().back(), call.db.now())) : 0;
+  const Time timeout =
+      blocking ? TRY(parse_timeout_seconds(call.args.all().back(), call.db.now())) : 0;
   const List* source = TRY(call.db.find<List>(call.args[1]));
   if (source == nullptr) {
     if (!blocking || !call.can_wait()) return call.reply.null();
@@ -109,7 +116,8 @@ Status rpoplpush(Call& call) { return move_between(call, kRight, kLeft); }
 
 Status lindex(Call& call) {
   const List* list = TRY(call.db.find<List>(call.key()));
-  const std::optional<size_t> index = list != nullptr ? resolve_index(TRY(call.args.next_integer()), list->size()) : std::nullopt;
+  const std::optional<size_t> index =
+      list != nullptr ? resolve_index(TRY(call.args.next_integer()), list->size()) : std::nullopt;
   if (!index) return call.reply.null();
   reply_range(*list, {*index, *index + 1}, false, call.reply);
   return {};
@@ -150,7 +158,8 @@ Status lrem(Call& call) {
   const int64_t count = TRY(call.args.next_integer());
   if (count == INT64_MIN) return kOutOfSymmetricRange;
   List* list = TRY(call.db.edit_or_create<List>(call.key(), "lrem"));
-  const size_t removed = list->remove(call.args.take(), count == 0 ? SIZE_MAX : std::abs(count), count < 0, call.limits());
+  const size_t removed = list->remove(call.args.take(), count == 0 ? SIZE_MAX : std::abs(count),
+                                      count < 0, call.limits());
   if (removed == 0) call.db.unchanged();
   return call.reply.integer(removed);
 }
@@ -161,9 +170,11 @@ Status linsert(Call& call) {
   const List* list = TRY(call.db.find<List>(call.key()));
   if (list == nullptr) return call.reply.integer(0);
   size_t index = 0;
-  list->for_each({0, list->size()}, false, [&](std::string_view element) { return element != call.args[3] && ++index != 0; });
+  list->for_each({0, list->size()}, false,
+                 [&](std::string_view element) { return element != call.args[3] && ++index != 0; });
   if (index == list->size()) return call.reply.integer(-1);
-  TRY(call.db.edit<List>(call.key(), "linsert"))->insert(index + after, call.args[4], call.limits());
+  TRY(call.db.edit<List>(call.key(), "linsert"))
+      ->insert(index + after, call.args[4], call.limits());
   return call.reply.integer(list->size());
 }
 
@@ -180,7 +191,9 @@ Result<Search> parse_search(Args& args) {
       search.rank = TRY(args.next_integer());
       if (search.rank == INT64_MIN) return kOutOfSymmetricRange;
       if (search.rank == 0) {
-        return Error{"RANK can't be zero: use 1 to start from the first match, 2 from the second ... or use negative to start from the end of the list"};
+        return Error{
+            "RANK can't be zero: use 1 to start from the first match, 2 from the second ... or use "
+            "negative to start from the end of the list"};
       }
     } else if (args.accept("COUNT")) {
       search.count = TRY(args.next_integer(0, INT64_MAX, {"COUNT can't be negative"}));
@@ -203,39 +216,172 @@ Status lpos(Call& call) {
   size_t compared = 0;
   size_t replied = 0;
   int64_t unskipped = std::abs(search.rank) - 1;
-  list->for_each(outermost(*list, end, search.most_compared == 0 ? SIZE_MAX : search.most_compared), end == kRight, [&](std::string_view element) {
-    ++compared;
-    if (element != wanted || unskipped-- > 0) return true;
-    call.reply.integer(end == kLeft ? compared - 1 : list->size() - compared);
-    return ++replied != search.count.value_or(1);
-  });
+  list->for_each(outermost(*list, end, search.most_compared == 0 ? SIZE_MAX : search.most_compared),
+                 end == kRight, [&](std::string_view element) {
+                   ++compared;
+                   if (element != wanted || unskipped-- > 0) return true;
+                   call.reply.integer(end == kLeft ? compared - 1 : list->size() - compared);
+                   return ++replied != search.count.value_or(1);
+                 });
   if (search.count) return call.reply.insert(start, &Reply::array, replied);
   return replied == 0 ? call.reply.null() : Status();
 }
 
 constexpr Command kCommands[] = {
-    {.name = "lpush", .arity = -3, .flags = kWrite | kGrows | kFast, .keys = kFirstKey, .run = push<kLeft>, .syntax = "key element [element ...]", .summary = "Adds elements at the front."},
-    {.name = "rpush", .arity = -3, .flags = kWrite | kGrows | kFast, .keys = kFirstKey, .run = push<kRight>, .syntax = "key element [element ...]", .summary = "Adds elements at the back."},
-    {.name = "lpushx", .arity = -3, .flags = kWrite | kGrows | kFast, .keys = kFirstKey, .run = push_if_exists<kLeft>, .syntax = "key element [element ...]", .summary = "Adds elements at the front of a list that exists."},
-    {.name = "rpushx", .arity = -3, .flags = kWrite | kGrows | kFast, .keys = kFirstKey, .run = push_if_exists<kRight>, .syntax = "key element [element ...]", .summary = "Adds elements at the back of a list that exists."},
-    {.name = "lpop", .arity = -2, .flags = kWrite | kFast, .keys = kFirstKey, .run = pop<kLeft>, .syntax = "key [count]", .summary = "Removes and returns the first elements."},
-    {.name = "rpop", .arity = -2, .flags = kWrite | kFast, .keys = kFirstKey, .run = pop<kRight>, .syntax = "key [count]", .summary = "Removes and returns the last elements."},
-    {.name = "blpop", .arity = -3, .flags = kWrite | kBlocking, .keys = kAllButLast, .run = blocking_pop<kLeft>, .syntax = "key [key ...] timeout", .summary = "Pops the first element of any of the lists, or waits for one."},
-    {.name = "brpop", .arity = -3, .flags = kWrite | kBlocking, .keys = kAllButLast, .run = blocking_pop<kRight>, .syntax = "key [key ...] timeout", .summary = "Pops the last element of any of the lists, or waits for one."},
-    {.name = "lmpop", .arity = -4, .flags = kWrite, .keys = {.count_at = 1}, .run = multi_pop, .syntax = "numkeys key [key ...] <LEFT | RIGHT> [COUNT count]", .summary = "Pops elements from the first of the lists that exists."},
-    {.name = "blmpop", .arity = -5, .flags = kWrite | kBlocking, .keys = {.count_at = 2}, .run = multi_pop, .syntax = "timeout numkeys key [key ...] <LEFT | RIGHT> [COUNT count]", .summary = "Pops as LMPOP does, or waits until it can."},
-    {.name = "lmove", .arity = 5, .flags = kWrite | kGrows, .keys = kTwoKeys, .run = lmove, .syntax = "source destination <LEFT | RIGHT> <LEFT | RIGHT>", .summary = "Moves an element from an end of one list to an end of another."},
-    {.name = "blmove", .arity = 6, .flags = kWrite | kGrows | kBlocking, .keys = kTwoKeys, .run = lmove, .syntax = "source destination <LEFT | RIGHT> <LEFT | RIGHT> timeout", .summary = "Moves as LMOVE does, or waits until it can."},
-    {.name = "rpoplpush", .arity = 3, .flags = kWrite | kGrows, .keys = kTwoKeys, .run = rpoplpush, .syntax = "source destination", .summary = "Moves the last element of one list to the front of another."},
-    {.name = "brpoplpush", .arity = 4, .flags = kWrite | kGrows | kBlocking, .keys = kTwoKeys, .run = rpoplpush, .syntax = "source destination timeout", .summary = "Moves as RPOPLPUSH does, or waits until it can."},
-    {.name = "llen", .arity = 2, .flags = kRead | kFast, .keys = kFirstKey, .run = reply_size<List>, .syntax = "key", .summary = "Counts the elements."},
-    {.name = "lindex", .arity = 3, .flags = kRead, .keys = kFirstKey, .run = lindex, .syntax = "key index", .summary = "Returns the element at an index."},
-    {.name = "lset", .arity = 4, .flags = kWrite | kGrows, .keys = kFirstKey, .run = lset, .syntax = "key index element", .summary = "Replaces the element at an index."},
-    {.name = "lrange", .arity = 4, .flags = kRead, .keys = kFirstKey, .run = lrange, .syntax = "key start stop", .summary = "Returns a range of elements."},
-    {.name = "ltrim", .arity = 4, .flags = kWrite, .keys = kFirstKey, .run = ltrim, .syntax = "key start stop", .summary = "Keeps only a range of elements."},
-    {.name = "lrem", .arity = 4, .flags = kWrite, .keys = kFirstKey, .run = lrem, .syntax = "key count element", .summary = "Removes equal elements: all, or some from the front or (if negative) the back."},
-    {.name = "linsert", .arity = 5, .flags = kWrite | kGrows, .keys = kFirstKey, .run = linsert, .syntax = "key <BEFORE | AFTER> pivot element", .summary = "Adds an element beside another."},
-    {.name = "lpos", .arity = -3, .flags = kRead, .keys = kFirstKey, .run = lpos, .syntax = "key element [RANK rank] [COUNT count] [MAXLEN length]", .summary = "Finds the indexes of equal elements."},
+    {.name = "lpush",
+     .arity = -3,
+     .flags = kWrite | kGrows | kFast,
+     .keys = kFirstKey,
+     .run = push<kLeft>,
+     .syntax = "key element [element ...]",
+     .summary = "Adds elements at the front."},
+    {.name = "rpush",
+     .arity = -3,
+     .flags = kWrite | kGrows | kFast,
+     .keys = kFirstKey,
+     .run = push<kRight>,
+     .syntax = "key element [element ...]",
+     .summary = "Adds elements at the back."},
+    {.name = "lpushx",
+     .arity = -3,
+     .flags = kWrite | kGrows | kFast,
+     .keys = kFirstKey,
+     .run = push_if_exists<kLeft>,
+     .syntax = "key element [element ...]",
+     .summary = "Adds elements at the front of a list that exists."},
+    {.name = "rpushx",
+     .arity = -3,
+     .flags = kWrite | kGrows | kFast,
+     .keys = kFirstKey,
+     .run = push_if_exists<kRight>,
+     .syntax = "key element [element ...]",
+     .summary = "Adds elements at the back of a list that exists."},
+    {.name = "lpop",
+     .arity = -2,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = pop<kLeft>,
+     .syntax = "key [count]",
+     .summary = "Removes and returns the first elements."},
+    {.name = "rpop",
+     .arity = -2,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = pop<kRight>,
+     .syntax = "key [count]",
+     .summary = "Removes and returns the last elements."},
+    {.name = "blpop",
+     .arity = -3,
+     .flags = kWrite | kBlocking,
+     .keys = kAllButLast,
+     .run = blocking_pop<kLeft>,
+     .syntax = "key [key ...] timeout",
+     .summary = "Pops the first element of any of the lists, or waits for one."},
+    {.name = "brpop",
+     .arity = -3,
+     .flags = kWrite | kBlocking,
+     .keys = kAllButLast,
+     .run = blocking_pop<kRight>,
+     .syntax = "key [key ...] timeout",
+     .summary = "Pops the last element of any of the lists, or waits for one."},
+    {.name = "lmpop",
+     .arity = -4,
+     .flags = kWrite,
+     .keys = {.count_at = 1},
+     .run = multi_pop,
+     .syntax = "numkeys key [key ...] <LEFT | RIGHT> [COUNT count]",
+     .summary = "Pops elements from the first of the lists that exists."},
+    {.name = "blmpop",
+     .arity = -5,
+     .flags = kWrite | kBlocking,
+     .keys = {.count_at = 2},
+     .run = multi_pop,
+     .syntax = "timeout numkeys key [key ...] <LEFT | RIGHT> [COUNT count]",
+     .summary = "Pops as LMPOP does, or waits until it can."},
+    {.name = "lmove",
+     .arity = 5,
+     .flags = kWrite | kGrows,
+     .keys = kTwoKeys,
+     .run = lmove,
+     .syntax = "source destination <LEFT | RIGHT> <LEFT | RIGHT>",
+     .summary = "Moves an element from an end of one list to an end of another."},
+    {.name = "blmove",
+     .arity = 6,
+     .flags = kWrite | kGrows | kBlocking,
+     .keys = kTwoKeys,
+     .run = lmove,
+     .syntax = "source destination <LEFT | RIGHT> <LEFT | RIGHT> timeout",
+     .summary = "Moves as LMOVE does, or waits until it can."},
+    {.name = "rpoplpush",
+     .arity = 3,
+     .flags = kWrite | kGrows,
+     .keys = kTwoKeys,
+     .run = rpoplpush,
+     .syntax = "source destination",
+     .summary = "Moves the last element of one list to the front of another."},
+    {.name = "brpoplpush",
+     .arity = 4,
+     .flags = kWrite | kGrows | kBlocking,
+     .keys = kTwoKeys,
+     .run = rpoplpush,
+     .syntax = "source destination timeout",
+     .summary = "Moves as RPOPLPUSH does, or waits until it can."},
+    {.name = "llen",
+     .arity = 2,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = reply_size<List>,
+     .syntax = "key",
+     .summary = "Counts the elements."},
+    {.name = "lindex",
+     .arity = 3,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = lindex,
+     .syntax = "key index",
+     .summary = "Returns the element at an index."},
+    {.name = "lset",
+     .arity = 4,
+     .flags = kWrite | kGrows,
+     .keys = kFirstKey,
+     .run = lset,
+     .syntax = "key index element",
+     .summary = "Replaces the element at an index."},
+    {.name = "lrange",
+     .arity = 4,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = lrange,
+     .syntax = "key start stop",
+     .summary = "Returns a range of elements."},
+    {.name = "ltrim",
+     .arity = 4,
+     .flags = kWrite,
+     .keys = kFirstKey,
+     .run = ltrim,
+     .syntax = "key start stop",
+     .summary = "Keeps only a range of elements."},
+    {.name = "lrem",
+     .arity = 4,
+     .flags = kWrite,
+     .keys = kFirstKey,
+     .run = lrem,
+     .syntax = "key count element",
+     .summary = "Removes equal elements: all, or some from the front or (if negative) the back."},
+    {.name = "linsert",
+     .arity = 5,
+     .flags = kWrite | kGrows,
+     .keys = kFirstKey,
+     .run = linsert,
+     .syntax = "key <BEFORE | AFTER> pivot element",
+     .summary = "Adds an element beside another."},
+    {.name = "lpos",
+     .arity = -3,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = lpos,
+     .syntax = "key element [RANK rank] [COUNT count] [MAXLEN length]",
+     .summary = "Finds the indexes of equal elements."},
 };
 
 }  // namespace

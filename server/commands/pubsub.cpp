@@ -6,7 +6,9 @@ namespace {
 
 using enum ChannelKind;
 
-auto& subscriptions(Call& call, ChannelKind kind) { return call.client.subscriptions[static_cast<size_t>(kind)]; }
+auto& subscriptions(Call& call, ChannelKind kind) {
+  return call.client.subscriptions[static_cast<size_t>(kind)];
+}
 
 // Channels and patterns are counted together, and shard channels apart.
 void confirm(Call& call, ChannelKind kind, std::optional<std::string_view> channel) {
@@ -24,7 +26,8 @@ Status subscribe(Call& call) {
   auto& own = subscriptions(call, kKind);
   for (const std::string_view channel : call.args.rest()) {
     if (!own.contains(channel)) {
-      own.emplace(channel, call.node().pubsub.subscribers(kKind).add(0, channel, call.client.mailbox));
+      own.emplace(channel,
+                  call.node().pubsub.subscribers(kKind).add(0, channel, call.client.mailbox));
     }
     confirm(call, kKind, channel);
   }
@@ -48,7 +51,9 @@ Status unsubscribe(Call& call) {
   return {};
 }
 
-Status publish(Call& call) { return call.reply.integer(call.node().pubsub.publish(call.args[1], call.args[2])); }
+Status publish(Call& call) {
+  return call.reply.integer(call.node().pubsub.publish(call.args[1], call.args[2]));
+}
 
 Status spublish(Call& call) {
   return call.reply.integer(call.node().pubsub.publish_to_shard(call.args[1], call.args[2]));
@@ -56,10 +61,13 @@ Status spublish(Call& call) {
 
 template <ChannelKind kKind>
 Status list_channels(Call& call) {
-  if (call.args.left() > 1) return fail("unknown subcommand or wrong number of arguments for '{}'. Try PUBSUB HELP.", call.args[1]);
+  if (call.args.left() > 1)
+    return fail("unknown subcommand or wrong number of arguments for '{}'. Try PUBSUB HELP.",
+                call.args[1]);
   std::vector<std::string> channels = call.node().pubsub.subscribers(kKind).names(0);
   if (!call.args.done()) {
-    std::erase_if(channels, [&](const std::string& channel) { return !glob_matches(call.args[2], channel); });
+    std::erase_if(channels,
+                  [&](const std::string& channel) { return !glob_matches(call.args[2], channel); });
   }
   return call.reply.bulks(channels);
 }
@@ -81,20 +89,84 @@ Status count_patterns(Call& call) {
 constexpr uint32_t kSubscribing = kWhileLoading | kWhileSubscribed | kNotInScript;
 
 constexpr Command kCommands[] = {
-    {.name = "subscribe", .arity = -2, .flags = kSubscribing, .run = subscribe<kChannel>, .syntax = "channel [channel ...]", .summary = "Listens to channels."},
-    {.name = "psubscribe", .arity = -2, .flags = kSubscribing, .run = subscribe<kPattern>, .syntax = "pattern [pattern ...]", .summary = "Listens to the channels that match patterns."},
-    {.name = "ssubscribe", .arity = -2, .flags = kSubscribing, .run = subscribe<kShard>, .syntax = "shardchannel [shardchannel ...]", .summary = "Listens to shard channels."},
-    {.name = "unsubscribe", .arity = -1, .flags = kSubscribing, .run = unsubscribe<kChannel>, .syntax = "[channel ...]", .summary = "Stops listening to some channels, or to all."},
-    {.name = "punsubscribe", .arity = -1, .flags = kSubscribing, .run = unsubscribe<kPattern>, .syntax = "[pattern ...]", .summary = "Stops listening to some patterns, or to all."},
-    {.name = "sunsubscribe", .arity = -1, .flags = kSubscribing, .run = unsubscribe<kShard>, .syntax = "[shardchannel ...]", .summary = "Stops listening to some shard channels, or to all."},
-    {.name = "publish", .arity = 3, .flags = kFast | kWhileLoading, .run = publish, .syntax = "channel message", .summary = "Sends a message to a channel's listeners."},
-    {.name = "spublish", .arity = 3, .flags = kFast | kWhileLoading, .run = spublish, .syntax = "shardchannel message", .summary = "Sends a message to a shard channel's listeners."},
+    {.name = "subscribe",
+     .arity = -2,
+     .flags = kSubscribing,
+     .run = subscribe<kChannel>,
+     .syntax = "channel [channel ...]",
+     .summary = "Listens to channels."},
+    {.name = "psubscribe",
+     .arity = -2,
+     .flags = kSubscribing,
+     .run = subscribe<kPattern>,
+     .syntax = "pattern [pattern ...]",
+     .summary = "Listens to the channels that match patterns."},
+    {.name = "ssubscribe",
+     .arity = -2,
+     .flags = kSubscribing,
+     .run = subscribe<kShard>,
+     .syntax = "shardchannel [shardchannel ...]",
+     .summary = "Listens to shard channels."},
+    {.name = "unsubscribe",
+     .arity = -1,
+     .flags = kSubscribing,
+     .run = unsubscribe<kChannel>,
+     .syntax = "[channel ...]",
+     .summary = "Stops listening to some channels, or to all."},
+    {.name = "punsubscribe",
+     .arity = -1,
+     .flags = kSubscribing,
+     .run = unsubscribe<kPattern>,
+     .syntax = "[pattern ...]",
+     .summary = "Stops listening to some patterns, or to all."},
+    {.name = "sunsubscribe",
+     .arity = -1,
+     .flags = kSubscribing,
+     .run = unsubscribe<kShard>,
+     .syntax = "[shardchannel ...]",
+     .summary = "Stops listening to some shard channels, or to all."},
+    {.name = "publish",
+     .arity = 3,
+     .flags = kFast | kWhileLoading,
+     .run = publish,
+     .syntax = "channel message",
+     .summary = "Sends a message to a channel's listeners."},
+    {.name = "spublish",
+     .arity = 3,
+     .flags = kFast | kWhileLoading,
+     .run = spublish,
+     .syntax = "shardchannel message",
+     .summary = "Sends a message to a shard channel's listeners."},
     {.name = "pubsub", .arity = -2, .summary = "Inspects subscriptions."},
-    {.name = "pubsub|channels", .arity = -2, .flags = kWhileLoading, .run = list_channels<kChannel>, .syntax = "[pattern]", .summary = "Lists the channels that have listeners."},
-    {.name = "pubsub|shardchannels", .arity = -2, .flags = kWhileLoading, .run = list_channels<kShard>, .syntax = "[pattern]", .summary = "Lists the shard channels that have listeners."},
-    {.name = "pubsub|numsub", .arity = -2, .flags = kWhileLoading, .run = count_subscribers<kChannel>, .syntax = "[channel ...]", .summary = "Counts each channel's listeners."},
-    {.name = "pubsub|shardnumsub", .arity = -2, .flags = kWhileLoading, .run = count_subscribers<kShard>, .syntax = "[shardchannel ...]", .summary = "Counts each shard channel's listeners."},
-    {.name = "pubsub|numpat", .arity = 2, .flags = kWhileLoading, .run = count_patterns, .summary = "Counts the patterns that have listeners."},
+    {.name = "pubsub|channels",
+     .arity = -2,
+     .flags = kWhileLoading,
+     .run = list_channels<kChannel>,
+     .syntax = "[pattern]",
+     .summary = "Lists the channels that have listeners."},
+    {.name = "pubsub|shardchannels",
+     .arity = -2,
+     .flags = kWhileLoading,
+     .run = list_channels<kShard>,
+     .syntax = "[pattern]",
+     .summary = "Lists the shard channels that have listeners."},
+    {.name = "pubsub|numsub",
+     .arity = -2,
+     .flags = kWhileLoading,
+     .run = count_subscribers<kChannel>,
+     .syntax = "[channel ...]",
+     .summary = "Counts each channel's listeners."},
+    {.name = "pubsub|shardnumsub",
+     .arity = -2,
+     .flags = kWhileLoading,
+     .run = count_subscribers<kShard>,
+     .syntax = "[shardchannel ...]",
+     .summary = "Counts each shard channel's listeners."},
+    {.name = "pubsub|numpat",
+     .arity = 2,
+     .flags = kWhileLoading,
+     .run = count_patterns,
+     .summary = "Counts the patterns that have listeners."},
 };
 
 }  // namespace

@@ -33,7 +33,8 @@ template <typename Id>
 Status setbit(Call& call) {
   const Id id = TRY(next_offset<Id>(call.args, "bit"));
   const bool bit = TRY(next_bit(call.args, {"bit value must be 0 or 1"}));
-  const int64_t gained = TRY(edit<Id>(call, [&](Bitmap& bitmap) { bit ? bitmap.add(id) : bitmap.remove(id); }));
+  const int64_t gained =
+      TRY(edit<Id>(call, [&](Bitmap& bitmap) { bit ? bitmap.add(id) : bitmap.remove(id); }));
   return call.reply.integer(bit - gained);
 }
 
@@ -45,12 +46,14 @@ Status getbit(Call& call) {
 
 template <typename Id>
 Status bitcount(Call& call) {
-  if (call.args.done()) return call.reply.integer(TRY(find_bitmap<Id>(call, call.key()))->cardinality());
+  if (call.args.done())
+    return call.reply.integer(TRY(find_bitmap<Id>(call, call.key()))->cardinality());
   if (call.args.left() != 2) return wrong_arity(call.command.name);
   const Id start = TRY(to_id<Id>(call.args.take(), "start"));
   const Id end = TRY(to_id<Id>(call.args.take(), "end"));
   const Bitmap* bitmap = TRY(find_bitmap<Id>(call, call.key()));
-  return call.reply.integer(start > end ? 0 : bitmap->rank(end) - (start == 0 ? 0 : bitmap->rank(start - 1)));
+  return call.reply.integer(
+      start > end ? 0 : bitmap->rank(end) - (start == 0 ? 0 : bitmap->rank(start - 1)));
 }
 
 template <typename Id>
@@ -86,10 +89,13 @@ Status getbits(Call& call) {
 
 template <typename Id>
 Status clearbits(Call& call) {
-  const bool counted = call.args.left() > 1 && equals_ignoring_case(call.args.all().back(), "COUNT");
-  const Bitmap ids = Bitmap::of(TRY(to_ids<Id>(call.args.take(call.args.left() - counted), "offset")));
+  const bool counted =
+      call.args.left() > 1 && equals_ignoring_case(call.args.all().back(), "COUNT");
+  const Bitmap ids =
+      Bitmap::of(TRY(to_ids<Id>(call.args.take(call.args.left() - counted), "offset")));
   if (TRY(find_bitmap<Id>(call, call.key()))->empty()) return call.reply.null();
-  const int64_t gained = TRY(edit<Id>(call, [&](Bitmap& bitmap) { bitmap.apply(Op::kAndNot, ids); }));
+  const int64_t gained =
+      TRY(edit<Id>(call, [&](Bitmap& bitmap) { bitmap.apply(Op::kAndNot, ids); }));
   return counted ? call.reply.integer(-gained) : call.reply.ok();
 }
 
@@ -104,7 +110,8 @@ Status change_ids(Call& call) {
 template <typename Id>
 Result<__uint128_t> to_end(std::string_view text) {
   const std::string_view digits = text.substr(std::min(text.find_first_not_of('0'), text.size()));
-  if (digits == (kBitsOf<Id> == 32 ? "4294967296" : "18446744073709551616")) return __uint128_t{1} << kBitsOf<Id>;
+  if (digits == (kBitsOf<Id> == 32 ? "4294967296" : "18446744073709551616"))
+    return __uint128_t{1} << kBitsOf<Id>;
   return TRY(to_id<Id>(text, "end"));
 }
 
@@ -114,7 +121,8 @@ Status change_range(Call& call) {
   const __uint128_t end = TRY(to_end<Id>(call.args.take()));
   if (end < start) return Error{"invalid end: must be >= start"};
   const bool empty = end == start;
-  if (!empty && kOp != Op::kAndNot && key_of(end - 1) - key_of(start) >= Bitmap::kMaxNewChunks) return kTooManyChunks;
+  if (!empty && kOp != Op::kAndNot && key_of(end - 1) - key_of(start) >= Bitmap::kMaxNewChunks)
+    return kTooManyChunks;
   const auto change = [&](Bitmap& bitmap) {
     if (!empty) bitmap.apply_range(kOp, start, end - 1);
   };
@@ -131,33 +139,132 @@ Status reply_window(Call& call, Window window) {
 }
 
 template <typename Id>
-Status getintarray(Call& call) { return reply_window<Id>(call, {}); }
+Status getintarray(Call& call) {
+  return reply_window<Id>(call, {});
+}
 
 template <typename Id>
 Status rangeintarray(Call& call) {
   const uint64_t start = TRY(to_id<Id>(call.args.take(), "start"));
   const uint64_t end = TRY(to_id<Id>(call.args.take(), "end"));
-  return reply_window<Id>(call, {start, start > end ? 0 : std::min(end - start, UINT64_MAX - 1) + 1});
+  return reply_window<Id>(call,
+                          {start, start > end ? 0 : std::min(end - start, UINT64_MAX - 1) + 1});
 }
 
 template <typename Id>
 constexpr auto kRows = std::to_array<Command>({
-    {.name = kNameFor<Id, "setbit">, .arity = 4, .flags = kWrite | kGrows | kFast, .keys = kFirstKey, .run = setbit<Id>, .syntax = "key offset value", .summary = "Adds an id (1) or removes it (0), and returns the old bit."},
-    {.name = kNameFor<Id, "getbit">, .arity = 3, .flags = kRead | kFast, .keys = kFirstKey, .run = getbit<Id>, .syntax = "key offset", .summary = "Returns 1 if an id is a member, or 0."},
-    {.name = kNameFor<Id, "bitcount">, .arity = -2, .flags = kRead | kFast, .keys = kFirstKey, .run = bitcount<Id>, .syntax = "key [start end]", .summary = "Counts the members, or those from start to end, both included."},
-    {.name = kNameFor<Id, "bitpos">, .arity = -3, .flags = kRead, .keys = kFirstKey, .run = bitpos<Id>, .syntax = "key bit [from]", .summary = "Finds the first member (1) or non-member (0), or returns -1."},
-    {.name = kNameFor<Id, "rank">, .arity = 3, .flags = kRead | kFast, .keys = kFirstKey, .run = rank<Id>, .syntax = "key id", .summary = "Counts the members that are not greater than an id."},
-    {.name = kNameFor<Id, "min">, .arity = 2, .flags = kRead | kFast, .keys = kFirstKey, .run = extreme<Id, &Bitmap::min>, .syntax = "key", .summary = "Returns the smallest member, or -1."},
-    {.name = kNameFor<Id, "max">, .arity = 2, .flags = kRead | kFast, .keys = kFirstKey, .run = extreme<Id, &Bitmap::max>, .syntax = "key", .summary = "Returns the largest member, or -1."},
-    {.name = kNameFor<Id, "getbits">, .arity = -3, .flags = kRead, .keys = kFirstKey, .run = getbits<Id>, .syntax = "key offset [offset ...]", .summary = "Returns 1 or 0 for each id; for a missing key, an empty array."},
-    {.name = kNameFor<Id, "clearbits">, .arity = -3, .flags = kWrite, .keys = kFirstKey, .run = clearbits<Id>, .syntax = "key offset [offset ...] [COUNT]", .summary = "Removes ids, and with COUNT says how many; for a missing key, nil."},
-    {.name = kNameFor<Id, "appendintarray">, .arity = -3, .flags = kWrite | kGrows, .keys = kFirstKey, .run = change_ids<Id, Op::kOr>, .syntax = "key id [id ...]", .summary = "Adds ids."},
-    {.name = kNameFor<Id, "deleteintarray">, .arity = -3, .flags = kWrite, .keys = kFirstKey, .run = change_ids<Id, Op::kAndNot>, .syntax = "key id [id ...]", .summary = "Removes ids."},
-    {.name = kNameFor<Id, "setrange">, .arity = 4, .flags = kWrite | kGrows, .keys = kFirstKey, .run = change_range<Id, Op::kOr>, .syntax = "key start end", .summary = "Adds the ids from start up to, but not including, end."},
-    {.name = kNameFor<Id, "clearrange">, .arity = 4, .flags = kWrite, .keys = kFirstKey, .run = change_range<Id, Op::kAndNot>, .syntax = "key start end", .summary = "Removes the ids from start up to, but not including, end."},
-    {.name = kNameFor<Id, "fliprange">, .arity = 4, .flags = kWrite | kGrows, .keys = kFirstKey, .run = change_range<Id, Op::kXor>, .syntax = "key start end", .summary = "Flips the ids from start up to, but not including, end."},
-    {.name = kNameFor<Id, "getintarray">, .arity = 2, .flags = kRead, .keys = kFirstKey, .run = getintarray<Id>, .syntax = "key", .summary = "Returns every member, in ascending order."},
-    {.name = kNameFor<Id, "rangeintarray">, .arity = 4, .flags = kRead, .keys = kFirstKey, .run = rangeintarray<Id>, .syntax = "key start end", .summary = "Returns the members whose ranks, counted from 0, are start to end."},
+    {.name = kNameFor<Id, "setbit">,
+     .arity = 4,
+     .flags = kWrite | kGrows | kFast,
+     .keys = kFirstKey,
+     .run = setbit<Id>,
+     .syntax = "key offset value",
+     .summary = "Adds an id (1) or removes it (0), and returns the old bit."},
+    {.name = kNameFor<Id, "getbit">,
+     .arity = 3,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = getbit<Id>,
+     .syntax = "key offset",
+     .summary = "Returns 1 if an id is a member, or 0."},
+    {.name = kNameFor<Id, "bitcount">,
+     .arity = -2,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = bitcount<Id>,
+     .syntax = "key [start end]",
+     .summary = "Counts the members, or those from start to end, both included."},
+    {.name = kNameFor<Id, "bitpos">,
+     .arity = -3,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = bitpos<Id>,
+     .syntax = "key bit [from]",
+     .summary = "Finds the first member (1) or non-member (0), or returns -1."},
+    {.name = kNameFor<Id, "rank">,
+     .arity = 3,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = rank<Id>,
+     .syntax = "key id",
+     .summary = "Counts the members that are not greater than an id."},
+    {.name = kNameFor<Id, "min">,
+     .arity = 2,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = extreme<Id, &Bitmap::min>,
+     .syntax = "key",
+     .summary = "Returns the smallest member, or -1."},
+    {.name = kNameFor<Id, "max">,
+     .arity = 2,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = extreme<Id, &Bitmap::max>,
+     .syntax = "key",
+     .summary = "Returns the largest member, or -1."},
+    {.name = kNameFor<Id, "getbits">,
+     .arity = -3,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = getbits<Id>,
+     .syntax = "key offset [offset ...]",
+     .summary = "Returns 1 or 0 for each id; for a missing key, an empty array."},
+    {.name = kNameFor<Id, "clearbits">,
+     .arity = -3,
+     .flags = kWrite,
+     .keys = kFirstKey,
+     .run = clearbits<Id>,
+     .syntax = "key offset [offset ...] [COUNT]",
+     .summary = "Removes ids, and with COUNT says how many; for a missing key, nil."},
+    {.name = kNameFor<Id, "appendintarray">,
+     .arity = -3,
+     .flags = kWrite | kGrows,
+     .keys = kFirstKey,
+     .run = change_ids<Id, Op::kOr>,
+     .syntax = "key id [id ...]",
+     .summary = "Adds ids."},
+    {.name = kNameFor<Id, "deleteintarray">,
+     .arity = -3,
+     .flags = kWrite,
+     .keys = kFirstKey,
+     .run = change_ids<Id, Op::kAndNot>,
+     .syntax = "key id [id ...]",
+     .summary = "Removes ids."},
+    {.name = kNameFor<Id, "setrange">,
+     .arity = 4,
+     .flags = kWrite | kGrows,
+     .keys = kFirstKey,
+     .run = change_range<Id, Op::kOr>,
+     .syntax = "key start end",
+     .summary = "Adds the ids from start up to, but not including, end."},
+    {.name = kNameFor<Id, "clearrange">,
+     .arity = 4,
+     .flags = kWrite,
+     .keys = kFirstKey,
+     .run = change_range<Id, Op::kAndNot>,
+     .syntax = "key start end",
+     .summary = "Removes the ids from start up to, but not including, end."},
+    {.name = kNameFor<Id, "fliprange">,
+     .arity = 4,
+     .flags = kWrite | kGrows,
+     .keys = kFirstKey,
+     .run = change_range<Id, Op::kXor>,
+     .syntax = "key start end",
+     .summary = "Flips the ids from start up to, but not including, end."},
+    {.name = kNameFor<Id, "getintarray">,
+     .arity = 2,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = getintarray<Id>,
+     .syntax = "key",
+     .summary = "Returns every member, in ascending order."},
+    {.name = kNameFor<Id, "rangeintarray">,
+     .arity = 4,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = rangeintarray<Id>,
+     .syntax = "key start end",
+     .summary = "Returns the members whose ranks, counted from 0, are start to end."},
 });
 
 constexpr auto kCommands = both_widths(kRows<uint32_t>, kRows<uint64_t>);

@@ -40,9 +40,27 @@ Status del(Call& call) {
 }
 
 constexpr Command kCommands[] = {
-    {.name = "ri.set", .arity = -4, .flags = kWrite | kGrows, .keys = kFirstKey, .run = set, .syntax = "key id value [id value ...]", .summary = "Gives ids their values, and counts those that had none."},
-    {.name = "ri.get", .arity = -3, .flags = kRead, .keys = kFirstKey, .run = get, .syntax = "key id [id ...]", .summary = "Returns each id's value, or nil."},
-    {.name = "ri.del", .arity = -3, .flags = kWrite, .keys = kFirstKey, .run = del, .syntax = "key id [id ...]", .summary = "Removes ids, and counts those that had a value."},
+    {.name = "ri.set",
+     .arity = -4,
+     .flags = kWrite | kGrows,
+     .keys = kFirstKey,
+     .run = set,
+     .syntax = "key id value [id value ...]",
+     .summary = "Gives ids their values, and counts those that had none."},
+    {.name = "ri.get",
+     .arity = -3,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = get,
+     .syntax = "key id [id ...]",
+     .summary = "Returns each id's value, or nil."},
+    {.name = "ri.del",
+     .arity = -3,
+     .flags = kWrite,
+     .keys = kFirstKey,
+     .run = del,
+     .syntax = "key id [id ...]",
+     .summary = "Removes ids, and counts those that had a value."},
 };
 
 }  // namespace

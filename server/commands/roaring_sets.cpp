@@ -37,7 +37,8 @@ Expression::NodeId express(BitOp op, Expression& expression, uint64_t last) {
 }
 
 template <typename Id>
-Result<uint64_t> store_combination(Call& call, BitOp op, std::string_view destination, Argv keys, std::optional<uint64_t> last = {}) {
+Result<uint64_t> store_combination(Call& call, BitOp op, std::string_view destination, Argv keys,
+                                   std::optional<uint64_t> last = {}) {
   std::vector<Operand> operands;
   for (const std::string_view key : keys) operands.push_back({TRY(find_bitmap<Id>(call, key))});
   if (op == BitOp::kNot) {
@@ -104,16 +105,42 @@ Status contains(Call& call) {
 template <typename Id>
 Status jaccard(Call& call) {
   const auto [a, b, common] = TRY(measure_overlap<Id>(call));
-  return call.reply.bulk(a + b == 0 ? "-1" : format_double(static_cast<double>(common) / static_cast<double>(a + b - common)));
+  return call.reply.bulk(a + b == 0 ? "-1"
+                                    : format_double(static_cast<double>(common) /
+                                                    static_cast<double>(a + b - common)));
 }
 
 template <typename Id>
 constexpr auto kRows = std::to_array<Command>({
-    {.name = kNameFor<Id, "bitop">, .arity = -4, .flags = kWrite | kGrows, .keys = {.first = 2, .last = 3, .find = find_further_sources}, .run = bitop<Id>,
-     .syntax = "<<AND | OR | XOR | DIFF | DIFF1 | ANDOR | ONE> destination key [key ...] | NOT destination key [last]>", .summary = "Combines bitmaps, stores the result and returns its count."},
-    {.name = kNameFor<Id, "diff">, .arity = 4, .flags = kWrite | kGrows, .keys = {.first = 1, .last = 3}, .run = diff<Id>, .syntax = "destination a b", .summary = "Stores the members of a that are not in b."},
-    {.name = kNameFor<Id, "contains">, .arity = -3, .flags = kRead, .keys = kTwoKeys, .run = contains<Id>, .syntax = "a b [ALL | ALL_STRICT | EQ]", .summary = "Tells whether b overlaps a, or is a subset, a proper subset or equal."},
-    {.name = kNameFor<Id, "jaccard">, .arity = 3, .flags = kRead, .keys = kTwoKeys, .run = jaccard<Id>, .syntax = "a b", .summary = "Divides the size of the intersection by that of the union; -1 if both are empty."},
+    {.name = kNameFor<Id, "bitop">,
+     .arity = -4,
+     .flags = kWrite | kGrows,
+     .keys = {.first = 2, .last = 3, .find = find_further_sources},
+     .run = bitop<Id>,
+     .syntax = "<<AND | OR | XOR | DIFF | DIFF1 | ANDOR | ONE> destination key [key ...] | NOT "
+               "destination key [last]>",
+     .summary = "Combines bitmaps, stores the result and returns its count."},
+    {.name = kNameFor<Id, "diff">,
+     .arity = 4,
+     .flags = kWrite | kGrows,
+     .keys = {.first = 1, .last = 3},
+     .run = diff<Id>,
+     .syntax = "destination a b",
+     .summary = "Stores the members of a that are not in b."},
+    {.name = kNameFor<Id, "contains">,
+     .arity = -3,
+     .flags = kRead,
+     .keys = kTwoKeys,
+     .run = contains<Id>,
+     .syntax = "a b [ALL | ALL_STRICT | EQ]",
+     .summary = "Tells whether b overlaps a, or is a subset, a proper subset or equal."},
+    {.name = kNameFor<Id, "jaccard">,
+     .arity = 3,
+     .flags = kRead,
+     .keys = kTwoKeys,
+     .run = jaccard<Id>,
+     .syntax = "a b",
+     .summary = "Divides the size of the intersection by that of the union; -1 if both are empty."},
 });
 
 constexpr auto kCommands = both_widths(kRows<uint32_t>, kRows<uint64_t>);

@@ -15,7 +15,8 @@ Status setintarray(Call& call) {
 template <typename Id>
 Status setfull(Call& call) {
   if (kBitsOf<Id> == 64) return kTooManyChunks;
-  if (!TRY(find_bitmap<Id>(call, call.key()))->empty()) return Error{"key already exist", "Roaring:"};
+  if (!TRY(find_bitmap<Id>(call, call.key()))->empty())
+    return Error{"key already exist", "Roaring:"};
   Bitmap full;
   full.apply_range(Op::kOr, 0, UINT32_MAX);
   store_bitmap<Id>(call, call.key(), std::move(full));
@@ -27,7 +28,8 @@ Status setbitarray(Call& call) {
   const std::string_view text = call.args.take();
   Bitmap bitmap;
   for (size_t id = 0; id < text.size(); ++id) {
-    if (text[id] != '0' && text[id] != '1') return fail("invalid bit array: character {} is not 0 or 1", id);
+    if (text[id] != '0' && text[id] != '1')
+      return fail("invalid bit array: character {} is not 0 or 1", id);
     if (text[id] == '1') bitmap.add(id);
   }
   store_bitmap<Id>(call, call.key(), std::move(bitmap));
@@ -68,7 +70,8 @@ template <typename Id>
 Result<const Format*> next_format(Args& args) {
   for (const Format* format : {&kPortableFormat, &kBitmapFormat, &kTextFormat, &kGarnetFormat}) {
     if (!args.accept(format->name)) continue;
-    if (format == &kGarnetFormat && kBitsOf<Id> == 64) return Error{"the GARNET format holds only 32-bit ids"};
+    if (format == &kGarnetFormat && kBitsOf<Id> == 64)
+      return Error{"the GARNET format holds only 32-bit ids"};
     return format;
   }
   return Error{"unknown format: must be PORTABLE, BITMAP, TEXT or GARNET"};
@@ -102,7 +105,8 @@ class StatText {
   explicit StatText(bool json) : json_(json), text_(json ? "{" : "") {}
 
   void add(std::string_view label, const auto& value) {
-    text_ += json_ ? fmt::format(R"("{}":"{}",)", label, value) : fmt::format("{}{}: {}\n", group_, label, value);
+    text_ += json_ ? fmt::format(R"("{}":"{}",)", label, value)
+                   : fmt::format("{}{}: {}\n", group_, label, value);
   }
   void begin_group(std::string_view label) {
     if (json_) text_ += fmt::format(R"("{}":{{)", label);
@@ -147,7 +151,8 @@ Status stat(Call& call) {
   if (entry == nullptr) return call.reply.null();
   const bool wide = entry->type() == Type::kRoaring64;
   if (!wide && entry->type() != Type::kRoaring) return kWrongType;
-  const Bitmap& bitmap = wide ? static_cast<const Bitmap&>(entry->as<Bitmap64>()) : entry->as<Bitmap32>();
+  const Bitmap& bitmap =
+      wide ? static_cast<const Bitmap&>(entry->as<Bitmap64>()) : entry->as<Bitmap32>();
   text.add("type", wide ? "bitmap64" : "bitmap");
   text.add("cardinality", bitmap.cardinality());
   text.add("number_of_containers", bitmap.chunk_count());
@@ -161,15 +166,69 @@ Status stat(Call& call) {
 
 template <typename Id>
 constexpr auto kRows = std::to_array<Command>({
-    {.name = kNameFor<Id, "setintarray">, .arity = -3, .flags = kWrite | kGrows, .keys = kFirstKey, .run = setintarray<Id>, .syntax = "key id [id ...]", .summary = "Replaces a key with a bitmap of these ids."},
-    {.name = kNameFor<Id, "setfull">, .arity = 2, .flags = kWrite | kGrows, .keys = kFirstKey, .run = setfull<Id>, .syntax = "key", .summary = "Makes a new bitmap of every 32-bit id."},
-    {.name = kNameFor<Id, "setbitarray">, .arity = 3, .flags = kWrite | kGrows, .keys = kFirstKey, .run = setbitarray<Id>, .syntax = "key bits", .summary = "Replaces a key with the bitmap that a text of 0s and 1s spells."},
-    {.name = kNameFor<Id, "getbitarray">, .arity = 2, .flags = kRead, .keys = kFirstKey, .run = getbitarray<Id>, .syntax = "key", .summary = "Returns a 0 or a 1 for each id up to the largest member."},
-    {.name = kNameFor<Id, "clear">, .arity = 2, .flags = kWrite, .keys = kFirstKey, .run = clear<Id>, .syntax = "key", .summary = "Deletes a bitmap and returns its count; for a missing key, nil."},
-    {.name = kNameFor<Id, "optimize">, .arity = -2, .flags = kWrite, .keys = kFirstKey, .run = optimize<Id>, .syntax = "key [MEM]", .summary = "Gives each chunk its smallest form, which saves an eighth at most."},
-    {.name = kNameFor<Id, "import">, .arity = -4, .flags = kWrite | kGrows, .keys = kFirstKey, .run = import_bitmap<Id>, .syntax = "key <PORTABLE | BITMAP | TEXT | GARNET> [MERGE] data", .summary = "Replaces or adds to a bitmap from a file's bytes, and returns its count."},
-    {.name = kNameFor<Id, "export">, .arity = 3, .flags = kRead, .keys = kFirstKey, .run = export_bitmap<Id>, .syntax = "key <PORTABLE | BITMAP | TEXT | GARNET>", .summary = "Returns a bitmap in a format that other programs read."},
-    {.name = kNameFor<Id, "stat">, .arity = -2, .flags = kRead, .keys = kFirstKey, .run = stat, .syntax = "key [JSON]", .summary = "Describes the chunks of a bitmap of either width."},
+    {.name = kNameFor<Id, "setintarray">,
+     .arity = -3,
+     .flags = kWrite | kGrows,
+     .keys = kFirstKey,
+     .run = setintarray<Id>,
+     .syntax = "key id [id ...]",
+     .summary = "Replaces a key with a bitmap of these ids."},
+    {.name = kNameFor<Id, "setfull">,
+     .arity = 2,
+     .flags = kWrite | kGrows,
+     .keys = kFirstKey,
+     .run = setfull<Id>,
+     .syntax = "key",
+     .summary = "Makes a new bitmap of every 32-bit id."},
+    {.name = kNameFor<Id, "setbitarray">,
+     .arity = 3,
+     .flags = kWrite | kGrows,
+     .keys = kFirstKey,
+     .run = setbitarray<Id>,
+     .syntax = "key bits",
+     .summary = "Replaces a key with the bitmap that a text of 0s and 1s spells."},
+    {.name = kNameFor<Id, "getbitarray">,
+     .arity = 2,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = getbitarray<Id>,
+     .syntax = "key",
+     .summary = "Returns a 0 or a 1 for each id up to the largest member."},
+    {.name = kNameFor<Id, "clear">,
+     .arity = 2,
+     .flags = kWrite,
+     .keys = kFirstKey,
+     .run = clear<Id>,
+     .syntax = "key",
+     .summary = "Deletes a bitmap and returns its count; for a missing key, nil."},
+    {.name = kNameFor<Id, "optimize">,
+     .arity = -2,
+     .flags = kWrite,
+     .keys = kFirstKey,
+     .run = optimize<Id>,
+     .syntax = "key [MEM]",
+     .summary = "Gives each chunk its smallest form, which saves an eighth at most."},
+    {.name = kNameFor<Id, "import">,
+     .arity = -4,
+     .flags = kWrite | kGrows,
+     .keys = kFirstKey,
+     .run = import_bitmap<Id>,
+     .syntax = "key <PORTABLE | BITMAP | TEXT | GARNET> [MERGE] data",
+     .summary = "Replaces or adds to a bitmap from a file's bytes, and returns its count."},
+    {.name = kNameFor<Id, "export">,
+     .arity = 3,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = export_bitmap<Id>,
+     .syntax = "key <PORTABLE | BITMAP | TEXT | GARNET>",
+     .summary = "Returns a bitmap in a format that other programs read."},
+    {.name = kNameFor<Id, "stat">,
+     .arity = -2,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = stat,
+     .syntax = "key [JSON]",
+     .summary = "Describes the chunks of a bitmap of either width."},
 });
 
 constexpr auto kCommands = both_widths(kRows<uint32_t>, kRows<uint64_t>);

@@ -29,17 +29,23 @@ Status bgsave(Call& call) {
   const std::optional<Purpose> running = call.node().saver.report().running;
   if (running == Purpose::kSave) return kSaveInProgress;
   begin_snapshot(call, Purpose::kSave);
-  return call.reply.status(running || !call.can_wait() ? "Background saving scheduled" : "Background saving started");
+  return call.reply.status(running || !call.can_wait() ? "Background saving scheduled"
+                                                       : "Background saving started");
 }
 
 Status bgrewriteaof(Call& call) {
   const std::optional<Purpose> running = call.node().saver.report().running;
-  if (running == Purpose::kCompaction) return Error{"Background append only file rewriting already in progress"};
+  if (running == Purpose::kCompaction)
+    return Error{"Background append only file rewriting already in progress"};
   begin_snapshot(call, Purpose::kCompaction);
-  return call.reply.status(running || !call.can_wait() ? "Background append only file rewriting scheduled" : "Background append only file rewriting started");
+  return call.reply.status(running || !call.can_wait()
+                               ? "Background append only file rewriting scheduled"
+                               : "Background append only file rewriting started");
 }
 
-Status lastsave(Call& call) { return call.reply.integer(call.node().saver.report().last_save / 1000); }
+Status lastsave(Call& call) {
+  return call.reply.integer(call.node().saver.report().last_save / 1000);
+}
 
 Status shutdown(Call& call) {
   ShutdownRequest request;
@@ -64,11 +70,33 @@ Status shutdown(Call& call) {
 }
 
 constexpr Command kCommands[] = {
-    {.name = "save", .arity = 1, .flags = kAdmin | kNotInMulti | kNotInScript, .run = save, .summary = "Saves a snapshot and answers when it is on disk. Other clients go on."},
-    {.name = "bgsave", .arity = -1, .flags = kAdmin | kWholeKeyspace | kNotInScript, .run = bgsave, .syntax = "[SCHEDULE]", .summary = "Starts to save a snapshot."},
-    {.name = "bgrewriteaof", .arity = 1, .flags = kAdmin | kWholeKeyspace | kNotInScript, .run = bgrewriteaof, .summary = "Starts to replace the log with a snapshot."},
-    {.name = "lastsave", .arity = 1, .flags = kFast | kDangerous | kWhileLoading, .run = lastsave, .summary = "Returns the Unix time of the last snapshot."},
-    {.name = "shutdown", .arity = -1, .flags = kAdmin | kWhileLoading | kNotInMulti | kNotInScript, .run = shutdown, .syntax = "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", .summary = "Gets the data to disk and stops the server."},
+    {.name = "save",
+     .arity = 1,
+     .flags = kAdmin | kNotInMulti | kNotInScript,
+     .run = save,
+     .summary = "Saves a snapshot and answers when it is on disk. Other clients go on."},
+    {.name = "bgsave",
+     .arity = -1,
+     .flags = kAdmin | kWholeKeyspace | kNotInScript,
+     .run = bgsave,
+     .syntax = "[SCHEDULE]",
+     .summary = "Starts to save a snapshot."},
+    {.name = "bgrewriteaof",
+     .arity = 1,
+     .flags = kAdmin | kWholeKeyspace | kNotInScript,
+     .run = bgrewriteaof,
+     .summary = "Starts to replace the log with a snapshot."},
+    {.name = "lastsave",
+     .arity = 1,
+     .flags = kFast | kDangerous | kWhileLoading,
+     .run = lastsave,
+     .summary = "Returns the Unix time of the last snapshot."},
+    {.name = "shutdown",
+     .arity = -1,
+     .flags = kAdmin | kWhileLoading | kNotInMulti | kNotInScript,
+     .run = shutdown,
+     .syntax = "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]",
+     .summary = "Gets the data to disk and stops the server."},
 };
 
 }  // namespace

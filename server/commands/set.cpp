@@ -32,7 +32,9 @@ Status reply_members(const Set& set, Reply& reply) {
   return {};
 }
 
-Status smembers(Call& call) { return reply_members(*TRY(find_or_empty<Set>(call, call.key())), call.reply); }
+Status smembers(Call& call) {
+  return reply_members(*TRY(find_or_empty<Set>(call, call.key())), call.reply);
+}
 
 Status smove(Call& call) {
   const std::string_view member = call.args[3];
@@ -42,7 +44,8 @@ Status smove(Call& call) {
   const bool present = source->contains(member);
   if (present && call.args[1] != call.args[2]) {
     TRY(call.db.edit<Set>(call.args[1], "srem"))->erase(member);
-    if (!TRY(call.db.edit_or_create<Set>(call.args[2], "sadd"))->add(member, call.limits())) call.db.unchanged();
+    if (!TRY(call.db.edit_or_create<Set>(call.args[2], "sadd"))->add(member, call.limits()))
+      call.db.unchanged();
   }
   return call.reply.integer(present);
 }
@@ -72,7 +75,9 @@ Status srandmember(Call& call) {
   return reply_random_members<Set>(call, {}, [] {});
 }
 
-Status sscan(Call& call) { return scan_members<Set>(call, [] { return false; }, [](ScanReply&) {}); }
+Status sscan(Call& call) {
+  return scan_members<Set>(call, [] { return false; }, [](ScanReply&) {});
+}
 
 // --- Algebra.
 
@@ -108,7 +113,8 @@ void subtract(Sets sets, Set::Visitor visit) {
   for (const Set* other : std::span(sets).subspan(1)) others_size += other->size();
   Set merged;
   if (sets.size() > 2 && 2 * others_size < sets.front()->size() * (sets.size() - 2)) {
-    unite({sets.begin() + 1, sets.end()}, [&](std::string_view member) { merged.add(member, PackingLimits()); });
+    unite({sets.begin() + 1, sets.end()},
+          [&](std::string_view member) { merged.add(member, PackingLimits()); });
     sets = {sets.front(), &merged};
   }
   sets.front()->for_each([&](std::string_view member) {
@@ -118,12 +124,15 @@ void subtract(Sets sets, Set::Visitor visit) {
 
 Result<Set> compute(Call& call, Operation operation) {
   Set result;
-  operation(TRY(find_sets(call, call.args.rest())), [&](std::string_view member) { result.add(member, call.limits()); });
+  operation(TRY(find_sets(call, call.args.rest())),
+            [&](std::string_view member) { result.add(member, call.limits()); });
   return result;
 }
 
 template <Operation kOperation>
-Status reply_result(Call& call) { return reply_members(TRY(compute(call, kOperation)), call.reply); }
+Status reply_result(Call& call) {
+  return reply_members(TRY(compute(call, kOperation)), call.reply);
+}
 
 template <Operation kOperation>
 Status store_result(Call& call) {
@@ -136,7 +145,8 @@ Status store_result(Call& call) {
 
 Status sintercard(Call& call) {
   Args& args = call.args;
-  const size_t key_count = TRY(args.next_integer(1, INT64_MAX, {"numkeys should be greater than 0"}));
+  const size_t key_count =
+      TRY(args.next_integer(1, INT64_MAX, {"numkeys should be greater than 0"}));
   if (key_count > args.left()) return Error{"Number of keys can't be greater than number of args"};
   const Argv keys = args.take(key_count);
   const int64_t limit = TRY(parse_count_limit(args));
@@ -144,23 +154,125 @@ Status sintercard(Call& call) {
 }
 
 constexpr Command kCommands[] = {
-    {.name = "sadd", .arity = -3, .flags = kWrite | kGrows | kFast, .keys = kFirstKey, .run = sadd, .syntax = "key member [member ...]", .summary = "Adds members, and counts the new ones."},
-    {.name = "srem", .arity = -3, .flags = kWrite | kFast, .keys = kFirstKey, .run = srem, .syntax = "key member [member ...]", .summary = "Removes members."},
-    {.name = "scard", .arity = 2, .flags = kRead | kFast, .keys = kFirstKey, .run = reply_size<Set>, .syntax = "key", .summary = "Counts the members."},
-    {.name = "sismember", .arity = 3, .flags = kRead | kFast, .keys = kFirstKey, .run = sismember, .syntax = "key member", .summary = "Tells whether something is a member."},
-    {.name = "smismember", .arity = -3, .flags = kRead | kFast, .keys = kFirstKey, .run = smismember, .syntax = "key member [member ...]", .summary = "Tells which of several are members."},
-    {.name = "smembers", .arity = 2, .flags = kRead, .keys = kFirstKey, .run = smembers, .syntax = "key", .summary = "Returns every member."},
-    {.name = "smove", .arity = 4, .flags = kWrite | kFast, .keys = kTwoKeys, .run = smove, .syntax = "source destination member", .summary = "Moves a member to another set."},
-    {.name = "spop", .arity = -2, .flags = kWrite | kFast, .keys = kFirstKey, .run = spop, .syntax = "key [count]", .summary = "Removes and returns members at random."},
-    {.name = "srandmember", .arity = -2, .flags = kRead, .keys = kFirstKey, .run = srandmember, .syntax = "key [count]", .summary = "Returns members at random."},
-    {.name = "sscan", .arity = -3, .flags = kRead, .keys = kFirstKey, .run = sscan, .syntax = "key cursor [MATCH pattern] [COUNT count]", .summary = "Returns the members a few at a time."},
-    {.name = "sunion", .arity = -2, .flags = kRead, .keys = kAllKeys, .run = reply_result<unite>, .syntax = "key [key ...]", .summary = "Returns the members that are in any of the sets."},
-    {.name = "sinter", .arity = -2, .flags = kRead, .keys = kAllKeys, .run = reply_result<intersect>, .syntax = "key [key ...]", .summary = "Returns the members that are in all of the sets."},
-    {.name = "sdiff", .arity = -2, .flags = kRead, .keys = kAllKeys, .run = reply_result<subtract>, .syntax = "key [key ...]", .summary = "Returns the members of the first set that no other has."},
-    {.name = "sunionstore", .arity = -3, .flags = kWrite | kGrows, .keys = kAllKeys, .run = store_result<unite>, .syntax = "destination key [key ...]", .summary = "Stores what SUNION returns."},
-    {.name = "sinterstore", .arity = -3, .flags = kWrite | kGrows, .keys = kAllKeys, .run = store_result<intersect>, .syntax = "destination key [key ...]", .summary = "Stores what SINTER returns."},
-    {.name = "sdiffstore", .arity = -3, .flags = kWrite | kGrows, .keys = kAllKeys, .run = store_result<subtract>, .syntax = "destination key [key ...]", .summary = "Stores what SDIFF returns."},
-    {.name = "sintercard", .arity = -3, .flags = kRead, .keys = {.count_at = 1}, .run = sintercard, .syntax = "numkeys key [key ...] [LIMIT limit]", .summary = "Counts the members that are in all of the sets."},
+    {.name = "sadd",
+     .arity = -3,
+     .flags = kWrite | kGrows | kFast,
+     .keys = kFirstKey,
+     .run = sadd,
+     .syntax = "key member [member ...]",
+     .summary = "Adds members, and counts the new ones."},
+    {.name = "srem",
+     .arity = -3,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = srem,
+     .syntax = "key member [member ...]",
+     .summary = "Removes members."},
+    {.name = "scard",
+     .arity = 2,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = reply_size<Set>,
+     .syntax = "key",
+     .summary = "Counts the members."},
+    {.name = "sismember",
+     .arity = 3,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = sismember,
+     .syntax = "key member",
+     .summary = "Tells whether something is a member."},
+    {.name = "smismember",
+     .arity = -3,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = smismember,
+     .syntax = "key member [member ...]",
+     .summary = "Tells which of several are members."},
+    {.name = "smembers",
+     .arity = 2,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = smembers,
+     .syntax = "key",
+     .summary = "Returns every member."},
+    {.name = "smove",
+     .arity = 4,
+     .flags = kWrite | kFast,
+     .keys = kTwoKeys,
+     .run = smove,
+     .syntax = "source destination member",
+     .summary = "Moves a member to another set."},
+    {.name = "spop",
+     .arity = -2,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = spop,
+     .syntax = "key [count]",
+     .summary = "Removes and returns members at random."},
+    {.name = "srandmember",
+     .arity = -2,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = srandmember,
+     .syntax = "key [count]",
+     .summary = "Returns members at random."},
+    {.name = "sscan",
+     .arity = -3,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = sscan,
+     .syntax = "key cursor [MATCH pattern] [COUNT count]",
+     .summary = "Returns the members a few at a time."},
+    {.name = "sunion",
+     .arity = -2,
+     .flags = kRead,
+     .keys = kAllKeys,
+     .run = reply_result<unite>,
+     .syntax = "key [key ...]",
+     .summary = "Returns the members that are in any of the sets."},
+    {.name = "sinter",
+     .arity = -2,
+     .flags = kRead,
+     .keys = kAllKeys,
+     .run = reply_result<intersect>,
+     .syntax = "key [key ...]",
+     .summary = "Returns the members that are in all of the sets."},
+    {.name = "sdiff",
+     .arity = -2,
+     .flags = kRead,
+     .keys = kAllKeys,
+     .run = reply_result<subtract>,
+     .syntax = "key [key ...]",
+     .summary = "Returns the members of the first set that no other has."},
+    {.name = "sunionstore",
+     .arity = -3,
+     .flags = kWrite | kGrows,
+     .keys = kAllKeys,
+     .run = store_result<unite>,
+     .syntax = "destination key [key ...]",
+     .summary = "Stores what SUNION returns."},
+    {.name = "sinterstore",
+     .arity = -3,
+     .flags = kWrite | kGrows,
+     .keys = kAllKeys,
+     .run = store_result<intersect>,
+     .syntax = "destination key [key ...]",
+     .summary = "Stores what SINTER returns."},
+    {.name = "sdiffstore",
+     .arity = -3,
+     .flags = kWrite | kGrows,
+     .keys = kAllKeys,
+     .run = store_result<subtract>,
+     .syntax = "destination key [key ...]",
+     .summary = "Stores what SDIFF returns."},
+    {.name = "sintercard",
+     .arity = -3,
+     .flags = kRead,
+     .keys = {.count_at = 1},
+     .run = sintercard,
+     .syntax = "numkeys key [key ...] [LIMIT limit]",
+     .summary = "Counts the members that are in all of the sets."},
 };
 
 }  // namespace

@@ -32,7 +32,8 @@ Result<Options> parse_options(Args args, bool may_store) {
       options.unsorted |= options.by->find('*') == std::string_view::npos;
     } else if (args.accept("GET")) {
       options.gets.push_back(TRY(args.next()));
-    } else if (!args.accept_flag({{"DESC", &options.descending}, {"ALPHA", &options.alphabetical}})) {
+    } else if (!args.accept_flag(
+                   {{"DESC", &options.descending}, {"ALPHA", &options.alphabetical}})) {
       return kSyntaxError;
     }
   }
@@ -47,7 +48,8 @@ std::optional<std::string> look_up(Db& db, std::string_view pattern, const std::
   size_t arrow = pattern.find("->", star + 1);
   if (arrow == std::string_view::npos || arrow + 2 == pattern.size()) arrow = pattern.size();
   const Entry* entry = db.find(std::string(pattern.substr(0, arrow)).replace(star, 1, element));
-  if (entry == nullptr || entry->type() != (arrow == pattern.size() ? Type::kString : Type::kHash)) return std::nullopt;
+  if (entry == nullptr || entry->type() != (arrow == pattern.size() ? Type::kString : Type::kHash))
+    return std::nullopt;
   if (arrow == pattern.size()) return std::string(entry->string());
   std::optional<std::string> found;
   entry->as<Hash>().find(pattern.substr(arrow + 2), [&](std::string_view value) { found = value; });
@@ -106,14 +108,16 @@ Status sort(Call& call) {
   if (options.descending && (ordered || !is_set)) std::ranges::reverse(items);
 
   const size_t skipped = std::min<size_t>(std::max<int64_t>(options.offset, 0), items.size());
-  const std::span page = std::span(items).subspan(skipped, std::min<size_t>(options.count, items.size() - skipped));
+  const std::span page =
+      std::span(items).subspan(skipped, std::min<size_t>(options.count, items.size() - skipped));
   if (options.gets.empty()) options.gets = {"#"};
   List result;
   if (!options.destination) call.reply.array(page.size() * options.gets.size());
   for (const Item& item : page) {
     for (const std::string_view pattern : options.gets) {
       const std::optional<std::string> value = look_up(call.db, pattern, item.element);
-      options.destination ? result.insert(result.size(), value.value_or(""), call.limits()) : void(call.reply.bulk_or_null(value));
+      options.destination ? result.insert(result.size(), value.value_or(""), call.limits())
+                          : void(call.reply.bulk_or_null(value));
     }
   }
   if (!options.destination) return {};
@@ -125,16 +129,32 @@ Status sort(Call& call) {
 void find_destination(Argv argv, FunctionRef<void(size_t)> found) {
   const Result<Options> options = parse_options({argv, 2}, true);
   if (!options.ok() || !options->destination) return;
-  found(std::ranges::find(argv, options->destination->data(), &std::string_view::data) - argv.begin());
+  found(std::ranges::find(argv, options->destination->data(), &std::string_view::data) -
+        argv.begin());
 }
 
 bool uses_patterns(Argv argv) {
-  return std::ranges::any_of(argv.subspan(2), [](std::string_view word) { return word.find('*') != std::string_view::npos; });
+  return std::ranges::any_of(argv.subspan(2), [](std::string_view word) {
+    return word.find('*') != std::string_view::npos;
+  });
 }
 
 constexpr Command kCommands[] = {
-    {.name = "sort", .arity = -2, .flags = kWrite | kGrows | kDangerous, .keys = {.first = 1, .find = find_destination, .reaches_any = uses_patterns}, .run = sort, .syntax = "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC | DESC] [ALPHA] [STORE destination]", .summary = "Sorts the elements of a list, set or sorted set, and returns or stores them."},
-    {.name = "sort_ro", .arity = -2, .flags = kRead | kDangerous, .keys = {.first = 1, .reaches_any = uses_patterns}, .run = sort, .syntax = "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC | DESC] [ALPHA]", .summary = "Sorts as SORT does, but cannot store."},
+    {.name = "sort",
+     .arity = -2,
+     .flags = kWrite | kGrows | kDangerous,
+     .keys = {.first = 1, .find = find_destination, .reaches_any = uses_patterns},
+     .run = sort,
+     .syntax = "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC | DESC] [ALPHA] "
+               "[STORE destination]",
+     .summary = "Sorts the elements of a list, set or sorted set, and returns or stores them."},
+    {.name = "sort_ro",
+     .arity = -2,
+     .flags = kRead | kDangerous,
+     .keys = {.first = 1, .reaches_any = uses_patterns},
+     .run = sort,
+     .syntax = "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC | DESC] [ALPHA]",
+     .summary = "Sorts as SORT does, but cannot store."},
 };
 
 }  // namespace

@@ -8,11 +8,20 @@ namespace {
 
 Status update_scores(Call& call, ScoreUpdate update) {
   Args& args = call.args;
-  while (args.accept_flag({{"NX", &update.only_new}, {"XX", &update.only_existing}, {"GT", &update.only_greater}, {"LT", &update.only_less}, {"CH", &update.count_changed}, {"INCR", &update.increment}})) {}
+  while (args.accept_flag({{"NX", &update.only_new},
+                           {"XX", &update.only_existing},
+                           {"GT", &update.only_greater},
+                           {"LT", &update.only_less},
+                           {"CH", &update.count_changed},
+                           {"INCR", &update.increment}})) {
+  }
   if (args.done() || args.left() % 2 != 0) return kSyntaxError;
-  if (update.only_new && update.only_existing) return Error{"XX and NX options at the same time are not compatible"};
-  if (update.only_new + update.only_greater + update.only_less > 1) return Error{"GT, LT, and/or NX options at the same time are not compatible"};
-  if (update.increment && args.left() > 2) return Error{"INCR option supports a single increment-element pair"};
+  if (update.only_new && update.only_existing)
+    return Error{"XX and NX options at the same time are not compatible"};
+  if (update.only_new + update.only_greater + update.only_less > 1)
+    return Error{"GT, LT, and/or NX options at the same time are not compatible"};
+  if (update.increment && args.left() > 2)
+    return Error{"INCR option supports a single increment-element pair"};
   while (!args.done()) {
     const double score = TRY(args.next_double());
     update.members.emplace_back(args.take(), score);
@@ -54,17 +63,21 @@ Status zrank(Call& call) {
 }
 
 Status zrandmember(Call& call) {
-  return reply_random_members<SortedSet>(call, "WITHSCORES", [&](double score) { call.reply.real(score); });
+  return reply_random_members<SortedSet>(call, "WITHSCORES",
+                                         [&](double score) { call.reply.real(score); });
 }
 
 Status zscan(Call& call) {
-  return scan_members<SortedSet>(call, [] { return false; }, [](ScanReply& page, double score) { page.add(format_double(score)); });
+  return scan_members<SortedSet>(
+      call, [] { return false; },
+      [](ScanReply& page, double score) { page.add(format_double(score)); });
 }
 
 // Replies with each member and its score, as a pair if `nested`. The key must exist.
 Status pop_from(Call& call, std::string_view key, bool lowest, size_t count, bool nested) {
   SortedSet* set = TRY(call.db.edit<SortedSet>(key, lowest ? "zpopmin" : "zpopmax"));
-  const IndexRange ranks = lowest ? IndexRange{0, count} : IndexRange{set->size() - count, set->size()};
+  const IndexRange ranks =
+      lowest ? IndexRange{0, count} : IndexRange{set->size() - count, set->size()};
   set->for_each(ranks, !lowest, [&](std::string_view member, double score) {
     if (nested) call.reply.array(2);
     call.reply.bulk(member);
@@ -74,7 +87,9 @@ Status pop_from(Call& call, std::string_view key, bool lowest, size_t count, boo
   return {};
 }
 
-Result<size_t> poppable(Call& call, std::string_view key, size_t count) { return std::min(count, TRY(find_or_empty<SortedSet>(call, key))->size()); }
+Result<size_t> poppable(Call& call, std::string_view key, size_t count) {
+  return std::min(count, TRY(find_or_empty<SortedSet>(call, key))->size());
+}
 
 template <bool kLowest>
 Status pop(Call& call) {
@@ -96,32 +111,129 @@ Status blocking_pop(Call& call) {
 }
 
 Status multi_pop(Call& call) {
-  return pop_many_or_wait(call, SortedSet::kType, "MIN", "MAX", [&](std::string_view key, bool lowest, size_t wanted) -> Status {
-    const size_t count = TRY(poppable(call, key, wanted));
-    call.reply.array(2);
-    call.reply.bulk(key);
-    call.reply.array(count);
-    return pop_from(call, key, lowest, count, true);
-  });
+  return pop_many_or_wait(call, SortedSet::kType, "MIN", "MAX",
+                          [&](std::string_view key, bool lowest, size_t wanted) -> Status {
+                            const size_t count = TRY(poppable(call, key, wanted));
+                            call.reply.array(2);
+                            call.reply.bulk(key);
+                            call.reply.array(count);
+                            return pop_from(call, key, lowest, count, true);
+                          });
 }
 
 constexpr Command kCommands[] = {
-    {.name = "zadd", .arity = -4, .flags = kWrite | kGrows | kFast, .keys = kFirstKey, .run = zadd, .syntax = "key [NX | XX] [GT | LT] [CH] [INCR] score member [score member ...]", .summary = "Adds members, or changes their scores."},
-    {.name = "zincrby", .arity = 4, .flags = kWrite | kGrows | kFast, .keys = kFirstKey, .run = zincrby, .syntax = "key increment member", .summary = "Adds to a member's score."},
-    {.name = "zrem", .arity = -3, .flags = kWrite | kFast, .keys = kFirstKey, .run = zrem, .syntax = "key member [member ...]", .summary = "Removes members."},
-    {.name = "zcard", .arity = 2, .flags = kRead | kFast, .keys = kFirstKey, .run = reply_size<SortedSet>, .syntax = "key", .summary = "Counts the members."},
-    {.name = "zscore", .arity = 3, .flags = kRead | kFast, .keys = kFirstKey, .run = zscore, .syntax = "key member", .summary = "Returns a member's score."},
-    {.name = "zmscore", .arity = -3, .flags = kRead | kFast, .keys = kFirstKey, .run = zmscore, .syntax = "key member [member ...]", .summary = "Returns the scores of several members."},
-    {.name = "zrank", .arity = -3, .flags = kRead | kFast, .keys = kFirstKey, .run = zrank<false>, .syntax = "key member [WITHSCORE]", .summary = "Counts the members that come before one."},
-    {.name = "zrevrank", .arity = -3, .flags = kRead | kFast, .keys = kFirstKey, .run = zrank<true>, .syntax = "key member [WITHSCORE]", .summary = "Counts the members that come after one."},
-    {.name = "zrandmember", .arity = -2, .flags = kRead, .keys = kFirstKey, .run = zrandmember, .syntax = "key [count [WITHSCORES]]", .summary = "Returns members at random."},
-    {.name = "zscan", .arity = -3, .flags = kRead, .keys = kFirstKey, .run = zscan, .syntax = "key cursor [MATCH pattern] [COUNT count]", .summary = "Returns the members and their scores a few at a time."},
-    {.name = "zpopmin", .arity = -2, .flags = kWrite | kFast, .keys = kFirstKey, .run = pop<true>, .syntax = "key [count]", .summary = "Removes and returns the lowest members."},
-    {.name = "zpopmax", .arity = -2, .flags = kWrite | kFast, .keys = kFirstKey, .run = pop<false>, .syntax = "key [count]", .summary = "Removes and returns the highest members."},
-    {.name = "bzpopmin", .arity = -3, .flags = kWrite | kFast | kBlocking, .keys = kAllButLast, .run = blocking_pop<true>, .syntax = "key [key ...] timeout", .summary = "Pops the lowest member of any of the sets, or waits for one."},
-    {.name = "bzpopmax", .arity = -3, .flags = kWrite | kFast | kBlocking, .keys = kAllButLast, .run = blocking_pop<false>, .syntax = "key [key ...] timeout", .summary = "Pops the highest member of any of the sets, or waits for one."},
-    {.name = "zmpop", .arity = -4, .flags = kWrite, .keys = {.count_at = 1}, .run = multi_pop, .syntax = "numkeys key [key ...] <MIN | MAX> [COUNT count]", .summary = "Pops members from the first of the sets that exists."},
-    {.name = "bzmpop", .arity = -5, .flags = kWrite | kBlocking, .keys = {.count_at = 2}, .run = multi_pop, .syntax = "timeout numkeys key [key ...] <MIN | MAX> [COUNT count]", .summary = "Pops as ZMPOP does, or waits until it can."},
+    {.name = "zadd",
+     .arity = -4,
+     .flags = kWrite | kGrows | kFast,
+     .keys = kFirstKey,
+     .run = zadd,
+     .syntax = "key [NX | XX] [GT | LT] [CH] [INCR] score member [score member ...]",
+     .summary = "Adds members, or changes their scores."},
+    {.name = "zincrby",
+     .arity = 4,
+     .flags = kWrite | kGrows | kFast,
+     .keys = kFirstKey,
+     .run = zincrby,
+     .syntax = "key increment member",
+     .summary = "Adds to a member's score."},
+    {.name = "zrem",
+     .arity = -3,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = zrem,
+     .syntax = "key member [member ...]",
+     .summary = "Removes members."},
+    {.name = "zcard",
+     .arity = 2,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = reply_size<SortedSet>,
+     .syntax = "key",
+     .summary = "Counts the members."},
+    {.name = "zscore",
+     .arity = 3,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = zscore,
+     .syntax = "key member",
+     .summary = "Returns a member's score."},
+    {.name = "zmscore",
+     .arity = -3,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = zmscore,
+     .syntax = "key member [member ...]",
+     .summary = "Returns the scores of several members."},
+    {.name = "zrank",
+     .arity = -3,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = zrank<false>,
+     .syntax = "key member [WITHSCORE]",
+     .summary = "Counts the members that come before one."},
+    {.name = "zrevrank",
+     .arity = -3,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = zrank<true>,
+     .syntax = "key member [WITHSCORE]",
+     .summary = "Counts the members that come after one."},
+    {.name = "zrandmember",
+     .arity = -2,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = zrandmember,
+     .syntax = "key [count [WITHSCORES]]",
+     .summary = "Returns members at random."},
+    {.name = "zscan",
+     .arity = -3,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = zscan,
+     .syntax = "key cursor [MATCH pattern] [COUNT count]",
+     .summary = "Returns the members and their scores a few at a time."},
+    {.name = "zpopmin",
+     .arity = -2,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = pop<true>,
+     .syntax = "key [count]",
+     .summary = "Removes and returns the lowest members."},
+    {.name = "zpopmax",
+     .arity = -2,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = pop<false>,
+     .syntax = "key [count]",
+     .summary = "Removes and returns the highest members."},
+    {.name = "bzpopmin",
+     .arity = -3,
+     .flags = kWrite | kFast | kBlocking,
+     .keys = kAllButLast,
+     .run = blocking_pop<true>,
+     .syntax = "key [key ...] timeout",
+     .summary = "Pops the lowest member of any of the sets, or waits for one."},
+    {.name = "bzpopmax",
+     .arity = -3,
+     .flags = kWrite | kFast | kBlocking,
+     .keys = kAllButLast,
+     .run = blocking_pop<false>,
+     .syntax = "key [key ...] timeout",
+     .summary = "Pops the highest member of any of the sets, or waits for one."},
+    {.name = "zmpop",
+     .arity = -4,
+     .flags = kWrite,
+     .keys = {.count_at = 1},
+     .run = multi_pop,
+     .syntax = "numkeys key [key ...] <MIN | MAX> [COUNT count]",
+     .summary = "Pops members from the first of the sets that exists."},
+    {.name = "bzmpop",
+     .arity = -5,
+     .flags = kWrite | kBlocking,
+     .keys = {.count_at = 2},
+     .run = multi_pop,
+     .syntax = "timeout numkeys key [key ...] <MIN | MAX> [COUNT count]",
+     .summary = "Pops as ZMPOP does, or waits until it can."},
 };
 
 }  // namespace

@@ -42,7 +42,8 @@ Result<std::vector<Source>> read_sources(Call& call) {
   for (const std::string_view key : call.args.take(count)) {
     const Entry* entry = call.db.find(key);
     const bool plain = entry != nullptr && entry->type() == Type::kSet;
-    sources.push_back(plain ? Source{.set = &entry->as<Set>()} : Source{TRY(find_or_empty<SortedSet>(call, key))});
+    sources.push_back(plain ? Source{.set = &entry->as<Set>()}
+                            : Source{TRY(find_or_empty<SortedSet>(call, key))});
   }
   return sources;
 }
@@ -55,7 +56,8 @@ class Combination {
     const bool scored = operation != Operation::kDifference;
     while (!args.done()) {
       if (scored && args.left() > combination.sources_.size() && args.accept("WEIGHTS")) {
-        for (Source& source : combination.sources_) source.weight = TRY(args.next_double({"weight value is not a float"}));
+        for (Source& source : combination.sources_)
+          source.weight = TRY(args.next_double({"weight value is not a float"}));
       } else if (scored && args.accept("AGGREGATE")) {
         combination.aggregate_ = TRY(next_aggregate(args));
       } else if (storing || !args.accept_flag({{"WITHSCORES", &combination.with_scores}})) {
@@ -78,7 +80,8 @@ class Combination {
       }
     } else {
       sources_.front().for_each([&](std::string_view member, double score) {
-        if (const std::optional<double> kept = judge(member, score)) result.put(member, *kept, limits);
+        if (const std::optional<double> kept = judge(member, score))
+          result.put(member, *kept, limits);
       });
     }
     return result;
@@ -87,7 +90,8 @@ class Combination {
   bool with_scores = false;
 
  private:
-  Combination(Operation operation, std::vector<Source> sources) : operation_(operation), sources_(std::move(sources)) {}
+  Combination(Operation operation, std::vector<Source> sources)
+      : operation_(operation), sources_(std::move(sources)) {}
 
   static Result<Aggregate> next_aggregate(Args& args) {
     if (args.accept("SUM")) return Aggregate::kSum;
@@ -128,7 +132,9 @@ Status reply_result(Call& call) {
 
 template <Operation kOperation>
 Status store_result(Call& call) {
-  return store_sorted_set(call, call.key(), TRY(Combination::parse(call, kOperation, true)).compute(call.limits()), call.command.name);
+  return store_sorted_set(call, call.key(),
+                          TRY(Combination::parse(call, kOperation, true)).compute(call.limits()),
+                          call.command.name);
 }
 
 Status zintercard(Call& call) {
@@ -142,17 +148,62 @@ Status zintercard(Call& call) {
 
 constexpr Keys kCounted{.count_at = 1};
 constexpr Keys kDestinationAndCounted{.first = 1, .count_at = 2};
-constexpr std::string_view kReplying = "numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM | MIN | MAX>] [WITHSCORES]";
-constexpr std::string_view kStoring = "destination numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM | MIN | MAX>]";
+constexpr std::string_view kReplying =
+    "numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM | MIN | MAX>] "
+    "[WITHSCORES]";
+constexpr std::string_view kStoring =
+    "destination numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM | MIN | MAX>]";
 
 constexpr Command kCommands[] = {
-    {.name = "zunion", .arity = -3, .flags = kRead, .keys = kCounted, .run = reply_result<Operation::kUnion>, .syntax = kReplying, .summary = "Returns the members of any of the sets, with their scores combined."},
-    {.name = "zinter", .arity = -3, .flags = kRead, .keys = kCounted, .run = reply_result<Operation::kIntersection>, .syntax = kReplying, .summary = "Returns the members of all of the sets, with their scores combined."},
-    {.name = "zdiff", .arity = -3, .flags = kRead, .keys = kCounted, .run = reply_result<Operation::kDifference>, .syntax = "numkeys key [key ...] [WITHSCORES]", .summary = "Returns the members of the first sorted set that no other has."},
-    {.name = "zunionstore", .arity = -4, .flags = kWrite | kGrows, .keys = kDestinationAndCounted, .run = store_result<Operation::kUnion>, .syntax = kStoring, .summary = "Stores what ZUNION returns."},
-    {.name = "zinterstore", .arity = -4, .flags = kWrite | kGrows, .keys = kDestinationAndCounted, .run = store_result<Operation::kIntersection>, .syntax = kStoring, .summary = "Stores what ZINTER returns."},
-    {.name = "zdiffstore", .arity = -4, .flags = kWrite | kGrows, .keys = kDestinationAndCounted, .run = store_result<Operation::kDifference>, .syntax = "destination numkeys key [key ...]", .summary = "Stores what ZDIFF returns."},
-    {.name = "zintercard", .arity = -3, .flags = kRead, .keys = kCounted, .run = zintercard, .syntax = "numkeys key [key ...] [LIMIT limit]", .summary = "Counts the members that are in all of the sorted sets."},
+    {.name = "zunion",
+     .arity = -3,
+     .flags = kRead,
+     .keys = kCounted,
+     .run = reply_result<Operation::kUnion>,
+     .syntax = kReplying,
+     .summary = "Returns the members of any of the sets, with their scores combined."},
+    {.name = "zinter",
+     .arity = -3,
+     .flags = kRead,
+     .keys = kCounted,
+     .run = reply_result<Operation::kIntersection>,
+     .syntax = kReplying,
+     .summary = "Returns the members of all of the sets, with their scores combined."},
+    {.name = "zdiff",
+     .arity = -3,
+     .flags = kRead,
+     .keys = kCounted,
+     .run = reply_result<Operation::kDifference>,
+     .syntax = "numkeys key [key ...] [WITHSCORES]",
+     .summary = "Returns the members of the first sorted set that no other has."},
+    {.name = "zunionstore",
+     .arity = -4,
+     .flags = kWrite | kGrows,
+     .keys = kDestinationAndCounted,
+     .run = store_result<Operation::kUnion>,
+     .syntax = kStoring,
+     .summary = "Stores what ZUNION returns."},
+    {.name = "zinterstore",
+     .arity = -4,
+     .flags = kWrite | kGrows,
+     .keys = kDestinationAndCounted,
+     .run = store_result<Operation::kIntersection>,
+     .syntax = kStoring,
+     .summary = "Stores what ZINTER returns."},
+    {.name = "zdiffstore",
+     .arity = -4,
+     .flags = kWrite | kGrows,
+     .keys = kDestinationAndCounted,
+     .run = store_result<Operation::kDifference>,
+     .syntax = "destination numkeys key [key ...]",
+     .summary = "Stores what ZDIFF returns."},
+    {.name = "zintercard",
+     .arity = -3,
+     .flags = kRead,
+     .keys = kCounted,
+     .run = zintercard,
+     .syntax = "numkeys key [key ...] [LIMIT limit]",
+     .summary = "Counts the members that are in all of the sorted sets."},
 };
 
 }  // namespace

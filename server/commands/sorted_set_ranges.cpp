@@ -22,7 +22,8 @@ struct Bound {
 
   static Result<Bound> of_name(std::string_view text) {
     if (text == "-" || text == "+") return Bound{true, text == "-" ? -INFINITY : INFINITY, ""};
-    if (!text.starts_with('(') && !text.starts_with('[')) return Error{"min or max not valid string range item"};
+    if (!text.starts_with('(') && !text.starts_with('['))
+      return Error{"min or max not valid string range item"};
     return Bound{text.starts_with('('), 0, text.substr(1)};
   }
 
@@ -44,7 +45,8 @@ struct Bound {
 class Range {
  public:
   // A reversed range by score or name has its upper bound first.
-  static Result<Range> parse(By by, std::string_view first, std::string_view second, bool reverse = false) {
+  static Result<Range> parse(By by, std::string_view first, std::string_view second,
+                             bool reverse = false) {
     Range range;
     range.reverse_ = reverse;
     if (by == By::kRank) {
@@ -60,7 +62,8 @@ class Range {
 
   // A negative count means all that are left.
   IndexRange ranks_in(const SortedSet& set, int64_t offset = 0, int64_t count = -1) const {
-    if (indexes_) return within({0, set.size()}, resolve_range(indexes_->first, indexes_->second, set.size()));
+    if (indexes_)
+      return within({0, set.size()}, resolve_range(indexes_->first, indexes_->second, set.size()));
     const size_t begin = lower_.rank_in(set, false);
     const IndexRange all{begin, std::max(begin, upper_.rank_in(set, true))};
     const size_t skipped = std::min<size_t>(offset, all.size());
@@ -69,7 +72,8 @@ class Range {
 
  private:
   IndexRange within(IndexRange all, IndexRange part) const {
-    return reverse_ ? IndexRange{all.end - part.end, all.end - part.begin} : IndexRange{all.begin + part.begin, all.begin + part.end};
+    return reverse_ ? IndexRange{all.end - part.end, all.end - part.begin}
+                    : IndexRange{all.begin + part.begin, all.begin + part.end};
   }
 
   bool reverse_ = false;
@@ -100,9 +104,11 @@ struct Selection {
       }
     }
     if (count != -1 && by.value_or(By::kRank) == By::kRank) {
-      return Error{"syntax error, LIMIT is only supported in combination with either BYSCORE or BYLEX"};
+      return Error{
+          "syntax error, LIMIT is only supported in combination with either BYSCORE or BYLEX"};
     }
-    if (with_scores && by == By::kLex) return Error{"syntax error, WITHSCORES not supported in combination with BYLEX"};
+    if (with_scores && by == By::kLex)
+      return Error{"syntax error, WITHSCORES not supported in combination with BYLEX"};
     range = TRY(Range::parse(by.value_or(By::kRank), bounds[0], bounds[1], reverse));
     return {};
   }
@@ -118,14 +124,17 @@ struct Selection {
 Status reply_selection(Call& call, Selection selection) {
   TRY(selection.parse(call.args, false));
   const SortedSet& set = *TRY(find_or_empty<SortedSet>(call, call.key()));
-  reply_range(set, selection.range.ranks_in(set, selection.offset, selection.count), selection.reverse, selection.with_scores, call.reply);
+  reply_range(set, selection.range.ranks_in(set, selection.offset, selection.count),
+              selection.reverse, selection.with_scores, call.reply);
   return {};
 }
 
 Status zrange(Call& call) { return reply_selection(call, {}); }
 
 template <By kBy, bool kReverse>
-Status fixed_range(Call& call) { return reply_selection(call, {kBy, kReverse}); }
+Status fixed_range(Call& call) {
+  return reply_selection(call, {kBy, kReverse});
+}
 
 Status zrangestore(Call& call) {
   const Argv keys = call.args.take(2);
@@ -133,15 +142,17 @@ Status zrangestore(Call& call) {
   TRY(selection.parse(call.args, true));
   const SortedSet& source = *TRY(find_or_empty<SortedSet>(call, keys[1]));
   SortedSet result;
-  source.for_each(selection.range.ranks_in(source, selection.offset, selection.count), false,
-                  [&](std::string_view member, double score) { result.put(member, score, call.limits()); });
+  source.for_each(
+      selection.range.ranks_in(source, selection.offset, selection.count), false,
+      [&](std::string_view member, double score) { result.put(member, score, call.limits()); });
   return store_sorted_set(call, keys[0], std::move(result), call.command.name);
 }
 
 template <By kBy>
 Status count_range(Call& call) {
   const Range range = TRY(Range::parse(kBy, call.args[2], call.args[3]));
-  return call.reply.integer(range.ranks_in(*TRY(find_or_empty<SortedSet>(call, call.key()))).size());
+  return call.reply.integer(
+      range.ranks_in(*TRY(find_or_empty<SortedSet>(call, call.key()))).size());
 }
 
 template <By kBy>
@@ -154,18 +165,90 @@ Status remove_range(Call& call) {
 }
 
 constexpr Command kCommands[] = {
-    {.name = "zrange", .arity = -4, .flags = kRead, .keys = kFirstKey, .run = zrange, .syntax = "key start stop [BYSCORE | BYLEX] [REV] [LIMIT offset count] [WITHSCORES]", .summary = "Returns a range of members, by rank, score or name."},
-    {.name = "zrangestore", .arity = -5, .flags = kWrite | kGrows, .keys = kTwoKeys, .run = zrangestore, .syntax = "destination source start stop [BYSCORE | BYLEX] [REV] [LIMIT offset count]", .summary = "Stores what ZRANGE returns."},
-    {.name = "zrevrange", .arity = -4, .flags = kRead, .keys = kFirstKey, .run = fixed_range<By::kRank, true>, .syntax = "key start stop [WITHSCORES]", .summary = "Returns members by rank, from the highest."},
-    {.name = "zrangebyscore", .arity = -4, .flags = kRead, .keys = kFirstKey, .run = fixed_range<By::kScore, false>, .syntax = "key min max [WITHSCORES] [LIMIT offset count]", .summary = "Returns members by score."},
-    {.name = "zrevrangebyscore", .arity = -4, .flags = kRead, .keys = kFirstKey, .run = fixed_range<By::kScore, true>, .syntax = "key max min [WITHSCORES] [LIMIT offset count]", .summary = "Returns members by score, from the highest."},
-    {.name = "zrangebylex", .arity = -4, .flags = kRead, .keys = kFirstKey, .run = fixed_range<By::kLex, false>, .syntax = "key min max [LIMIT offset count]", .summary = "Returns members of one score by name."},
-    {.name = "zrevrangebylex", .arity = -4, .flags = kRead, .keys = kFirstKey, .run = fixed_range<By::kLex, true>, .syntax = "key max min [LIMIT offset count]", .summary = "Returns members of one score by name, from the last."},
-    {.name = "zcount", .arity = 4, .flags = kRead | kFast, .keys = kFirstKey, .run = count_range<By::kScore>, .syntax = "key min max", .summary = "Counts the members in a range of scores."},
-    {.name = "zlexcount", .arity = 4, .flags = kRead | kFast, .keys = kFirstKey, .run = count_range<By::kLex>, .syntax = "key min max", .summary = "Counts the members in a range of names."},
-    {.name = "zremrangebyrank", .arity = 4, .flags = kWrite, .keys = kFirstKey, .run = remove_range<By::kRank>, .syntax = "key start stop", .summary = "Removes the members in a range of ranks."},
-    {.name = "zremrangebyscore", .arity = 4, .flags = kWrite, .keys = kFirstKey, .run = remove_range<By::kScore>, .syntax = "key min max", .summary = "Removes the members in a range of scores."},
-    {.name = "zremrangebylex", .arity = 4, .flags = kWrite, .keys = kFirstKey, .run = remove_range<By::kLex>, .syntax = "key min max", .summary = "Removes the members in a range of names."},
+    {.name = "zrange",
+     .arity = -4,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = zrange,
+     .syntax = "key start stop [BYSCORE | BYLEX] [REV] [LIMIT offset count] [WITHSCORES]",
+     .summary = "Returns a range of members, by rank, score or name."},
+    {.name = "zrangestore",
+     .arity = -5,
+     .flags = kWrite | kGrows,
+     .keys = kTwoKeys,
+     .run = zrangestore,
+     .syntax = "destination source start stop [BYSCORE | BYLEX] [REV] [LIMIT offset count]",
+     .summary = "Stores what ZRANGE returns."},
+    {.name = "zrevrange",
+     .arity = -4,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = fixed_range<By::kRank, true>,
+     .syntax = "key start stop [WITHSCORES]",
+     .summary = "Returns members by rank, from the highest."},
+    {.name = "zrangebyscore",
+     .arity = -4,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = fixed_range<By::kScore, false>,
+     .syntax = "key min max [WITHSCORES] [LIMIT offset count]",
+     .summary = "Returns members by score."},
+    {.name = "zrevrangebyscore",
+     .arity = -4,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = fixed_range<By::kScore, true>,
+     .syntax = "key max min [WITHSCORES] [LIMIT offset count]",
+     .summary = "Returns members by score, from the highest."},
+    {.name = "zrangebylex",
+     .arity = -4,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = fixed_range<By::kLex, false>,
+     .syntax = "key min max [LIMIT offset count]",
+     .summary = "Returns members of one score by name."},
+    {.name = "zrevrangebylex",
+     .arity = -4,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = fixed_range<By::kLex, true>,
+     .syntax = "key max min [LIMIT offset count]",
+     .summary = "Returns members of one score by name, from the last."},
+    {.name = "zcount",
+     .arity = 4,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = count_range<By::kScore>,
+     .syntax = "key min max",
+     .summary = "Counts the members in a range of scores."},
+    {.name = "zlexcount",
+     .arity = 4,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = count_range<By::kLex>,
+     .syntax = "key min max",
+     .summary = "Counts the members in a range of names."},
+    {.name = "zremrangebyrank",
+     .arity = 4,
+     .flags = kWrite,
+     .keys = kFirstKey,
+     .run = remove_range<By::kRank>,
+     .syntax = "key start stop",
+     .summary = "Removes the members in a range of ranks."},
+    {.name = "zremrangebyscore",
+     .arity = 4,
+     .flags = kWrite,
+     .keys = kFirstKey,
+     .run = remove_range<By::kScore>,
+     .syntax = "key min max",
+     .summary = "Removes the members in a range of scores."},
+    {.name = "zremrangebylex",
+     .arity = 4,
+     .flags = kWrite,
+     .keys = kFirstKey,
+     .run = remove_range<By::kLex>,
+     .syntax = "key min max",
+     .summary = "Removes the members in a range of names."},
 };
 
 }  // namespace

@@ -18,7 +18,8 @@ class TrimOptions {
     }
     const bool by_length = args.accept("MAXLEN");
     if (!by_length && !args.accept("MINID")) return false;
-    if (rule_) return Error{"syntax error, MAXLEN and MINID options at the same time are not compatible"};
+    if (rule_)
+      return Error{"syntax error, MAXLEN and MINID options at the same time are not compatible"};
     Stream::Trim& rule = rule_.emplace();
     rule.whole_blocks = args.left() > 1 && args.accept("~");
     if (!rule.whole_blocks && args.left() > 1) args.accept("=");
@@ -34,10 +35,15 @@ class TrimOptions {
 
   Result<std::optional<Stream::Trim>> finish(const PackingLimits& limits, bool required) {
     constexpr int64_t kBlocksAtOnce = 100;
-    if (!rule_ && limit_.value_or(0) != 0) return Error{"syntax error, LIMIT cannot be used without specifying a trimming strategy"};
-    if (!rule_ && required) return Error{"syntax error, XTRIM must be called with a trimming strategy"};
-    if (limit_ && !(rule_ && rule_->whole_blocks)) return Error{"syntax error, LIMIT cannot be used without the special ~ option"};
-    const int64_t per_block = limits.stream_node_max_entries == 0 ? 100 : std::min<int64_t>(limits.stream_node_max_entries, 10'000);
+    if (!rule_ && limit_.value_or(0) != 0)
+      return Error{"syntax error, LIMIT cannot be used without specifying a trimming strategy"};
+    if (!rule_ && required)
+      return Error{"syntax error, XTRIM must be called with a trimming strategy"};
+    if (limit_ && !(rule_ && rule_->whole_blocks))
+      return Error{"syntax error, LIMIT cannot be used without the special ~ option"};
+    const int64_t per_block = limits.stream_node_max_entries == 0
+                                  ? 100
+                                  : std::min<int64_t>(limits.stream_node_max_entries, 10'000);
     if (rule_ && limit_ != 0) rule_->max_removed = limit_.value_or(kBlocksAtOnce * per_block);
     return rule_;
   }
@@ -65,10 +71,12 @@ struct WantedId {
 
   Result<StreamId> resolve(StreamId last, Time now) const {
     const std::optional<StreamId> next = last.next();
-    if (!next) return Error{"The stream has exhausted the last possible ID, unable to add more items"};
+    if (!next)
+      return Error{"The stream has exhausted the last possible ID, unable to add more items"};
     if (!ms) return std::max(*next, StreamId{static_cast<uint64_t>(now), 0});
     const StreamId id{*ms, sequence.value_or(*ms == next->ms ? next->sequence : 0)};
-    if (id <= last) return Error{"The ID specified in XADD is equal or smaller than the target stream top item"};
+    if (id <= last)
+      return Error{"The ID specified in XADD is equal or smaller than the target stream top item"};
     return id;
   }
 
@@ -80,13 +88,16 @@ Status xadd(Call& call) {
   Args& args = call.args;
   TrimOptions trim_options;
   bool must_exist = false;
-  while (args.accept_flag({{"NOMKSTREAM", &must_exist}}) || TRY(trim_options.accept(args))) {}
+  while (args.accept_flag({{"NOMKSTREAM", &must_exist}}) || TRY(trim_options.accept(args))) {
+  }
   const WantedId wanted = args.done() ? WantedId() : TRY(WantedId::parse(args.take()));
   const std::optional<Stream::Trim> rule = TRY(trim_options.finish(call.limits(), false));
   const StreamFields fields = args.rest();
   if (fields.empty() || fields.size() % 2 != 0) return wrong_arity("xadd");
-  if (wanted.ms == 0 && wanted.sequence == 0) return Error{"The ID specified in XADD must be greater than 0-0"};
-  if (StreamBlock::size_of(fields) > StreamBlock::kMaxEntrySize) return Error{"Elements are too large to be stored"};
+  if (wanted.ms == 0 && wanted.sequence == 0)
+    return Error{"The ID specified in XADD must be greater than 0-0"};
+  if (StreamBlock::size_of(fields) > StreamBlock::kMaxEntrySize)
+    return Error{"Elements are too large to be stored"};
   if (must_exist && TRY(call.db.find<Stream>(call.key())) == nullptr) return call.reply.null();
 
   Stream* stream = TRY(call.db.edit_or_create<Stream>(call.key(), "xadd"));
@@ -100,7 +111,8 @@ Status xadd(Call& call) {
 
 Status xtrim(Call& call) {
   TrimOptions options;
-  while (TRY(options.accept(call.args))) {}
+  while (TRY(options.accept(call.args))) {
+  }
   TRY(call.args.expect_done());
   const std::optional<Stream::Trim> rule = TRY(options.finish(call.limits(), true));
   Stream* stream = TRY(call.db.edit<Stream>(call.key(), "xtrim"));
@@ -113,7 +125,8 @@ Status xtrim(Call& call) {
 Status xdel(Call& call) {
   Stream* stream = TRY(call.db.edit<Stream>(call.key(), "xdel"));
   if (stream == nullptr) return call.reply.integer(0);
-  const auto erased = std::ranges::count_if(TRY(parse_ids(call.args.rest())), [&](StreamId id) { return stream->erase(id); });
+  const auto erased = std::ranges::count_if(TRY(parse_ids(call.args.rest())),
+                                            [&](StreamId id) { return stream->erase(id); });
   if (erased == 0) call.db.unchanged();
   return call.reply.integer(erased);
 }
@@ -144,7 +157,9 @@ Status xsetid(Call& call) {
       if (*added < 0) return Error{"entries_added must be positive"};
     } else if (args.accept("MAXDELETEDID")) {
       max_deleted_id = TRY(parse_id(TRY(args.next())));
-      if (last_id < max_deleted_id) return Error{"The ID specified in XSETID is smaller than the provided max_deleted_entry_id"};
+      if (last_id < max_deleted_id)
+        return Error{
+            "The ID specified in XSETID is smaller than the provided max_deleted_entry_id"};
     } else {
       return kSyntaxError;
     }
@@ -152,24 +167,72 @@ Status xsetid(Call& call) {
   Stream* stream = TRY(call.db.edit<Stream>(call.key(), "xsetid"));
   if (stream == nullptr) return kNoSuchKey;
   const Stream::History& old = stream->history();
-  if (last_id < old.max_deleted_id) return Error{"The ID specified in XSETID is smaller than current max_deleted_entry_id"};
-  if (last_id < stream->newest_id()) return Error{"The ID specified in XSETID is smaller than the target stream top item"};
-  if (added && std::cmp_less(*added, stream->size())) return Error{"The entries_added specified in XSETID is smaller than the target stream length"};
-  stream->set_history({last_id, max_deleted_id != StreamId() ? max_deleted_id : old.max_deleted_id, added ? *added : old.entries_added});
+  if (last_id < old.max_deleted_id)
+    return Error{"The ID specified in XSETID is smaller than current max_deleted_entry_id"};
+  if (last_id < stream->newest_id())
+    return Error{"The ID specified in XSETID is smaller than the target stream top item"};
+  if (added && std::cmp_less(*added, stream->size()))
+    return Error{"The entries_added specified in XSETID is smaller than the target stream length"};
+  stream->set_history({last_id, max_deleted_id != StreamId() ? max_deleted_id : old.max_deleted_id,
+                       added ? *added : old.entries_added});
   for (const auto& [name, group] : stream->groups()) {
-    stream->find_group(name)->entries_read = std::min(group.entries_read, std::optional(stream->history().entries_added));
+    stream->find_group(name)->entries_read =
+        std::min(group.entries_read, std::optional(stream->history().entries_added));
   }
   return call.reply.ok();
 }
 
 constexpr Command kCommands[] = {
-    {.name = "xadd", .arity = -5, .flags = kWrite | kGrows | kFast, .keys = kFirstKey, .run = xadd, .syntax = "key [NOMKSTREAM] [<MAXLEN | MINID> [= | ~] threshold [LIMIT count]] <* | id> field value [field value ...]", .summary = "Appends an entry, and returns its id."},
-    {.name = "xtrim", .arity = -4, .flags = kWrite, .keys = kFirstKey, .run = xtrim, .syntax = "key <MAXLEN | MINID> [= | ~] threshold [LIMIT count]", .summary = "Removes the oldest entries."},
-    {.name = "xdel", .arity = -3, .flags = kWrite | kFast, .keys = kFirstKey, .run = xdel, .syntax = "key id [id ...]", .summary = "Removes entries by their ids."},
-    {.name = "xlen", .arity = 2, .flags = kRead | kFast, .keys = kFirstKey, .run = reply_size<Stream>, .syntax = "key", .summary = "Counts the entries."},
-    {.name = "xrange", .arity = -4, .flags = kRead, .keys = kFirstKey, .run = xrange<false>, .syntax = "key start end [COUNT count]", .summary = "Returns the entries in a range of ids."},
-    {.name = "xrevrange", .arity = -4, .flags = kRead, .keys = kFirstKey, .run = xrange<true>, .syntax = "key end start [COUNT count]", .summary = "Returns the entries in a range of ids, from the newest."},
-    {.name = "xsetid", .arity = -3, .flags = kWrite | kGrows | kFast, .keys = kFirstKey, .run = xsetid, .syntax = "key last-id [ENTRIESADDED count] [MAXDELETEDID id]", .summary = "Sets what a stream remembers of its past entries."},
+    {.name = "xadd",
+     .arity = -5,
+     .flags = kWrite | kGrows | kFast,
+     .keys = kFirstKey,
+     .run = xadd,
+     .syntax = "key [NOMKSTREAM] [<MAXLEN | MINID> [= | ~] threshold [LIMIT count]] <* | id> field "
+               "value [field value ...]",
+     .summary = "Appends an entry, and returns its id."},
+    {.name = "xtrim",
+     .arity = -4,
+     .flags = kWrite,
+     .keys = kFirstKey,
+     .run = xtrim,
+     .syntax = "key <MAXLEN | MINID> [= | ~] threshold [LIMIT count]",
+     .summary = "Removes the oldest entries."},
+    {.name = "xdel",
+     .arity = -3,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = xdel,
+     .syntax = "key id [id ...]",
+     .summary = "Removes entries by their ids."},
+    {.name = "xlen",
+     .arity = 2,
+     .flags = kRead | kFast,
+     .keys = kFirstKey,
+     .run = reply_size<Stream>,
+     .syntax = "key",
+     .summary = "Counts the entries."},
+    {.name = "xrange",
+     .arity = -4,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = xrange<false>,
+     .syntax = "key start end [COUNT count]",
+     .summary = "Returns the entries in a range of ids."},
+    {.name = "xrevrange",
+     .arity = -4,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = xrange<true>,
+     .syntax = "key end start [COUNT count]",
+     .summary = "Returns the entries in a range of ids, from the newest."},
+    {.name = "xsetid",
+     .arity = -3,
+     .flags = kWrite | kGrows | kFast,
+     .keys = kFirstKey,
+     .run = xsetid,
+     .syntax = "key last-id [ENTRIESADDED count] [MAXDELETEDID id]",
+     .summary = "Sets what a stream remembers of its past entries."},
 };
 
 }  // namespace

@@ -4,7 +4,9 @@
 namespace roarkv {
 namespace {
 
-constexpr Error kNeedsKey{"The XGROUP subcommand requires the key to exist. Note that for CREATE you may want to use the MKSTREAM option to create an empty stream automatically."};
+constexpr Error kNeedsKey{
+    "The XGROUP subcommand requires the key to exist. Note that for CREATE you may want to use the "
+    "MKSTREAM option to create an empty stream automatically."};
 
 struct Opened {
   Stream& stream;
@@ -17,7 +19,9 @@ Result<Opened> open_named_group(Call& call, std::string_view event) {
   Stream* stream = TRY(call.db.edit<Stream>(call.key(), event));
   if (stream == nullptr) return kNeedsKey;
   ConsumerGroup* group = stream->find_group(call.args[3]);
-  if (group == nullptr) return fail_as("NOGROUP", "No such consumer group '{}' for key name '{}'", call.args[3], call.key());
+  if (group == nullptr)
+    return fail_as("NOGROUP", "No such consumer group '{}' for key name '{}'", call.args[3],
+                   call.key());
   return Opened{*stream, *group};
 }
 
@@ -34,8 +38,10 @@ Result<GroupOptions> parse_group_options(Call& call, bool creating) {
       const int64_t read = TRY(args.next_integer());
       if (read < -1) return Error{"value for ENTRIESREAD must be positive or -1"};
       options.entries_read = read == -1 ? std::nullopt : std::optional<uint64_t>(read);
-    } else if (!creating || args.size() > 8 || !args.accept_flag({{"MKSTREAM", &options.make_stream}})) {
-      return fail("unknown subcommand or wrong number of arguments for '{}'. Try XGROUP HELP.", args[1]);
+    } else if (!creating || args.size() > 8 ||
+               !args.accept_flag({{"MKSTREAM", &options.make_stream}})) {
+      return fail("unknown subcommand or wrong number of arguments for '{}'. Try XGROUP HELP.",
+                  args[1]);
     }
   }
   return options;
@@ -43,7 +49,8 @@ Result<GroupOptions> parse_group_options(Call& call, bool creating) {
 
 void place(const Stream& stream, ConsumerGroup& group, StreamId id, const GroupOptions& options) {
   group.last_delivered = id;
-  group.entries_read = std::min(options.entries_read, std::optional(stream.history().entries_added));
+  group.entries_read =
+      std::min(options.entries_read, std::optional(stream.history().entries_added));
 }
 
 Status create(Call& call) {
@@ -60,7 +67,9 @@ Status create(Call& call) {
 Status setid(Call& call) {
   const GroupOptions options = TRY(parse_group_options(call, false));
   const auto [stream, group] = TRY(open_named_group(call, "xgroup-setid"));
-  place(stream, group, call.args[4] == "$" ? stream.history().last_id : TRY(parse_id_or_extreme(call.args[4])), options);
+  place(stream, group,
+        call.args[4] == "$" ? stream.history().last_id : TRY(parse_id_or_extreme(call.args[4])),
+        options);
   return call.reply.ok();
 }
 
@@ -94,7 +103,9 @@ Status delete_consumer(Call& call) {
 
 // --- Pending entries: key group ...
 
-Status no_such_group(const Call& call) { return fail_as("NOGROUP", "No such key '{}' or consumer group '{}'", call.key(), call.args[2]); }
+Status no_such_group(const Call& call) {
+  return fail_as("NOGROUP", "No such key '{}' or consumer group '{}'", call.key(), call.args[2]);
+}
 
 Result<Opened> open_group(Call& call) {
   Stream* stream = TRY(call.db.edit<Stream>(call.key(), {}));
@@ -112,7 +123,8 @@ Status xack(Call& call) {
   if (TRY(find_group(call)) == nullptr) return call.reply.integer(0);
   const std::vector<StreamId> ids = TRY(parse_ids(call.args.all().subspan(3)));
   ConsumerGroup& group = TRY(open_group(call)).group;
-  const auto acknowledged = std::ranges::count_if(ids, [&](StreamId id) { return group.acknowledge(id); });
+  const auto acknowledged =
+      std::ranges::count_if(ids, [&](StreamId id) { return group.acknowledge(id); });
   if (acknowledged == 0) call.db.unchanged();
   return call.reply.integer(acknowledged);
 }
@@ -153,7 +165,8 @@ struct PendingRange {
   Status reply_from(const auto& index, const ConsumerGroup& group, Time now, Reply& reply) const {
     const size_t start = reply.position();
     int64_t replied = 0;
-    for (auto at = index.lower_bound(first); at != index.end() && id_of(*at) <= last && replied < count; ++at) {
+    for (auto at = index.lower_bound(first);
+         at != index.end() && id_of(*at) <= last && replied < count; ++at) {
       const PendingEntry& entry = *group.find_pending(id_of(*at));
       if (entry.idle(now) < min_idle) continue;
       reply.array(4);
@@ -179,9 +192,12 @@ Status xpending(Call& call) {
   const ConsumerGroup* group = TRY(find_group(call));
   if (group == nullptr) return no_such_group(call);
   if (summary) return summarize_pending(*group, call.reply);
-  if (call.args.left() != 1) return range.reply_from(group->pending(), *group, call.db.now(), call.reply);
+  if (call.args.left() != 1)
+    return range.reply_from(group->pending(), *group, call.db.now(), call.reply);
   const Consumer* consumer = group->find_consumer(call.args.take());
-  return consumer == nullptr ? call.reply.array(0) : range.reply_from(consumer->pending(), *group, call.db.now(), call.reply);
+  return consumer == nullptr
+             ? call.reply.array(0)
+             : range.reply_from(consumer->pending(), *group, call.db.now(), call.reply);
 }
 
 // How XCLAIM and XAUTOCLAIM take entries over.
@@ -195,7 +211,8 @@ struct Claim {
     if (old == nullptr ? !force : old->idle(consumer.seen_at) < min_idle) return kLeft;
     const uint64_t so_far = old != nullptr ? old->deliveries : 1;
     const bool backdated = delivered_at >= 0 && delivered_at < consumer.seen_at;
-    opened.group.set_pending({id, &consumer, backdated ? delivered_at : consumer.seen_at, deliveries >= 0 ? deliveries : so_far + !just_id});
+    opened.group.set_pending({id, &consumer, backdated ? delivered_at : consumer.seen_at,
+                              deliveries >= 0 ? deliveries : so_far + !just_id});
     consumer.active_at = consumer.seen_at;
     just_id ? void(reply_id(id, reply)) : reply_entry(*entry, reply);
     return kTaken;
@@ -214,11 +231,14 @@ Status xclaim(Call& call) {
   args.take(2);
   Claim claim{TRY(args.next_integer({"Invalid min-idle-time argument for XCLAIM"}))};
   std::vector<StreamId> ids;
-  while (!args.done() && parse_id(args.rest().front()).ok()) ids.push_back(TRY(parse_id(args.take())));
+  while (!args.done() && parse_id(args.rest().front()).ok())
+    ids.push_back(TRY(parse_id(args.take())));
   StreamId last_id;
   while (!args.done()) {
     if (args.left() > 1 && args.accept("IDLE")) {
-      claim.delivered_at = call.db.now() - std::max<Time>(TRY(args.next_integer({"Invalid IDLE option argument for XCLAIM"})), 0);
+      claim.delivered_at =
+          call.db.now() -
+          std::max<Time>(TRY(args.next_integer({"Invalid IDLE option argument for XCLAIM"})), 0);
     } else if (args.left() > 1 && args.accept("TIME")) {
       claim.delivered_at = TRY(args.next_integer({"Invalid TIME option argument for XCLAIM"}));
     } else if (args.left() > 1 && args.accept("RETRYCOUNT")) {
@@ -232,7 +252,9 @@ Status xclaim(Call& call) {
   opened.group.last_delivered = std::max(opened.group.last_delivered, last_id);
   Consumer& consumer = meet_consumer(call, opened.group, args[3]);
   const size_t start = call.reply.position();
-  const size_t taken = std::ranges::count_if(ids, [&](StreamId id) { return claim.attempt(opened, consumer, id, call.reply) == Claim::kTaken; });
+  const size_t taken = std::ranges::count_if(ids, [&](StreamId id) {
+    return claim.attempt(opened, consumer, id, call.reply) == Claim::kTaken;
+  });
   call.log_with_time();
   return call.reply.insert(start, &Reply::array, taken);
 }
@@ -264,7 +286,8 @@ Status xautoclaim(Call& call) {
   int64_t taken_count = 0;
   std::vector<StreamIdText> gone;
   std::optional<StreamId> id = pending_from(first);
-  for (int64_t attempts = kAttemptsPerEntry * count; id && attempts > 0 && taken_count + std::ssize(gone) < count; --attempts) {
+  for (int64_t attempts = kAttemptsPerEntry * count;
+       id && attempts > 0 && taken_count + std::ssize(gone) < count; --attempts) {
     const Claim::Outcome outcome = claim.attempt(opened, consumer, *id, taken);
     taken_count += outcome == Claim::kTaken;
     if (outcome == Claim::kGone) gone.emplace_back(*id);
@@ -280,15 +303,70 @@ Status xautoclaim(Call& call) {
 
 constexpr Command kCommands[] = {
     {.name = "xgroup", .arity = -2, .summary = "Manages consumer groups."},
-    {.name = "xgroup|create", .arity = -5, .flags = kWrite | kGrows, .keys = kSecondKey, .run = create, .syntax = "key group <id | $> [MKSTREAM] [ENTRIESREAD count]", .summary = "Makes a group, which will get the entries after an id."},
-    {.name = "xgroup|setid", .arity = -5, .flags = kWrite, .keys = kSecondKey, .run = setid, .syntax = "key group <id | $> [ENTRIESREAD count]", .summary = "Moves a group to another place in its stream."},
-    {.name = "xgroup|destroy", .arity = 4, .flags = kWrite, .keys = kSecondKey, .run = destroy, .syntax = "key group", .summary = "Deletes a group."},
-    {.name = "xgroup|createconsumer", .arity = 5, .flags = kWrite | kGrows, .keys = kSecondKey, .run = create_consumer, .syntax = "key group consumer", .summary = "Adds a consumer to a group."},
-    {.name = "xgroup|delconsumer", .arity = 5, .flags = kWrite, .keys = kSecondKey, .run = delete_consumer, .syntax = "key group consumer", .summary = "Deletes a consumer, and counts the pending entries that go with it."},
-    {.name = "xack", .arity = -4, .flags = kWrite | kFast, .keys = kFirstKey, .run = xack, .syntax = "key group id [id ...]", .summary = "Marks entries as dealt with."},
-    {.name = "xpending", .arity = -3, .flags = kRead, .keys = kFirstKey, .run = xpending, .syntax = "key group [[IDLE min-idle-time] start end count [consumer]]", .summary = "Describes the entries that were delivered but not acknowledged."},
-    {.name = "xclaim", .arity = -6, .flags = kWrite | kFast, .keys = kFirstKey, .run = xclaim, .syntax = "key group consumer min-idle-time id [id ...] [IDLE ms] [TIME unix-time-milliseconds] [RETRYCOUNT count] [FORCE] [JUSTID] [LASTID id]", .summary = "Gives pending entries to another consumer."},
-    {.name = "xautoclaim", .arity = -6, .flags = kWrite | kFast, .keys = kFirstKey, .run = xautoclaim, .syntax = "key group consumer min-idle-time start [COUNT count] [JUSTID]", .summary = "Finds idle pending entries, and gives them to a consumer."},
+    {.name = "xgroup|create",
+     .arity = -5,
+     .flags = kWrite | kGrows,
+     .keys = kSecondKey,
+     .run = create,
+     .syntax = "key group <id | $> [MKSTREAM] [ENTRIESREAD count]",
+     .summary = "Makes a group, which will get the entries after an id."},
+    {.name = "xgroup|setid",
+     .arity = -5,
+     .flags = kWrite,
+     .keys = kSecondKey,
+     .run = setid,
+     .syntax = "key group <id | $> [ENTRIESREAD count]",
+     .summary = "Moves a group to another place in its stream."},
+    {.name = "xgroup|destroy",
+     .arity = 4,
+     .flags = kWrite,
+     .keys = kSecondKey,
+     .run = destroy,
+     .syntax = "key group",
+     .summary = "Deletes a group."},
+    {.name = "xgroup|createconsumer",
+     .arity = 5,
+     .flags = kWrite | kGrows,
+     .keys = kSecondKey,
+     .run = create_consumer,
+     .syntax = "key group consumer",
+     .summary = "Adds a consumer to a group."},
+    {.name = "xgroup|delconsumer",
+     .arity = 5,
+     .flags = kWrite,
+     .keys = kSecondKey,
+     .run = delete_consumer,
+     .syntax = "key group consumer",
+     .summary = "Deletes a consumer, and counts the pending entries that go with it."},
+    {.name = "xack",
+     .arity = -4,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = xack,
+     .syntax = "key group id [id ...]",
+     .summary = "Marks entries as dealt with."},
+    {.name = "xpending",
+     .arity = -3,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = xpending,
+     .syntax = "key group [[IDLE min-idle-time] start end count [consumer]]",
+     .summary = "Describes the entries that were delivered but not acknowledged."},
+    {.name = "xclaim",
+     .arity = -6,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = xclaim,
+     .syntax = "key group consumer min-idle-time id [id ...] [IDLE ms] [TIME "
+               "unix-time-milliseconds] [RETRYCOUNT count] [FORCE] [JUSTID] [LASTID id]",
+     .summary = "Gives pending entries to another consumer."},
+    {.name = "xautoclaim",
+     .arity = -6,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = xautoclaim,
+     .syntax = "key group consumer min-idle-time start [COUNT count] [JUSTID]",
+     .summary = "Finds idle pending entries, and gives them to a consumer."},
 };
 
 }  // namespace

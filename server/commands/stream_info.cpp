@@ -13,7 +13,9 @@ class Fields {
     reply_.bulk(name);
     return reply_;
   }
-  void add(std::string_view name, std::optional<int64_t> number) { number ? add(name).integer(*number) : add(name).null(); }
+  void add(std::string_view name, std::optional<int64_t> number) {
+    number ? add(name).integer(*number) : add(name).null();
+  }
   void add(std::string_view name, StreamId id) { reply_id(id, add(name)); }
 
  private:
@@ -33,7 +35,8 @@ void add_progress(Fields& fields, const Stream& stream, const ConsumerGroup& gro
 }
 
 // The index is the group's, or one consumer's.
-void add_pending(Fields& fields, const auto& index, const ConsumerGroup& group, bool with_owner, size_t count) {
+void add_pending(Fields& fields, const auto& index, const ConsumerGroup& group, bool with_owner,
+                 size_t count) {
   fields.add("pel-count", index.size());
   Reply& reply = fields.add("pending");
   reply.array(count = std::min(count, index.size()));
@@ -69,8 +72,12 @@ Status describe_stream(Call& call) {
   constexpr int64_t kUsualCount = 10;
   const Stream& stream = *TRY(find_stream(call));
   const bool full = call.args.accept("FULL");
-  const int64_t wanted = full && call.args.left() == 2 && call.args.accept("COUNT") ? TRY(call.args.next_integer()) : kUsualCount;
-  if (!call.args.done()) return fail("unknown subcommand or wrong number of arguments for '{}'. Try XINFO HELP.", call.args[1]);
+  const int64_t wanted = full && call.args.left() == 2 && call.args.accept("COUNT")
+                             ? TRY(call.args.next_integer())
+                             : kUsualCount;
+  if (!call.args.done())
+    return fail("unknown subcommand or wrong number of arguments for '{}'. Try XINFO HELP.",
+                call.args[1]);
 
   Fields fields(call.reply, full ? 9 : 10);
   fields.add("length", stream.size());
@@ -87,7 +94,8 @@ Status describe_stream(Call& call) {
     return {};
   }
   fields.add("groups", stream.groups().size());
-  for (const auto& [name, id] : {std::pair("first-entry", stream.oldest_id()), std::pair("last-entry", stream.newest_id())}) {
+  for (const auto& [name, id] : {std::pair("first-entry", stream.oldest_id()),
+                                 std::pair("last-entry", stream.newest_id())}) {
     const std::optional<StreamEntry> entry = stream.find(id);
     entry ? reply_entry(*entry, fields.add(name)) : void(fields.add(name).null());
   }
@@ -109,23 +117,45 @@ Status describe_groups(Call& call) {
 
 Status describe_consumers(Call& call) {
   const ConsumerGroup* group = TRY(find_stream(call))->find_group(call.args[3]);
-  if (group == nullptr) return fail_as("NOGROUP", "No such consumer group '{}' for key name '{}'", call.args[3], call.key());
+  if (group == nullptr)
+    return fail_as("NOGROUP", "No such consumer group '{}' for key name '{}'", call.args[3],
+                   call.key());
   call.reply.array(group->consumers().size());
   for (const auto& [name, consumer] : group->consumers()) {
     Fields fields(call.reply, 4);
     fields.add("name").bulk(name);
     fields.add("pending", consumer.pending().size());
     fields.add("idle", std::max<Time>(call.db.now() - consumer.seen_at, 0));
-    fields.add("inactive", consumer.active_at == Consumer::kNeverActive ? -1 : call.db.now() - consumer.active_at);
+    fields.add("inactive", consumer.active_at == Consumer::kNeverActive
+                               ? -1
+                               : call.db.now() - consumer.active_at);
   }
   return {};
 }
 
 constexpr Command kCommands[] = {
     {.name = "xinfo", .arity = -2, .summary = "Describes streams and their groups."},
-    {.name = "xinfo|stream", .arity = -3, .flags = kRead, .keys = kSecondKey, .run = describe_stream, .syntax = "key [FULL [COUNT count]]", .summary = "Describes a stream."},
-    {.name = "xinfo|groups", .arity = 3, .flags = kRead, .keys = kSecondKey, .run = describe_groups, .syntax = "key", .summary = "Describes a stream's groups."},
-    {.name = "xinfo|consumers", .arity = 4, .flags = kRead, .keys = kSecondKey, .run = describe_consumers, .syntax = "key group", .summary = "Describes a group's consumers."},
+    {.name = "xinfo|stream",
+     .arity = -3,
+     .flags = kRead,
+     .keys = kSecondKey,
+     .run = describe_stream,
+     .syntax = "key [FULL [COUNT count]]",
+     .summary = "Describes a stream."},
+    {.name = "xinfo|groups",
+     .arity = 3,
+     .flags = kRead,
+     .keys = kSecondKey,
+     .run = describe_groups,
+     .syntax = "key",
+     .summary = "Describes a stream's groups."},
+    {.name = "xinfo|consumers",
+     .arity = 4,
+     .flags = kRead,
+     .keys = kSecondKey,
+     .run = describe_consumers,
+     .syntax = "key group",
+     .summary = "Describes a group's consumers."},
 };
 
 }  // namespace

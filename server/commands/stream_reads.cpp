@@ -17,7 +17,9 @@ struct Options {
 Result<Options> parse_options(Call& call) {
   Args& args = call.args;
   const bool grouped = call.command.is(kWrite);
-  const auto only_for_groups = [](std::string_view option) { return fail("The {} option is only supported by XREADGROUP. You called XREAD instead.", option); };
+  const auto only_for_groups = [](std::string_view option) {
+    return fail("The {} option is only supported by XREADGROUP. You called XREAD instead.", option);
+  };
   Options options;
   while (args.left() < 2 || !args.accept("STREAMS")) {
     if (args.left() > 1 && args.accept("BLOCK")) {
@@ -35,7 +37,8 @@ Result<Options> parse_options(Call& call) {
     }
   }
   if (args.left() % 2 != 0) {
-    return fail("Unbalanced '{}' list of streams: for each stream key an ID{} must be specified.", call.command.name, grouped ? " or '>'" : ", '+', or '$'");
+    return fail("Unbalanced '{}' list of streams: for each stream key an ID{} must be specified.",
+                call.command.name, grouped ? " or '>'" : ", '+', or '$'");
   }
   if (grouped && options.group.empty()) return Error{"Missing GROUP option for XREADGROUP"};
   options.keys = args.take(args.left() / 2);
@@ -46,7 +49,8 @@ Result<Options> parse_options(Call& call) {
 // Collects the streams that have something to say, or else waits for one.
 class Answer {
  public:
-  Answer(Call& call, const Options& options) : call_(call), options_(options), start_(call.reply.position()) {}
+  Answer(Call& call, const Options& options)
+      : call_(call), options_(options), start_(call.reply.position()) {}
 
   // `reply_entries` returns whether its reply is worth keeping.
   void add(std::string_view key, FunctionRef<bool()> reply_entries) {
@@ -58,7 +62,9 @@ class Answer {
   }
 
   Status finish(FunctionRef<void(Wait&, std::string_view count)> add_retries) {
-    if (streams_ != 0) return call_.reply.insert(start_, call_.reply.resp3() ? &Reply::map : &Reply::array, streams_);
+    if (streams_ != 0)
+      return call_.reply.insert(start_, call_.reply.resp3() ? &Reply::map : &Reply::array,
+                                streams_);
     if (!options_.timeout || !call_.can_wait()) return call_.reply.null_array();
     Wait wait{Stream::kType, *options_.timeout, !options_.group.empty()};
     add_retries(wait, IntegerText(options_.count == SIZE_MAX ? 0 : options_.count));
@@ -74,10 +80,14 @@ class Answer {
 
 // The id after which XREAD reads.
 Result<StreamId> resolve_id(const Stream* stream, std::string_view text) {
-  if (text == ">") return Error{"The > ID can be specified only when calling XREADGROUP using the GROUP <group> <consumer> option."};
+  if (text == ">")
+    return Error{
+        "The > ID can be specified only when calling XREADGROUP using the GROUP <group> <consumer> "
+        "option."};
   if (text != "$" && text != "+") return parse_id(text);
   if (stream == nullptr) return StreamId();
-  return text == "+" && !stream->empty() ? stream->newest_id().previous().value_or(StreamId()) : stream->history().last_id;
+  return text == "+" && !stream->empty() ? stream->newest_id().previous().value_or(StreamId())
+                                         : stream->history().last_id;
 }
 
 Status xread(Call& call) {
@@ -86,13 +96,17 @@ Status xread(Call& call) {
   std::vector<StreamId> afters;
   for (size_t i = 0; i < options.keys.size(); ++i) {
     const Stream* stream = TRY(call.db.find<Stream>(options.keys[i]));
-    const std::optional<StreamId> first = afters.emplace_back(TRY(resolve_id(stream, options.ids[i]))).next();
+    const std::optional<StreamId> first =
+        afters.emplace_back(TRY(resolve_id(stream, options.ids[i]))).next();
     if (stream == nullptr || !first) continue;
-    answer.add(options.keys[i], [&] { return reply_entries(*stream, *first, StreamId::max(), options.count, false, call.reply) != 0; });
+    answer.add(options.keys[i], [&] {
+      return reply_entries(*stream, *first, StreamId::max(), options.count, false, call.reply) != 0;
+    });
   }
   return answer.finish([&](Wait& wait, std::string_view count) {
     for (size_t i = 0; i < options.keys.size(); ++i) {
-      wait.on(options.keys[i], {"xread", "COUNT", count, "BLOCK", "0", "STREAMS", options.keys[i], StreamIdText(afters[i])});
+      wait.on(options.keys[i], {"xread", "COUNT", count, "BLOCK", "0", "STREAMS", options.keys[i],
+                                StreamIdText(afters[i])});
     }
   });
 }
@@ -122,7 +136,8 @@ struct Turn {
       if (*id == after) continue;
       ++count;
       if (const std::optional<StreamEntry> entry = stream.find(*id)) {
-        group.set_pending({*id, &consumer, consumer.seen_at, group.find_pending(*id)->deliveries + 1});
+        group.set_pending(
+            {*id, &consumer, consumer.seen_at, group.find_pending(*id)->deliveries + 1});
         reply_entry(*entry, reply);
       } else {
         reply.array(2);
@@ -141,13 +156,20 @@ struct Turn {
 };
 
 // Nothing stands for ">": the entries that the group has not seen.
-Result<std::optional<StreamId>> resolve_group_id(Call& call, std::string_view key, std::string_view group, std::string_view text) {
+Result<std::optional<StreamId>> resolve_group_id(Call& call, std::string_view key,
+                                                 std::string_view group, std::string_view text) {
   const Stream* stream = TRY(call.db.find<Stream>(key));
   if (stream == nullptr || stream->find_group(group) == nullptr) {
-    return fail_as("NOGROUP", "No such key '{}' or consumer group '{}' in XREADGROUP with GROUP option", key, group);
+    return fail_as("NOGROUP",
+                   "No such key '{}' or consumer group '{}' in XREADGROUP with GROUP option", key,
+                   group);
   }
   if (text == "$" || text == "+") {
-    return fail("The {0} ID is meaningless in the context of XREADGROUP: you want to read the history of this consumer by specifying a proper ID, or use the > ID to get new messages. The {0} ID would just return an empty result set.", text);
+    return fail(
+        "The {0} ID is meaningless in the context of XREADGROUP: you want to read the history of "
+        "this consumer by specifying a proper ID, or use the > ID to get new messages. The {0} ID "
+        "would just return an empty result set.",
+        text);
   }
   if (text == ">") return std::nullopt;
   const StreamId id = TRY(parse_id(text));
@@ -157,7 +179,9 @@ Result<std::optional<StreamId>> resolve_group_id(Call& call, std::string_view ke
 Status xreadgroup(Call& call) {
   const Options options = TRY(parse_options(call));
   std::vector<std::optional<StreamId>> afters;
-  for (size_t i = 0; i < options.keys.size(); ++i) afters.push_back(TRY(resolve_group_id(call, options.keys[i], options.group[0], options.ids[i])));
+  for (size_t i = 0; i < options.keys.size(); ++i)
+    afters.push_back(
+        TRY(resolve_group_id(call, options.keys[i], options.group[0], options.ids[i])));
 
   Answer answer(call, options);
   bool changed = false;
@@ -165,7 +189,8 @@ Status xreadgroup(Call& call) {
     Stream& stream = *TRY(call.db.edit<Stream>(options.keys[i], {}));
     ConsumerGroup& group = *stream.find_group(options.group[0]);
     const bool known = group.find_consumer(options.group[1]) != nullptr;
-    const Turn turn{options, stream, group, meet_consumer(call, group, options.group[1]), call.reply};
+    const Turn turn{options, stream, group, meet_consumer(call, group, options.group[1]),
+                    call.reply};
     size_t count = 0;
     answer.add(options.keys[i], [&] {
       const size_t start = call.reply.position();
@@ -174,12 +199,22 @@ Status xreadgroup(Call& call) {
       return count != 0 || afters[i];
     });
     // An idle poll moves only the consumer's time, which is not worth a record.
-    known && count == 0 ? call.db.unchanged() : void(changed = true);
+    known&& count == 0 ? call.db.unchanged() : void(changed = true);
   }
   if (changed) call.log_with_time();
   return answer.finish([&](Wait& wait, std::string_view count) {
     for (const std::string_view key : options.keys) {
-      std::vector<std::string_view> retry = {"xreadgroup", "GROUP", options.group[0], options.group[1], "COUNT", count, "BLOCK", "0", "STREAMS", key, ">"};
+      std::vector<std::string_view> retry = {"xreadgroup",
+                                             "GROUP",
+                                             options.group[0],
+                                             options.group[1],
+                                             "COUNT",
+                                             count,
+                                             "BLOCK",
+                                             "0",
+                                             "STREAMS",
+                                             key,
+                                             ">"};
       if (options.no_acknowledgement) retry.insert(retry.begin() + 1, "NOACK");
       wait.on(key, retry);
     }
@@ -195,8 +230,21 @@ void find_streams(Argv argv, FunctionRef<void(size_t)> found) {
 }
 
 constexpr Command kCommands[] = {
-    {.name = "xread", .arity = -4, .flags = kRead | kBlocking, .keys = {.find = find_streams}, .run = xread, .syntax = "[COUNT count] [BLOCK milliseconds] STREAMS key [key ...] id [id ...]", .summary = "Returns the entries after some ids, or waits for them."},
-    {.name = "xreadgroup", .arity = -7, .flags = kWrite | kBlocking, .keys = {.find = find_streams}, .run = xreadgroup, .syntax = "GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] STREAMS key [key ...] id [id ...]", .summary = "Gives a consumer new entries, or again those that it has not acknowledged."},
+    {.name = "xread",
+     .arity = -4,
+     .flags = kRead | kBlocking,
+     .keys = {.find = find_streams},
+     .run = xread,
+     .syntax = "[COUNT count] [BLOCK milliseconds] STREAMS key [key ...] id [id ...]",
+     .summary = "Returns the entries after some ids, or waits for them."},
+    {.name = "xreadgroup",
+     .arity = -7,
+     .flags = kWrite | kBlocking,
+     .keys = {.find = find_streams},
+     .run = xreadgroup,
+     .syntax = "GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] STREAMS key [key "
+               "...] id [id ...]",
+     .summary = "Gives a consumer new entries, or again those that it has not acknowledged."},
 };
 
 }  // namespace

@@ -27,7 +27,8 @@ Status exec(Call& call) {
   const Transaction transaction = *std::exchange(client.transaction, std::nullopt);
   const bool overtaken = watched_key_changed(call);
   client.unwatch();
-  if (transaction.refused) return Error{"Transaction discarded because of previous errors.", "EXECABORT"};
+  if (transaction.refused)
+    return Error{"Transaction discarded because of previous errors.", "EXECABORT"};
   if (overtaken) return call.reply.null_array();
 
   call.reply.array(transaction.commands.size());
@@ -52,7 +53,8 @@ Status watch(Call& call) {
     call.db.find(key);  // A key that is past its deadline goes now, not under the watch.
     std::pair watched(client.database, std::string(key));
     if (client.watches.contains(watched)) continue;
-    client.watches.emplace(std::move(watched), call.node().watchers.add(client.database, key, client.watch_broken));
+    client.watches.emplace(std::move(watched),
+                           call.node().watchers.add(client.database, key, client.watch_broken));
   }
   return call.reply.ok();
 }
@@ -65,11 +67,33 @@ Status unwatch(Call& call) {
 constexpr uint32_t kControl = kWhileLoading | kNotInScript | kNotQueued;
 
 constexpr Command kCommands[] = {
-    {.name = "multi", .arity = 1, .flags = kControl | kFast, .run = multi, .summary = "Starts to queue commands for EXEC."},
-    {.name = "exec", .arity = 1, .flags = kControl | kRunsQueue, .run = exec, .summary = "Runs the queued commands as one, unless a watched key has changed."},
-    {.name = "discard", .arity = 1, .flags = kControl | kFast, .run = discard, .summary = "Drops the queued commands."},
-    {.name = "watch", .arity = -2, .flags = kNotInScript | kNotQueued | kFast, .keys = kAllKeys, .run = watch, .syntax = "key [key ...]", .summary = "Makes the next EXEC depend on keys staying as they are."},
-    {.name = "unwatch", .arity = 1, .flags = kWhileLoading | kNotInScript | kFast, .run = unwatch, .summary = "Forgets the watched keys."},
+    {.name = "multi",
+     .arity = 1,
+     .flags = kControl | kFast,
+     .run = multi,
+     .summary = "Starts to queue commands for EXEC."},
+    {.name = "exec",
+     .arity = 1,
+     .flags = kControl | kRunsQueue,
+     .run = exec,
+     .summary = "Runs the queued commands as one, unless a watched key has changed."},
+    {.name = "discard",
+     .arity = 1,
+     .flags = kControl | kFast,
+     .run = discard,
+     .summary = "Drops the queued commands."},
+    {.name = "watch",
+     .arity = -2,
+     .flags = kNotInScript | kNotQueued | kFast,
+     .keys = kAllKeys,
+     .run = watch,
+     .syntax = "key [key ...]",
+     .summary = "Makes the next EXEC depend on keys staying as they are."},
+    {.name = "unwatch",
+     .arity = 1,
+     .flags = kWhileLoading | kNotInScript | kFast,
+     .run = unwatch,
+     .summary = "Forgets the watched keys."},
 };
 
 }  // namespace

@@ -38,8 +38,11 @@ Status read_environment(Settings& settings) {
 
 Result<std::optional<Settings>> read_command_line(int argc, char** argv) {
   CLI::App app("A Redis-compatible server with native Roaring bitmaps.", "roarkv-server");
-  app.set_version_flag("-v,--version", fmt::format("roarkv {} (Redis {} commands)", version(), kRedisVersion));
-  app.footer("The password can also come from ROARKV_PASSWORD, or from the file that ROARKV_PASSWORD_FILE names.");
+  app.set_version_flag("-v,--version",
+                       fmt::format("roarkv {} (Redis {} commands)", version(), kRedisVersion));
+  app.footer(
+      "The password can also come from ROARKV_PASSWORD, or from the file that ROARKV_PASSWORD_FILE "
+      "names.");
   app.option_defaults()->ignore_case();
   std::string path;
   app.add_option("config-file", path, "A file of directives, in the syntax of redis.conf.");
@@ -47,11 +50,14 @@ Result<std::optional<Settings>> read_command_line(int argc, char** argv) {
   Settings settings;
   std::vector<std::pair<const Directive*, const CLI::Option*>> flags;
   for (const Directive& directive : all_directives()) {
-    const std::string alias = directive.old_name.empty() ? "" : fmt::format(",--{}", directive.old_name);
+    const std::string alias =
+        directive.old_name.empty() ? "" : fmt::format(",--{}", directive.old_name);
     CLI::Option* flag = app.add_option(fmt::format("--{}{}", directive.name, alias))
                             ->description(std::string(directive.summary))
                             ->default_str(directive.syntax.format(settings));
-    flags.emplace_back(&directive, directive.syntax.is_list ? flag->expected(1, -1)->allow_extra_args()->take_all() : flag->take_last());
+    flags.emplace_back(&directive, directive.syntax.is_list
+                                       ? flag->expected(1, -1)->allow_extra_args()->take_all()
+                                       : flag->take_last());
   }
   try {
     app.parse(argc, argv);
@@ -66,7 +72,8 @@ Result<std::optional<Settings>> read_command_line(int argc, char** argv) {
   TRY(read_environment(settings));
   for (const auto& [directive, flag] : flags) {
     const std::span<const std::string> words = flag->results();
-    if (!words.empty()) TRY(apply_words(*directive, directive->syntax.is_list ? words : words.last(1), settings));
+    if (!words.empty())
+      TRY(apply_words(*directive, directive->syntax.is_list ? words : words.last(1), settings));
   }
   return settings;
 }

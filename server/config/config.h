@@ -26,7 +26,8 @@ class Config {
 
   // Brings one thread's copy up to date, at the cost of one load if it is already.
   void refresh(std::shared_ptr<const Settings>& copy) const {
-    if (copy.get() != latest_.load(std::memory_order_relaxed)) [[unlikely]] copy = get();
+    if (copy.get() != latest_.load(std::memory_order_relaxed)) [[unlikely]]
+      copy = get();
   }
 
  private:

@@ -40,7 +40,8 @@ class LineReader {
 
 }  // namespace
 
-Status apply_words(const Directive& directive, std::span<const std::string> words, Settings& settings) {
+Status apply_words(const Directive& directive, std::span<const std::string> words,
+                   Settings& settings) {
   if (words.empty() || (words.size() > 1 && !directive.syntax.is_list)) {
     return fail("{}: wrong number of arguments", directive.name);
   }

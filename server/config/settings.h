@@ -19,7 +19,8 @@ struct SavePoint {
 
 int64_t usable_cores();
 
-// Every setting, with its default. Each field is the directive of the same name: see directives.cpp.
+// Every setting, with its default. Each field is the directive of the same name: see
+// directives.cpp.
 struct Settings : PackingLimits {
   static constexpr int64_t kAnyPort = -1;
 

@@ -43,7 +43,8 @@ Status read_save_points(Settings& settings, std::string_view text) {
   std::vector<SavePoint> points;
   for (size_t i = 0; i < words.size(); i += 2) {
     const auto seconds = parse_decimal<uint32_t>(words[i]);
-    const auto changes = i + 1 < words.size() ? parse_decimal<uint32_t>(words[i + 1]) : std::nullopt;
+    const auto changes =
+        i + 1 < words.size() ? parse_decimal<uint32_t>(words[i + 1]) : std::nullopt;
     if (seconds.value_or(0) == 0 || !changes) return Error{"Invalid save parameters"};
     points.push_back({*seconds, *changes});
   }
@@ -53,7 +54,8 @@ Status read_save_points(Settings& settings, std::string_view text) {
 
 std::string write_save_points(const Settings& settings) {
   std::vector<int64_t> numbers;
-  for (const auto& [seconds, changes] : settings.save) numbers.insert(numbers.end(), {seconds, changes});
+  for (const auto& [seconds, changes] : settings.save)
+    numbers.insert(numbers.end(), {seconds, changes});
   return fmt::to_string(fmt::join(numbers, " "));
 }
 
@@ -85,7 +87,7 @@ Result<int64_t> parse_number(std::string_view text, int64_t min, int64_t max) {
 
 Result<int64_t> parse_size(std::string_view text, int64_t min, int64_t max) {
   constexpr std::pair<std::string_view, int64_t> kUnits[] = {
-      {"", 1},        {"b", 1},        {"k", 1000},          {"kb", 1 << 10},
+      {"", 1},         {"b", 1},        {"k", 1000},         {"kb", 1 << 10},
       {"m", 1000'000}, {"mb", 1 << 20}, {"g", 1000'000'000}, {"gb", 1 << 30}};
   const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
   const auto count = parse_decimal<int64_t>(text.substr(0, digits));
@@ -106,7 +108,8 @@ Result<size_t> parse_choice(std::string_view text, std::span<const std::string_v
 }
 
 constexpr Syntax kPort{read_port, [](const Settings& settings) {
-                         return settings.port == Settings::kAnyPort ? "auto" : std::to_string(settings.port);
+                         return settings.port == Settings::kAnyPort ? "auto"
+                                                                    : std::to_string(settings.port);
                        }};
 constexpr Syntax kAddresses{
     read_addresses,

@@ -50,8 +50,9 @@ const char* Batch::parse(Client& client, std::string_view input) {
   // Until AUTH has run, the limits of the next request are not known.
   const size_t most = client.authenticated ? kBatchSize : 1;
   const RequestParser::Limits limits =
-      client.authenticated ? RequestParser::Limits{.argument_size = executor_.settings().proto_max_bulk_len}
-                           : kLimitsBeforeAuth;
+      client.authenticated
+          ? RequestParser::Limits{.argument_size = executor_.settings().proto_max_bulk_len}
+          : kLimitsBeforeAuth;
   for (size_t parsed = 0; ends_.size() < most && parsed < input.size();) {
     const auto [consumed, error] = client.parser.parse(input.substr(parsed), limits, arguments_);
     if (consumed == 0) return error;
@@ -67,7 +68,8 @@ void Batch::prepare(const Client& client) {
   size_t first = 0;
   for (const End& end : ends_) {
     const Argv argv = Argv(arguments_.views).subspan(first, end.argument - first);
-    const Request& request = requests_.emplace_back(argv.empty() ? Request() : executor_.prepare(argv));
+    const Request& request =
+        requests_.emplace_back(argv.empty() ? Request() : executor_.prepare(argv));
     const bool repeated = !hashes_.empty() && hashes_.back() == request.key_hash;
     if (request.key_hash != 0 && !repeated) hashes_.push_back(request.key_hash);
     first = end.argument;

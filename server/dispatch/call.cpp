@@ -17,9 +17,7 @@ void Call::log_as(std::initializer_list<std::string_view> head, Argv tail) {
   executor.record(db.index(), head, tail);
 }
 
-void Call::log_with_time() {
-  log_as({kTimeMark, IntegerText(db.now())}, args.all());
-}
+void Call::log_with_time() { log_as({kTimeMark, IntegerText(db.now())}, args.all()); }
 
 Status Call::wait(Wait wait) {
   waits_ = true;

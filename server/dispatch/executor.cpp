@@ -7,14 +7,17 @@ namespace roarkv {
 namespace {
 
 // Visits the command, or for EXEC the queued commands.
-void for_each_part(const Client& client, const KnownCommand& command, Argv argv, const auto& visit) {
+void for_each_part(const Client& client, const KnownCommand& command, Argv argv,
+                   const auto& visit) {
   if (!command.is(kRunsQueue) || !client.transaction) return visit(command, argv);
-  for (const StoredCommand& queued : client.transaction->commands) visit(queued.command(), queued.argv());
+  for (const StoredCommand& queued : client.transaction->commands)
+    visit(queued.command(), queued.argv());
 }
 
 bool writes(const Client& client, const Request& request) {
   bool any = false;
-  for_each_part(client, *request.command, request.argv, [&](const Command& part, Argv) { any |= part.is(kWrite); });
+  for_each_part(client, *request.command, request.argv,
+                [&](const Command& part, Argv) { any |= part.is(kWrite); });
   return any;
 }
 
@@ -25,15 +28,21 @@ bool looks_like_http(Argv argv) {
 
 void enqueue(Client& client, const Request& request) {
   Transaction& transaction = *client.transaction;
-  for (const std::string_view word : request.argv) transaction.bytes += sizeof(std::string) + word.size();
-  transaction.commands.emplace_back(*request.command, std::vector<std::string>(request.argv.begin(), request.argv.end()));
+  for (const std::string_view word : request.argv)
+    transaction.bytes += sizeof(std::string) + word.size();
+  transaction.commands.emplace_back(
+      *request.command, std::vector<std::string>(request.argv.begin(), request.argv.end()));
   Reply(client.output, client.protocol).raw("+QUEUED\r\n");
 }
 
 }  // namespace
 
 Executor::Executor(Node& node)
-    : node_(node), stats_(node.stats.add_thread()), settings_(node.config.get()), locks_(node.keyspace), db_(node.keyspace, locks_, node.clock, *this, stats_) {}
+    : node_(node),
+      stats_(node.stats.add_thread()),
+      settings_(node.config.get()),
+      locks_(node.keyspace),
+      db_(node.keyspace, locks_, node.clock, *this, stats_) {}
 
 void Executor::refresh_settings() { node_.config.refresh(settings_); }
 
@@ -59,7 +68,8 @@ void Executor::execute(Client& client, const Request& request) {
   }
   if (request.command->is(kRead | kWrite | kRunsQueue)) {
     const bool saw_any_shard = locks_.holds_everything() || request.command->is(kWalks);
-    client.log_offset = std::max(client.log_offset, saw_any_shard ? node_.log.appended() : locks_.version());
+    client.log_offset =
+        std::max(client.log_offset, saw_any_shard ? node_.log.appended() : locks_.version());
   }
   locks_.unlock();
 }
@@ -67,10 +77,15 @@ void Executor::execute(Client& client, const Request& request) {
 Status Executor::admit(const Client& client, const Request& request) const {
   if (request.command == nullptr) return node_.commands.explain(request.argv);
   const KnownCommand& command = *request.command;
-  if (!client.authenticated && !command.is(kBeforeAuth)) return Error{"Authentication required.", "NOAUTH"};
-  if (client.transaction && command.is(kNotInMulti)) return Error{"Command not allowed inside a transaction"};
+  if (!client.authenticated && !command.is(kBeforeAuth))
+    return Error{"Authentication required.", "NOAUTH"};
+  if (client.transaction && command.is(kNotInMulti))
+    return Error{"Command not allowed inside a transaction"};
   if (client.subscribed && client.protocol == Protocol::kResp2 && !command.is(kWhileSubscribed)) {
-    return fail("Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", command.name);
+    return fail(
+        "Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are "
+        "allowed in this context",
+        command.name);
   }
   if (node_.loading.load(std::memory_order_acquire) && !command.is(kWhileLoading)) {
     return Error{"Redis is loading the dataset in memory", "LOADING"};
@@ -88,7 +103,8 @@ void Executor::refuse(Client& client, const Request& request, const Status& reas
   } else if (request.command != nullptr && request.command->is(kRunsQueue) && client.transaction) {
     client.transaction.reset();
     client.unwatch();
-    reply.error("EXECABORT", fmt::format("Transaction discarded because of: {} {}", reason.code(), reason.message()));
+    reply.error("EXECABORT", fmt::format("Transaction discarded because of: {} {}", reason.code(),
+                                         reason.message()));
   } else {
     if (client.transaction) client.transaction->refused = true;
     reply.error(reason.code(), reason.message());
@@ -134,7 +150,8 @@ bool Executor::feeds_a_mover(const Client& client, const KnownCommand& command, 
   bool found = false;
   for_each_part(client, command, argv, [&](const Command& part, Argv words) {
     if (!part.is(kWrite)) return;
-    part.keys.for_each(words, [&](size_t position) { found |= node_.waiters.moves_from(words[position]); });
+    part.keys.for_each(
+        words, [&](size_t position) { found |= node_.waiters.moves_from(words[position]); });
   });
   return found;
 }
@@ -164,12 +181,15 @@ Status Executor::run_nested(Client& client, const KnownCommand& command, Argv ar
 }
 
 Status Executor::replay(Client& client, Argv command) {
-  const std::optional<Time> time = command.size() > 2 && command[0] == kTimeMark ? parse_integer(command[1]) : std::nullopt;
+  const std::optional<Time> time =
+      command.size() > 2 && command[0] == kTimeMark ? parse_integer(command[1]) : std::nullopt;
   const Request request = prepare(command.subspan(time ? 2 : 0));
   if (request.command == nullptr) return node_.commands.explain(request.argv);
-  if (!request.command->is(kRead | kWrite)) return fail("{} does not belong in a log", request.command->name);
+  if (!request.command->is(kRead | kWrite))
+    return fail("{} does not belong in a log", request.command->name);
   if (client.database >= db_.database_count()) {
-    return fail("it uses database {}, but `databases` is {}", client.database, db_.database_count());
+    return fail("it uses database {}, but `databases` is {}", client.database,
+                db_.database_count());
   }
   replaying_ = true;
   db_.stop_expiring();
@@ -191,11 +211,13 @@ void Executor::serve_waiters() {
     awaited_keys_.pop_front();
     db_.select(database);
     uint64_t cursor = 0;
-    while (const std::shared_ptr<Waiter> waiter = node_.waiters.by_key().next(database, key, cursor)) {
+    while (const std::shared_ptr<Waiter> waiter =
+               node_.waiters.by_key().next(database, key, cursor)) {
       const Entry* entry = db_.find(key);
       if ((entry == nullptr || entry->type() != waiter->type) && !waiter->even_if_gone) continue;
       const bool served = waiter->suspension->claim([&](Reply& reply) {
-        Call call(*this, db_, stand_in, waiter->retry.command(), waiter->retry.argv(), reply, Call::Mode::kRetry);
+        Call call(*this, db_, stand_in, waiter->retry.command(), waiter->retry.argv(), reply,
+                  Call::Mode::kRetry);
         return !run(call).ok() || !call.waits_;
       });
       if (served) served_.push_back(waiter->suspension);
@@ -221,7 +243,8 @@ bool Executor::expire_some(size_t first, size_t stride) {
   bool finished = true;
   db_.thaw();
   for (size_t visited = 0; finished && visited < kShards; visited += stride) {
-    if (next_shard_to_sweep_ >= kShards || next_shard_to_sweep_ < first) next_shard_to_sweep_ = first;
+    if (next_shard_to_sweep_ >= kShards || next_shard_to_sweep_ < first)
+      next_shard_to_sweep_ = first;
     node_.saver.wait_for_room();
     locks_.want_shard(next_shard_to_sweep_);
     const std::lock_guard guard(locks_);
@@ -263,7 +286,8 @@ void Executor::on_replace(int database) {
   stats_.changes.add();
   const int selected = db_.index();
   db_.select(database);
-  for (const RegistryBase* registry : std::array<const RegistryBase*, 2>{&node_.watchers, &node_.waiters.by_key()}) {
+  for (const RegistryBase* registry :
+       std::array<const RegistryBase*, 2>{&node_.watchers, &node_.waiters.by_key()}) {
     for (const std::string& key : registry->names(database)) {
       if (db_.find(key) != nullptr) touch(database, key);
     }
@@ -277,7 +301,8 @@ void Executor::touch(int database, std::string_view key) {
   }
   const auto& waiters = node_.waiters.by_key();
   if (waiters.empty() || waiters.count(database, key) == 0) return;
-  const bool repeated = !awaited_keys_.empty() && awaited_keys_.back().first == database && awaited_keys_.back().second == key;
+  const bool repeated = !awaited_keys_.empty() && awaited_keys_.back().first == database &&
+                        awaited_keys_.back().second == key;
   if (!repeated) awaited_keys_.emplace_back(database, key);
 }
 

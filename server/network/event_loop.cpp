@@ -82,7 +82,8 @@ void EventLoop::tick() {
   if (!parked_.empty()) node().log.flush();
   const Time idle_limit = executor_.settings().timeout * 1000;
   if (++ticks_ % kTicksPerSecond == 0 && idle_limit != 0) {
-    for (const auto& [id, connection] : connections_) connection->close_if_idle_since(coarse_now_ - idle_limit);
+    for (const auto& [id, connection] : connections_)
+      connection->close_if_idle_since(coarse_now_ - idle_limit);
   }
   timer_.expires_after(1000ms / kTicksPerSecond);
   timer_.async_wait([this](boost::system::error_code error) {

@@ -28,10 +28,12 @@ Result<asio::ip::address> resolve(asio::io_context& context, std::string_view na
 }
 
 // A server that was killed leaves its socket's file behind.
-void remove_if_stale(asio::io_context& context, const asio::local::stream_protocol::endpoint& endpoint) {
+void remove_if_stale(asio::io_context& context,
+                     const asio::local::stream_protocol::endpoint& endpoint) {
   error_code error;
   std::error_code ignored;
-  if (asio::local::stream_protocol::socket(context).connect(endpoint, error) == asio::error::connection_refused &&
+  if (asio::local::stream_protocol::socket(context).connect(endpoint, error) ==
+          asio::error::connection_refused &&
       std::filesystem::is_socket(endpoint.path(), ignored)) {
     std::filesystem::remove(endpoint.path(), ignored);
   }
@@ -39,7 +41,8 @@ void remove_if_stale(asio::io_context& context, const asio::local::stream_protoc
 
 Status listen_on_file(Listener& listener, asio::io_context& context, const Settings& settings) {
   const std::string& path = settings.unixsocket;
-  if (path.size() >= sizeof(sockaddr_un::sun_path)) return fail("unixsocket: {} is too long", quote(path));
+  if (path.size() >= sizeof(sockaddr_un::sun_path))
+    return fail("unixsocket: {} is too long", quote(path));
   const asio::local::stream_protocol::endpoint endpoint(path);
   remove_if_stale(context, endpoint);
   if (const error_code error = listener.listen(endpoint)) {
@@ -84,9 +87,11 @@ Result<uint16_t> Network::listen(const Settings& settings) {
     }
   }
   if (!settings.unixsocket.empty()) {
-    TRY(listen_on_file(*listeners_.emplace_back(std::make_unique<Listener>(loops_)), context, settings));
+    TRY(listen_on_file(*listeners_.emplace_back(std::make_unique<Listener>(loops_)), context,
+                       settings));
   }
-  if (listeners_.empty()) return Error{"there is nowhere to listen: set port and bind, or unixsocket"};
+  if (listeners_.empty())
+    return Error{"there is nowhere to listen: set port and bind, or unixsocket"};
   return port;
 }
 

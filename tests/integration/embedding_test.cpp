@@ -21,9 +21,11 @@ Context own(redisContext* context) { return {context, redisFree}; }
 
 template <typename... Args>
 std::string ask(const Context& context, const char* format, Args... args) {
-  const std::unique_ptr<redisReply, decltype(&freeReplyObject)> reply(static_cast<redisReply*>(redisCommand(context.get(), format, args...)), freeReplyObject);
+  const std::unique_ptr<redisReply, decltype(&freeReplyObject)> reply(
+      static_cast<redisReply*>(redisCommand(context.get(), format, args...)), freeReplyObject);
   if (reply == nullptr) return "no reply";
-  return reply->type == REDIS_REPLY_INTEGER ? std::to_string(reply->integer) : std::string(reply->str, reply->len);
+  return reply->type == REDIS_REPLY_INTEGER ? std::to_string(reply->integer)
+                                            : std::string(reply->str, reply->len);
 }
 
 class InFolder : public testing::Test {
@@ -32,7 +34,10 @@ class InFolder : public testing::Test {
   ~InFolder() override { std::filesystem::remove_all(folder_); }
 
   const std::string& folder() const { return folder_; }
-  Result<Server> start() const { return Server::start({{"port", "auto"}, {"bind", "127.0.0.1"}, {"dir", folder_}, {"loglevel", "nothing"}}); }
+  Result<Server> start() const {
+    return Server::start(
+        {{"port", "auto"}, {"bind", "127.0.0.1"}, {"dir", folder_}, {"loglevel", "nothing"}});
+  }
 
  private:
   std::string folder_ = testing::TempDir() + "roarkv-XXXXXX";
@@ -60,22 +65,27 @@ TEST_F(Embedded, WaitEndsAtAClientsShutdown) {
 
 TEST_F(Embedded, RefusesBadDirectives) {
   EXPECT_EQ(Server::start({{"colour", "red"}}).status().message(), "unknown directive \"colour\"");
-  EXPECT_EQ(Server::start({{"daemonize", "yes"}}).status().message(), "daemonize is not for an embedded server");
+  EXPECT_EQ(Server::start({{"daemonize", "yes"}}).status().message(),
+            "daemonize is not for an embedded server");
 }
 
 TEST_F(Binary, KeepsBinaryKeysAndValuesThroughAKill) {
   const std::string socket = folder() + "/socket";
   const std::string value(3 << 20, '\0');
-  const char* const argv[] = {SERVER_BINARY, "--port", "0", "--unixsocket", socket.c_str(), "--dir", folder().c_str(), "--loglevel", "nothing", nullptr};
+  const char* const argv[] = {
+      SERVER_BINARY, "--port",         "0",          "--unixsocket", socket.c_str(),
+      "--dir",       folder().c_str(), "--loglevel", "nothing",      nullptr};
   for (const int signal : {SIGKILL, SIGINT}) {
     pid_t child = 0;
     ASSERT_EQ(posix_spawn(&child, argv[0], nullptr, nullptr, const_cast<char**>(argv), environ), 0);
     Context client = own(nullptr);
     int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0 && ask(client = own(redisConnectUnix(socket.c_str())), "PING") != "PONG") {
+    while (waitpid(child, &status, WNOHANG) == 0 &&
+           ask(client = own(redisConnectUnix(socket.c_str())), "PING") != "PONG") {
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }
-    EXPECT_EQ(ask(client, "APPEND %b %b", "\r\n\0", size_t{3}, value.data(), value.size()), signal == SIGKILL ? "3145728" : "6291456");
+    EXPECT_EQ(ask(client, "APPEND %b %b", "\r\n\0", size_t{3}, value.data(), value.size()),
+              signal == SIGKILL ? "3145728" : "6291456");
     kill(child, signal);
     waitpid(child, &status, 0);
     EXPECT_EQ(status, signal == SIGKILL ? SIGKILL : 0);

@@ -55,7 +55,9 @@ TEST_F(Recovery, DamageToASyncedRecordStopsStartUpAndNamesThePlace) {
   for (size_t at = 0; at < synced; ++at) {
     std::string damaged = log;
     damaged[at] ^= 4;
-    ASSERT_THAT(after_start({{name, damaged}}, "PING"), StartsWith("cannot load " + name + ": at offset ")) << at;
+    ASSERT_THAT(after_start({{name, damaged}}, "PING"),
+                StartsWith("cannot load " + name + ": at offset "))
+        << at;
   }
 }
 
@@ -67,7 +69,9 @@ TEST_F(Recovery, ASnapshotWithAnyByteChangedOrMissingIsRefused) {
     std::string damaged = snapshot;
     damaged[at] ^= 1;
     ASSERT_THAT(after_start({{name, damaged}}, "PING"), StartsWith("cannot load " + name)) << at;
-    ASSERT_THAT(after_start({{name, snapshot.substr(0, at)}}, "PING"), StartsWith("cannot load " + name)) << at;
+    ASSERT_THAT(after_start({{name, snapshot.substr(0, at)}}, "PING"),
+                StartsWith("cannot load " + name))
+        << at;
   }
 }
 
@@ -83,11 +87,17 @@ TEST_F(Recovery, ValuesSpanFrames) {
   for (int i = 0; i < 300; ++i) run(fmt::format("HSET hash {} {}", i, std::string(9000, 'v')));
   expect({{"SAVE", "OK"}});
   restart();
-  expect({{"GETRANGE string -3 -1", "\"end\""}, {"HSTRLEN hash 299", "9000"}, {"R.BITCOUNT full", "4294967296"}});
+  expect({{"GETRANGE string -3 -1", "\"end\""},
+          {"HSTRLEN hash 299", "9000"},
+          {"R.BITCOUNT full", "4294967296"}});
 }
 
 TEST_F(Recovery, SwitchingTheLogOnKeepsWhatWasWrittenWithout) {
-  expect({{"SET a 1", "OK"}, {"CONFIG SET appendonly no", "OK"}, {"INCR a", "2"}, {"CONFIG SET appendonly yes", "OK"}, {"INCR a", "3"}});
+  expect({{"SET a 1", "OK"},
+          {"CONFIG SET appendonly no", "OK"},
+          {"INCR a", "2"},
+          {"CONFIG SET appendonly yes", "OK"},
+          {"INCR a", "3"}});
   while (node().node().saver.log_needs_snapshot()) std::this_thread::yield();
   restart();
   expect({{"GET a", "\"3\""}});

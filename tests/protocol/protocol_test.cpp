@@ -32,26 +32,35 @@ Words parse_in_steps(std::string_view input, size_t step, RequestParser::Limits 
 }
 
 TEST(RequestParser, ReadsRequestsSplitAtAnyByte) {
-  const std::string input = "*2\r\n$3\r\nGET\r\n$4\r\n\r\n\0$\r\n\r\n*0\r\n*-1\r\nSET 'a b' \"\\x41\"\n*1\r\n$0\r\n\r\n"s;
+  const std::string input =
+      "*2\r\n$3\r\nGET\r\n$4\r\n\r\n\0$\r\n\r\n*0\r\n*-1\r\nSET 'a b' \"\\x41\"\n*1\r\n$0\r\n\r\n"s;
   for (size_t step = 1; step <= input.size(); ++step) {
-    EXPECT_EQ(parse_in_steps(input, step), (Words{"GET", "\r\n\0$"s, "SET", "a b", "A", ""})) << step;
+    EXPECT_EQ(parse_in_steps(input, step), (Words{"GET", "\r\n\0$"s, "SET", "a b", "A", ""}))
+        << step;
   }
 }
 
 TEST(RequestParser, NamesWhatIsMalformed) {
   const std::pair<std::string, const char*> cases[] = {
-      {"*x\r\n", "invalid multibulk length"}, {"*2147483648\r\n", "invalid multibulk length"}, {"*1\r\n:1\r\n", "expected '$' before each argument"},
-      {"*1\r\n$-1\r\n", "invalid bulk length"}, {"*1\r\n$536870913\r\n", "invalid bulk length"}, {"*1\r\n$1\r\nab\r\n", "an argument is longer than its declared length"},
-      {"GET \"a\r\n", "unbalanced quotes in request"}, {std::string(70'000, 'a'), "too big inline request"}};
+      {"*x\r\n", "invalid multibulk length"},
+      {"*2147483648\r\n", "invalid multibulk length"},
+      {"*1\r\n:1\r\n", "expected '$' before each argument"},
+      {"*1\r\n$-1\r\n", "invalid bulk length"},
+      {"*1\r\n$536870913\r\n", "invalid bulk length"},
+      {"*1\r\n$1\r\nab\r\n", "an argument is longer than its declared length"},
+      {"GET \"a\r\n", "unbalanced quotes in request"},
+      {std::string(70'000, 'a'), "too big inline request"}};
   for (const auto& [input, error] : cases) {
-    for (const size_t step : {size_t{1}, input.size()}) EXPECT_EQ(parse_in_steps(input, step), Words{error});
+    for (const size_t step : {size_t{1}, input.size()})
+      EXPECT_EQ(parse_in_steps(input, step), Words{error});
   }
   EXPECT_EQ(parse_in_steps("*11\r\n", 1, {.arguments = 10}), Words{"invalid multibulk length"});
 }
 
 TEST(RequestParser, ReservesNothingForDeclaredLengths) {
   Arguments arguments;
-  const RequestParser::Outcome outcome = RequestParser().parse("*2000000000\r\n$500000000\r\nab", {}, arguments);
+  const RequestParser::Outcome outcome =
+      RequestParser().parse("*2000000000\r\n$500000000\r\nab", {}, arguments);
   EXPECT_EQ(outcome.consumed, 0);
   EXPECT_EQ(outcome.error, nullptr);
   EXPECT_EQ(arguments.views.capacity(), 0);
@@ -74,12 +83,16 @@ std::string sample_reply(Protocol protocol) {
 }
 
 TEST(Reply, TakesTheShapeOfItsProtocol) {
-  EXPECT_EQ(sample_reply(Protocol::kResp2), "*4\r\n$-1\r\n$3\r\n1.5\r\n-ERR two  lines\r\n:-9223372036854775808\r\n");
-  EXPECT_EQ(sample_reply(Protocol::kResp3), "%2\r\n_\r\n,1.5\r\n-ERR two  lines\r\n:-9223372036854775808\r\n");
+  EXPECT_EQ(sample_reply(Protocol::kResp2),
+            "*4\r\n$-1\r\n$3\r\n1.5\r\n-ERR two  lines\r\n:-9223372036854775808\r\n");
+  EXPECT_EQ(sample_reply(Protocol::kResp3),
+            "%2\r\n_\r\n,1.5\r\n-ERR two  lines\r\n:-9223372036854775808\r\n");
 }
 
 TEST(Reply, SpellsDoublesAsRedisDoes) {
-  const std::pair<double, const char*> cases[] = {{3, "3"}, {0.1, "0.1"}, {1e17, "100000000000000000"}, {1e308, "1e+308"}, {1e-7, "1e-7"}, {-INFINITY, "-inf"}};
+  const std::pair<double, const char*> cases[] = {
+      {3, "3"},          {0.1, "0.1"},   {1e17, "100000000000000000"},
+      {1e308, "1e+308"}, {1e-7, "1e-7"}, {-INFINITY, "-inf"}};
   for (const auto& [value, text] : cases) EXPECT_EQ(format_double(value), text);
 }
 

@@ -41,7 +41,12 @@ TEST_F(Blocking, MovesWakeOneAnotherAndAreLogged) {
 
 TEST_F(Blocking, AWaiterSeesOnlyTheEndOfATransaction) {
   Session& waiter = waiting("BZPOPMIN z 0");
-  expect({{"MULTI", "OK"}, {"ZADD z 1 gone", "QUEUED"}, {"DEL z", "QUEUED"}, {"RPUSH z wrong", "QUEUED"}, {"BLPOP none 0", "QUEUED"}, {"EXEC", "[1, 1, 1, nil]"}});
+  expect({{"MULTI", "OK"},
+          {"ZADD z 1 gone", "QUEUED"},
+          {"DEL z", "QUEUED"},
+          {"RPUSH z wrong", "QUEUED"},
+          {"BLPOP none 0", "QUEUED"},
+          {"EXEC", "[1, 1, 1, nil]"}});
   EXPECT_EQ(waiter.poll(), "");
   expect({{"ZADD ready 2 kept", "1"}, {"RENAME ready z", "OK"}});
   EXPECT_EQ(waiter.poll(), R"(["z", "kept", "2"])");

@@ -15,7 +15,10 @@ TEST_F(Expiry, AKeyLastsThroughItsFinalMillisecond) {
 }
 
 TEST_F(Expiry, DeadlinesKeepRunningWhileTheServerIsDown) {
-  expect({{"SET short v EX 10", "OK"}, {"SETEX long 100 v", "OK"}, {"R.SETBIT ids 1 1", "0"}, {"EXPIRE ids 50", "1"}});
+  expect({{"SET short v EX 10", "OK"},
+          {"SETEX long 100 v", "OK"},
+          {"R.SETBIT ids 1 1", "0"},
+          {"EXPIRE ids 50", "1"}});
   restart(20'000);
   expect({{"EXISTS short", "0"}, {"TTL long", "80"}, {"SAVE", "OK"}});
   restart(40'000);
@@ -23,7 +26,10 @@ TEST_F(Expiry, DeadlinesKeepRunningWhileTheServerIsDown) {
 }
 
 TEST_F(Expiry, ReplayExpiresNothingOnItsOwn) {
-  expect({{"SET counter 5 PX 100", "OK"}, {"INCR counter", "6"}, {"PERSIST counter", "1"}, {"SET reborn 5 PX 100", "OK"}});
+  expect({{"SET counter 5 PX 100", "OK"},
+          {"INCR counter", "6"},
+          {"PERSIST counter", "1"},
+          {"SET reborn 5 PX 100", "OK"}});
   node().advance(200);
   expect({{"INCR reborn", "1"}});
   restart(1'000'000);
@@ -40,16 +46,24 @@ TEST_F(Expiry, TheSweepRemovesKeysAndFieldsThatNobodyReads) {
 }
 
 TEST_F(Expiry, FieldsExpireOneByOneAndTakeTheEmptiedHashWithThem) {
-  expect({{"HSET h a 1 b 2.5 c 3", "3"}, {"HEXPIRE h 10 FIELDS 3 a b nope", "[1, 1, -2]"}, {"HEXPIRE h 20 GT FIELDS 2 b c", "[1, 0]"},
-          {"HINCRBYFLOAT h b 1", "\"3.5\""}, {"OBJECT ENCODING h", "\"listpackex\""}});
+  expect({{"HSET h a 1 b 2.5 c 3", "3"},
+          {"HEXPIRE h 10 FIELDS 3 a b nope", "[1, 1, -2]"},
+          {"HEXPIRE h 20 GT FIELDS 2 b c", "[1, 0]"},
+          {"HINCRBYFLOAT h b 1", "\"3.5\""},
+          {"OBJECT ENCODING h", "\"listpackex\""}});
   restart(10'001);
-  expect({{"HTTL h FIELDS 3 a b c", "[-2, 10, -1]"}, {"HLEN h", "2"}, {"HDEL h c", "1"}, {"SAVE", "OK"}});
+  expect({{"HTTL h FIELDS 3 a b c", "[-2, 10, -1]"},
+          {"HLEN h", "2"},
+          {"HDEL h c", "1"},
+          {"SAVE", "OK"}});
   restart(10'000);
   expect({{"EXISTS h", "0"}});
 }
 
 TEST_F(Expiry, APendingEntryKeepsItsDeliveryTimeThroughTheLog) {
-  expect({{"XADD s 1-1 f v", "\"1-1\""}, {"XGROUP CREATE s g 0", "OK"}, {"XREADGROUP GROUP g c STREAMS s >", R"([["s", [["1-1", ["f", "v"]]]]])"}});
+  expect({{"XADD s 1-1 f v", "\"1-1\""},
+          {"XGROUP CREATE s g 0", "OK"},
+          {"XREADGROUP GROUP g c STREAMS s >", R"([["s", [["1-1", ["f", "v"]]]]])"}});
   node().advance(400);
   expect({{"XCLAIM s g thief 500 1-1 JUSTID", "[]"}});
   restart(600);

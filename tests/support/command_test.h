@@ -10,7 +10,8 @@ namespace roarkv {
 using testing::HasSubstr;
 using testing::StartsWith;
 
-constexpr std::string_view kWrongTypeReply = "WRONGTYPE Operation against a key holding the wrong kind of value";
+constexpr std::string_view kWrongTypeReply =
+    "WRONGTYPE Operation against a key holding the wrong kind of value";
 
 class CommandTest : public testing::Test {
  protected:

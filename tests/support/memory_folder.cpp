@@ -16,7 +16,8 @@ struct Copy final : Contents {
 
 class MemoryFolder::Handle final : public File {
  public:
-  Handle(MemoryFolder& folder, std::shared_ptr<Inode> inode) : folder_(folder), inode_(std::move(inode)) {}
+  Handle(MemoryFolder& folder, std::shared_ptr<Inode> inode)
+      : folder_(folder), inode_(std::move(inode)) {}
 
   Status write_at(uint64_t offset, std::string_view bytes) override {
     const std::lock_guard lock(folder_.mutex_);
@@ -47,7 +48,8 @@ class MemoryFolder::Handle final : public File {
 };
 
 MemoryFolder::MemoryFolder(const Files& files) {
-  for (const auto& [name, bytes] : files) names_[name] = std::make_shared<Inode>(Inode{bytes, bytes});
+  for (const auto& [name, bytes] : files)
+    names_[name] = std::make_shared<Inode>(Inode{bytes, bytes});
   synced_names_ = names_;
 }
 

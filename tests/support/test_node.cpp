@@ -15,9 +15,11 @@ std::string show(const ParsedReply& reply) {
   using enum ParsedReply::Kind;
   if (reply.kind == kNull) return "nil";
   if (reply.kind == kBulk || reply.kind == kVerbatim) return fmt::format("\"{}\"", reply.text);
-  if (reply.kind != kArray && reply.kind != kMap && reply.kind != kSet && reply.kind != kPush) return std::string(reply.text);
+  if (reply.kind != kArray && reply.kind != kMap && reply.kind != kSet && reply.kind != kPush)
+    return std::string(reply.text);
   std::string items;
-  for (const ParsedReply& element : reply.elements) items += (items.empty() ? "" : ", ") + show(element);
+  for (const ParsedReply& element : reply.elements)
+    items += (items.empty() ? "" : ", ") + show(element);
   return "[" + items + "]";
 }
 
@@ -28,7 +30,9 @@ std::vector<std::string> words_of(std::string_view line) { return split_words(li
 struct TestNode::Surroundings final : Clock, Host {
   Time now() const override { return time; }
   void on_log_progress() override {}
-  void request_shutdown(ShutdownRequest request) override { request.on_failure(Error{"a test node does not stop"}); }
+  void request_shutdown(ShutdownRequest request) override {
+    request.on_failure(Error{"a test node does not stop"});
+  }
 
   std::atomic<Time> time = 0;
 };
@@ -58,7 +62,8 @@ MemoryFolder::Files TestNode::synced_files() {
   return folder_.files();
 }
 
-Session::Session(TestNode& node) : executor_(std::make_unique<Executor>(node.node())), client_(std::make_unique<Client>()) {}
+Session::Session(TestNode& node)
+    : executor_(std::make_unique<Executor>(node.node())), client_(std::make_unique<Client>()) {}
 Session::~Session() = default;
 
 std::string Session::operator()(std::string_view line) { return run(words_of(line)); }

@@ -21,7 +21,8 @@ class TestNode {
 
   static Settings quiet_settings();
 
-  explicit TestNode(const MemoryFolder::Files& files = {}, const Settings& settings = quiet_settings(), Time now = kStart);
+  explicit TestNode(const MemoryFolder::Files& files = {},
+                    const Settings& settings = quiet_settings(), Time now = kStart);
   ~TestNode();
 
   Status load();

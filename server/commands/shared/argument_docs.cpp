@@ -27,8 +27,10 @@ Argument block_of(std::vector<Argument> parts) {
 void append(std::vector<Argument>& sequence, Argument next) {
   Argument once = next;
   once.optional = once.multiple = false;
-  const std::vector<Argument> repeated = once.word.empty() && !once.choice ? once.parts : std::vector{once};
-  if (next.multiple && sequence.size() >= repeated.size() && std::equal(repeated.rbegin(), repeated.rend(), sequence.rbegin())) {
+  const std::vector<Argument> repeated =
+      once.word.empty() && !once.choice ? once.parts : std::vector{once};
+  if (next.multiple && sequence.size() >= repeated.size() &&
+      std::equal(repeated.rbegin(), repeated.rend(), sequence.rbegin())) {
     sequence.resize(sequence.size() - repeated.size());
     next.optional = false;
   }
@@ -58,7 +60,8 @@ Argument parse_group(std::string_view& rest) {
     }
   }
   choices.push_back(block_of(std::move(sequence)));
-  Argument group = choices.size() == 1 ? std::move(choices.front()) : Argument{.parts = std::move(choices), .choice = true};
+  Argument group = choices.size() == 1 ? std::move(choices.front())
+                                       : Argument{.parts = std::move(choices), .choice = true};
   group.multiple |= multiple;
   return group;
 }

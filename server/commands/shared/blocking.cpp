@@ -53,21 +53,25 @@ Status pop_many_or_wait(Call& call, Type type, std::string_view front, std::stri
   Args& args = call.args;
   const bool blocking = call.command.is(kBlocking);
   const std::string_view timeout_text = blocking ? args.take() : "0";
-  const size_t key_count = TRY(args.next_integer(1, INT64_MAX, {"numkeys should be greater than 0"}));
+  const size_t key_count =
+      TRY(args.next_integer(1, INT64_MAX, {"numkeys should be greater than 0"}));
   if (key_count >= args.left()) return kSyntaxError;
   const Argv keys = args.take(key_count);
   const bool from_front = args.accept(front);
   if (!from_front && !args.accept(back)) return kSyntaxError;
   const bool counted = args.left() > 1 && args.accept("COUNT");
-  const size_t count = counted ? TRY(args.next_integer(1, INT64_MAX, {"count should be greater than 0"})) : 1;
+  const size_t count =
+      counted ? TRY(args.next_integer(1, INT64_MAX, {"count should be greater than 0"})) : 1;
   TRY(args.expect_done());
   const Time timeout = TRY(parse_timeout_seconds(timeout_text, call.db.now()));
 
-  if (const std::string_view* key = TRY(first_existing(call, keys, type))) return pop(*key, from_front, count);
+  if (const std::string_view* key = TRY(first_existing(call, keys, type)))
+    return pop(*key, from_front, count);
   if (!blocking || !call.can_wait()) return call.reply.null_array();
   Wait wait{type, timeout};
   for (const std::string_view key : keys) {
-    wait.on(key, {call.command.name, "0", "1", key, from_front ? front : back, "COUNT", IntegerText(count)});
+    wait.on(key, {call.command.name, "0", "1", key, from_front ? front : back, "COUNT",
+                  IntegerText(count)});
   }
   return call.wait(std::move(wait));
 }

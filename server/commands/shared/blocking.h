@@ -20,7 +20,8 @@ Result<Time> parse_timeout_milliseconds(std::string_view text, Time now);
 Status pop_one_or_wait(Call& call, Type type, FunctionRef<Status(std::string_view key)> pop);
 
 // `[timeout] numkeys key [key ...] <front | back> [COUNT count]`, as LMPOP and BLMPOP take.
-Status pop_many_or_wait(Call& call, Type type, std::string_view front, std::string_view back,
-                        FunctionRef<Status(std::string_view key, bool from_front, size_t count)> pop);
+Status pop_many_or_wait(
+    Call& call, Type type, std::string_view front, std::string_view back,
+    FunctionRef<Status(std::string_view key, bool from_front, size_t count)> pop);
 
 }  // namespace roarkv

@@ -10,7 +10,8 @@
 // What the commands of hashes, lists, sets and sorted sets have in common.
 namespace roarkv {
 
-constexpr Error kOutOfSymmetricRange{"value is out of range, value must between -9223372036854775807 and 9223372036854775807"};
+constexpr Error kOutOfSymmetricRange{
+    "value is out of range, value must between -9223372036854775807 and 9223372036854775807"};
 
 // Never null: a missing key is an empty collection.
 template <Value T>
@@ -44,11 +45,12 @@ Status scan_members(Call& call, FunctionRef<Result<bool>()> other_option, const 
   ScanReply page;
   if (collection == nullptr) return page.send(call.reply, 0);
   const ScanOptions options = TRY(ScanOptions::parse(call.args, other_option));
-  const uint64_t next = collection->scan(cursor, options.count, [&](std::string_view name, auto... rest) {
-    if (!options.matches(name)) return;
-    page.add(name);
-    add_rest(page, rest...);
-  });
+  const uint64_t next =
+      collection->scan(cursor, options.count, [&](std::string_view name, auto... rest) {
+        if (!options.matches(name)) return;
+        page.add(name);
+        add_rest(page, rest...);
+      });
   return page.send(call.reply, next);
 }
 
@@ -105,7 +107,8 @@ Status reply_random_members(Call& call, std::string_view word, const auto& reply
 // The rest of SINTERCARD's arguments.
 inline Result<int64_t> parse_count_limit(Args& args) {
   int64_t limit = 0;
-  while (args.left() > 1 && args.accept("LIMIT")) limit = TRY(args.next_integer(0, INT64_MAX, {"LIMIT can't be negative"}));
+  while (args.left() > 1 && args.accept("LIMIT"))
+    limit = TRY(args.next_integer(0, INT64_MAX, {"LIMIT can't be negative"}));
   TRY(args.expect_done());
   return limit == 0 ? INT64_MAX : limit;
 }
@@ -117,7 +120,8 @@ int64_t count_intersection(std::vector<const T*> sets, int64_t limit) {
   uint64_t cursor = 0;
   do {
     cursor = sets.front()->scan(cursor, 1, [&](std::string_view member, auto...) {
-      count += std::all_of(sets.begin() + 1, sets.end(), [&](const T* set) { return set->contains(member); });
+      count += std::all_of(sets.begin() + 1, sets.end(),
+                           [&](const T* set) { return set->contains(member); });
     });
   } while (cursor != 0 && count < limit);
   return std::min(count, limit);

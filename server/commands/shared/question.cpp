@@ -27,7 +27,8 @@ std::optional<Operand> operand_of(const Entry& entry) {
 std::vector<Operand> operands_of(const auto& entries) {
   std::vector<Operand> operands;
   operands.reserve(entries.size());
-  for (const auto& entry : entries) operands.push_back(entry != nullptr ? operand_of(*entry).value_or(Operand()) : Operand());
+  for (const auto& entry : entries)
+    operands.push_back(entry != nullptr ? operand_of(*entry).value_or(Operand()) : Operand());
   return operands;
 }
 
@@ -40,7 +41,8 @@ struct Job {
     Buffer bytes;
     Reply draft(bytes, protocol);
     const Status status = answer(query, draft);
-    suspension->finish([&](Reply& reply) { return status.ok() ? reply.raw(bytes.view()) : status.copy(); });
+    suspension->finish(
+        [&](Reply& reply) { return status.ok() ? reply.raw(bytes.view()) : status.copy(); });
   }
 
   Expression expression;
@@ -55,7 +57,8 @@ struct Job {
 Result<Question> Question::read(Args& args) {
   const int64_t count = TRY(args.next_integer());
   if (count < 0) return Error{"Number of keys can't be negative"};
-  if (std::cmp_greater(count, args.left())) return Error{"Number of keys can't be greater than number of args"};
+  if (std::cmp_greater(count, args.left()))
+    return Error{"Number of keys can't be greater than number of args"};
   return Question(args.take(count));
 }
 
@@ -72,7 +75,8 @@ Result<std::vector<const Entry*>> Question::find_entries(Db& db) {
     if (entry != nullptr && !operand_of(*entry)) return kWrongType;
   }
   for (NodeId id = keys_.size(); id < expression_.size(); ++id) {
-    if (expression_[id].kind == Expression::Kind::kBetween) indexes_.push_back(expression_[id].children.front());
+    if (expression_[id].kind == Expression::Kind::kBetween)
+      indexes_.push_back(expression_[id].children.front());
   }
   for (const NodeId id : indexes_) {
     if (entries[id] != nullptr && entries[id]->type() != Type::kIntegerIndex) return kWrongType;
@@ -84,10 +88,13 @@ Status Question::answer(Call& call, Answer answer, uint64_t passes) && {
   const std::vector<const Entry*> entries = TRY(find_entries(call.db));
   const std::vector<Operand> operands = operands_of(entries);
   const Query query(expression_, operands);
-  if (!call.can_wait() || query.cost() <= kLargestInlineCost / passes) return answer(query, call.reply);
+  if (!call.can_wait() || query.cost() <= kLargestInlineCost / passes)
+    return answer(query, call.reply);
 
-  auto job = std::make_shared<Job>(Job{std::move(expression_), {}, std::move(answer), call.suspend(), call.reply.protocol()});
-  for (const Entry* entry : entries) job->entries.push_back(entry != nullptr ? entry->clone({}, kNever) : nullptr);
+  auto job = std::make_shared<Job>(
+      Job{std::move(expression_), {}, std::move(answer), call.suspend(), call.reply.protocol()});
+  for (const Entry* entry : entries)
+    job->entries.push_back(entry != nullptr ? entry->clone({}, kNever) : nullptr);
   call.workers().post([job, &workers = call.workers()] { job->run(workers); });
   return {};
 }
@@ -95,18 +102,23 @@ Status Question::answer(Call& call, Answer answer, uint64_t passes) && {
 bool Question::is_wide(NodeId id, std::span<const Entry* const> entries) const {
   if (id < entries.size()) {
     const Entry* entry = entries[id];
-    if (entry != nullptr && entry->type() == Type::kString) return entry->string().size() > (size_t{UINT32_MAX} + 1) / 8;
+    if (entry != nullptr && entry->type() == Type::kString)
+      return entry->string().size() > (size_t{UINT32_MAX} + 1) / 8;
     return entry != nullptr && entry->type() == Type::kRoaring64;
   }
   const Expression::Node& node = expression_[id];
-  const auto any_wide = [&](const Expression::Nodes& nodes) { return std::ranges::any_of(nodes, [&](NodeId child) { return is_wide(child, entries); }); };
-  return (node.kind == Expression::Kind::kRange && node.high > UINT32_MAX) || any_wide(node.children) || any_wide(node.excluded);
+  const auto any_wide = [&](const Expression::Nodes& nodes) {
+    return std::ranges::any_of(nodes, [&](NodeId child) { return is_wide(child, entries); });
+  };
+  return (node.kind == Expression::Kind::kRange && node.high > UINT32_MAX) ||
+         any_wide(node.children) || any_wide(node.excluded);
 }
 
 Result<uint64_t> Question::store(Call& call, NodeId set, std::string_view destination) {
   const std::vector<const Entry*> entries = TRY(find_entries(call.db));
   Bitmap bitmap = TRY(Query(expression_, operands_of(entries)).build(set));
-  return (is_wide(set, entries) ? store_bitmap<uint64_t> : store_bitmap<uint32_t>)(call, destination, std::move(bitmap));
+  return (is_wide(set, entries) ? store_bitmap<uint64_t>
+                                : store_bitmap<uint32_t>)(call, destination, std::move(bitmap));
 }
 
 }  // namespace roarkv

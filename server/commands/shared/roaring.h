@@ -44,13 +44,15 @@ uint64_t store_bitmap(Call& call, std::string_view key, Bitmap bitmap) {
 
 // RESP's integers are signed, so the largest ids go as strings.
 inline Reply::Done reply_id(Reply& reply, uint64_t id, bool as_string = false) {
-  return as_string || id > INT64_MAX ? reply.bulk(IntegerText(id)) : reply.integer(static_cast<int64_t>(id));
+  return as_string || id > INT64_MAX ? reply.bulk(IntegerText(id))
+                                     : reply.integer(static_cast<int64_t>(id));
 }
 
 Status check_reply_size(uint64_t bytes);
 
 // How many ids a window of a bitmap holds. Fails if they would make too long a reply.
-Result<uint64_t> count_for_reply(const Bitmap& bitmap, const Window& window, bool as_strings = false);
+Result<uint64_t> count_for_reply(const Bitmap& bitmap, const Window& window,
+                                 bool as_strings = false);
 
 // kNameFor<uint64_t, "min"> is "r64.min".
 template <size_t kSize>
@@ -71,7 +73,8 @@ constexpr std::string_view kNameFor = kSpelling<Id, kName>.with_prefix + (sizeof
 
 // The rows of both widths, as one family.
 template <size_t kCount>
-constexpr std::array<Command, 2 * kCount> both_widths(const std::array<Command, kCount>& narrow, const std::array<Command, kCount>& wide) {
+constexpr std::array<Command, 2 * kCount> both_widths(const std::array<Command, kCount>& narrow,
+                                                      const std::array<Command, kCount>& wide) {
   std::array<Command, 2 * kCount> rows;
   std::ranges::copy(wide, std::ranges::copy(narrow, rows.begin()).out);
   return rows;

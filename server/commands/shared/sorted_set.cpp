@@ -4,7 +4,8 @@
 
 namespace roarkv {
 
-void reply_range(const SortedSet& set, IndexRange ranks, bool reverse, bool with_scores, Reply& reply) {
+void reply_range(const SortedSet& set, IndexRange ranks, bool reverse, bool with_scores,
+                 Reply& reply) {
   const bool nested = with_scores && reply.resp3();
   reply.array(with_scores && !nested ? 2 * ranks.size() : ranks.size());
   set.for_each(ranks, reverse, [&](std::string_view member, double score) {

@@ -7,7 +7,8 @@
 namespace roarkv {
 
 // RESP3 pairs each member with its score, where RESP2 has one flat array.
-void reply_range(const SortedSet& set, IndexRange ranks, bool reverse, bool with_scores, Reply& reply);
+void reply_range(const SortedSet& set, IndexRange ranks, bool reverse, bool with_scores,
+                 Reply& reply);
 
 // Replaces whatever the key holds, and replies with the size.
 Status store_sorted_set(Call& call, std::string_view key, SortedSet set, std::string_view event);

@@ -9,7 +9,8 @@ Result<StreamId> parse_id(std::string_view text, uint64_t default_sequence) {
   };
   const size_t dash = text.find('-');
   const std::optional<uint64_t> ms = parse_part(text.substr(0, dash));
-  const std::optional<uint64_t> sequence = dash == std::string_view::npos ? default_sequence : parse_part(text.substr(dash + 1));
+  const std::optional<uint64_t> sequence =
+      dash == std::string_view::npos ? default_sequence : parse_part(text.substr(dash + 1));
   if (!ms || !sequence) return kBadStreamId;
   return StreamId{*ms, *sequence};
 }
@@ -33,7 +34,8 @@ Result<StreamId> parse_start(std::string_view text) {
 
 Result<StreamId> parse_end(std::string_view text) {
   if (!text.starts_with('(')) return parse_id_or_extreme(text, UINT64_MAX);
-  if (const std::optional<StreamId> id = TRY(parse_id(text.substr(1), UINT64_MAX)).previous()) return *id;
+  if (const std::optional<StreamId> id = TRY(parse_id(text.substr(1), UINT64_MAX)).previous())
+    return *id;
   return Error{"invalid end ID for the interval"};
 }
 
@@ -47,13 +49,15 @@ void reply_entry(const StreamEntry& entry, Reply& reply) {
   });
 }
 
-size_t reply_entries(const Stream& stream, StreamId first, StreamId last, size_t count, bool reverse, Reply& reply) {
+size_t reply_entries(const Stream& stream, StreamId first, StreamId last, size_t count,
+                     bool reverse, Reply& reply) {
   const size_t start = reply.position();
   size_t replied = 0;
-  (stream.*(reverse ? &Stream::for_each_reversed : &Stream::for_each))(first, last, [&](const StreamEntry& entry) {
-    reply_entry(entry, reply);
-    return ++replied < count;
-  });
+  (stream.*(reverse ? &Stream::for_each_reversed : &Stream::for_each))(
+      first, last, [&](const StreamEntry& entry) {
+        reply_entry(entry, reply);
+        return ++replied < count;
+      });
   reply.insert(start, &Reply::array, replied);
   return replied;
 }

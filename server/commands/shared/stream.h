@@ -24,7 +24,8 @@ inline Reply::Done reply_id(StreamId id, Reply& reply) { return reply.bulk(Strea
 void reply_entry(const StreamEntry& entry, Reply& reply);
 
 // Replies with an array of up to `count` entries, and returns how many.
-size_t reply_entries(const Stream& stream, StreamId first, StreamId last, size_t count, bool reverse, Reply& reply);
+size_t reply_entries(const Stream& stream, StreamId first, StreamId last, size_t count,
+                     bool reverse, Reply& reply);
 
 // The group's consumer of this name, made if need be, and seen now. The stream is being edited.
 Consumer& meet_consumer(Call& call, ConsumerGroup& group, std::string_view name);

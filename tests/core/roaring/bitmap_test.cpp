@@ -54,7 +54,8 @@ TEST_P(BitmapTest, FindsRanksAndNeighbours) {
     ASSERT_EQ(bitmap.min(), ids.front());
     ASSERT_EQ(bitmap.max(), ids.back());
     for (int probe = 0; probe < 50; ++probe) {
-      const uint64_t id = random.one_in(2) ? random.below(id_of(5, 0)) : ids[random.below(ids.size())];
+      const uint64_t id =
+          random.one_in(2) ? random.below(id_of(5, 0)) : ids[random.below(ids.size())];
       auto next = std::ranges::lower_bound(ids, id);
       ASSERT_EQ(bitmap.contains(id), next != ids.end() && *next == id);
       ASSERT_EQ(bitmap.rank(id), std::ranges::upper_bound(ids, id) - ids.begin());
@@ -72,9 +73,12 @@ TEST_P(BitmapTest, SingleChangesCrossEveryFormAndLeaveCopiesAlone) {
   std::set<uint64_t> model;
   std::set<std::pair<Form, Form>> changes;
   const auto assign = [&](uint64_t id, bool member) {
-    const std::optional<Form> before = bitmap.empty() ? std::nullopt : std::optional(bitmap.begin()->form());
-    ASSERT_EQ(member ? bitmap.add(id) : bitmap.remove(id), member ? model.insert(id).second : model.erase(id) != 0);
-    if (before && !bitmap.empty() && before != bitmap.begin()->form()) changes.emplace(*before, bitmap.begin()->form());
+    const std::optional<Form> before =
+        bitmap.empty() ? std::nullopt : std::optional(bitmap.begin()->form());
+    ASSERT_EQ(member ? bitmap.add(id) : bitmap.remove(id),
+              member ? model.insert(id).second : model.erase(id) != 0);
+    if (before && !bitmap.empty() && before != bitmap.begin()->form())
+      changes.emplace(*before, bitmap.begin()->form());
   };
   for (const uint64_t span : {6, 300, 12'000}) {
     for (const bool member : {true, false}) {

@@ -45,9 +45,12 @@ TEST_P(FormatsTest, CRoaringReadsOurBitmapsAndCombinesThemAlike) {
     std::vector<uint32_t> theirs(roaring_bitmap_get_cardinality(x.get()));
     roaring_bitmap_to_uint32_array(x.get(), theirs.data());
     ASSERT_EQ(Ids(theirs.begin(), theirs.end()), ids);
-    ASSERT_EQ(ids_through_portable(own(roaring_bitmap_and(x.get(), y.get()))), ids_of(combine(Op::kAnd, a, b)));
-    ASSERT_EQ(ids_through_portable(own(roaring_bitmap_or(x.get(), y.get()))), ids_of(combine(Op::kOr, a, b)));
-    ASSERT_EQ(ids_through_portable(own(roaring_bitmap_xor(x.get(), y.get()))), ids_of(combine(Op::kXor, a, b)));
+    ASSERT_EQ(ids_through_portable(own(roaring_bitmap_and(x.get(), y.get()))),
+              ids_of(combine(Op::kAnd, a, b)));
+    ASSERT_EQ(ids_through_portable(own(roaring_bitmap_or(x.get(), y.get()))),
+              ids_of(combine(Op::kOr, a, b)));
+    ASSERT_EQ(ids_through_portable(own(roaring_bitmap_xor(x.get(), y.get()))),
+              ids_of(combine(Op::kXor, a, b)));
   }
 }
 
@@ -57,10 +60,13 @@ TEST_P(FormatsTest, EachFormatReadsWhatItWrote) {
     const Ids narrow = random_ids(random, {0, 1, 2, 5, 7});
     const Ids wide = random_ids(random, {0, 1, 1 << 16, 5 << 16, kLastKey});
     for (const Format* format : {&kPortableFormat, &kGarnetFormat, &kBitmapFormat, &kTextFormat}) {
-      ASSERT_EQ(ids_of(*format->read(format->to_string(Bitmap::of(narrow), Width::k32), Width::k32)), narrow);
+      ASSERT_EQ(
+          ids_of(*format->read(format->to_string(Bitmap::of(narrow), Width::k32), Width::k32)),
+          narrow);
     }
     for (const Format* format : {&kPortableFormat, &kTextFormat}) {
-      ASSERT_EQ(ids_of(*format->read(format->to_string(Bitmap::of(wide), Width::k64), Width::k64)), wide);
+      ASSERT_EQ(ids_of(*format->read(format->to_string(Bitmap::of(wide), Width::k64), Width::k64)),
+                wide);
     }
   }
 }
@@ -77,7 +83,9 @@ TEST(Formats, RefuseEveryTruncationAndSurviveEveryDamagedByte) {
   Bitmap bitmap = Bitmap::of({1, 5, 9, 70'000, 200'000, 300'000});
   bitmap.apply_range(Op::kOr, 140'000, 140'050);
   bitmap.apply_range(Op::kOr, 140'060, 140'090);
-  for (const auto& [format, width] : {std::pair(&kPortableFormat, Width::k32), {&kPortableFormat, Width::k64}, {&kGarnetFormat, Width::k32}}) {
+  for (const auto& [format, width] : {std::pair(&kPortableFormat, Width::k32),
+                                      {&kPortableFormat, Width::k64},
+                                      {&kGarnetFormat, Width::k32}}) {
     const std::string bytes = format->to_string(bitmap, width);
     EXPECT_EQ(refusal(*format, bytes + "xy", width), "2 bytes follow the end of the bitmap");
     for (size_t at = 0; at < bytes.size(); ++at) {
@@ -85,7 +93,8 @@ TEST(Formats, RefuseEveryTruncationAndSurviveEveryDamagedByte) {
       for (const int flip : {1, 0x80, 0xff}) {
         std::string damaged = bytes;
         damaged[at] = static_cast<char>(damaged[at] ^ flip);
-        if (const Result<Bitmap> read = format->read(damaged, width); read.ok()) read->check_invariants();
+        if (const Result<Bitmap> read = format->read(damaged, width); read.ok())
+          read->check_invariants();
       }
     }
   }
@@ -93,24 +102,33 @@ TEST(Formats, RefuseEveryTruncationAndSurviveEveryDamagedByte) {
 
 TEST(Formats, NameWhatIsWrong) {
   const std::string runs = "\x3b\x30\0\0\1\0\0\3\0\2\0"s;
-  EXPECT_EQ(refusal(kPortableFormat, runs + "\1\0\1\0\2\0\1\0"s), "a chunk's runs overlap, or are not in ascending order");
-  EXPECT_EQ(refusal(kPortableFormat, runs + "\1\0\1\0\7\0\2\0"s), "a chunk's cardinality does not match its contents");
-  EXPECT_EQ(refusal(kPortableFormat, runs + "\1\0\1\0\xff\xff\1\0"s), "a run passes the end of its chunk");
+  EXPECT_EQ(refusal(kPortableFormat, runs + "\1\0\1\0\2\0\1\0"s),
+            "a chunk's runs overlap, or are not in ascending order");
+  EXPECT_EQ(refusal(kPortableFormat, runs + "\1\0\1\0\7\0\2\0"s),
+            "a chunk's cardinality does not match its contents");
+  EXPECT_EQ(refusal(kPortableFormat, runs + "\1\0\1\0\xff\xff\1\0"s),
+            "a run passes the end of its chunk");
   EXPECT_EQ(refusal(kGarnetFormat, "\2\0\0\0\0"s), "version 2 is unknown");
   EXPECT_EQ(refusal(kGarnetFormat, "\1\1\0\0\0\0\0\3"s), "container kind 3 is unknown");
-  EXPECT_EQ(refusal(kGarnetFormat, "\1\1\0\0\0\0\0\1\2\0\0\0\11\0\1\0"s), "a chunk's values are not in ascending order");
-  EXPECT_EQ(refusal(kGarnetFormat, "\1\2\0\0\0\5\0\1\1\0\0\0\1\0\5\0\1\1\0\0\0\1\0"s), "the chunks are not in ascending order");
+  EXPECT_EQ(refusal(kGarnetFormat, "\1\1\0\0\0\0\0\1\2\0\0\0\11\0\1\0"s),
+            "a chunk's values are not in ascending order");
+  EXPECT_EQ(refusal(kGarnetFormat, "\1\2\0\0\0\5\0\1\1\0\0\0\1\0\5\0\1\1\0\0\0\1\0"s),
+            "the chunks are not in ascending order");
 }
 
 TEST(TextFormat, ReadsFilesAsPeopleSaveThem) {
-  for (const char* text : {"3,1;2", "\xef\xbb\xbfid\r\n1\r\n\r\n2\r\n003\r\n", "Sign-ins for May 2024\ruser id\r\"1\"\r'2'\r3", "\t1 2\n3\n3,,\n\"\""}) {
+  for (const char* text :
+       {"3,1;2", "\xef\xbb\xbfid\r\n1\r\n\r\n2\r\n003\r\n",
+        "Sign-ins for May 2024\ruser id\r\"1\"\r'2'\r3", "\t1 2\n3\n3,,\n\"\""}) {
     EXPECT_EQ(ids_of(*kTextFormat.read(text, Width::k32)), (Ids{1, 2, 3})) << text;
   }
 }
 
 TEST(TextFormat, NamesTheLineAndTheCause) {
-  EXPECT_EQ(refusal(kTextFormat, "id\r\n1.2E+09"), R"(line 2: "1.2E+09" is in scientific notation, which has lost digits)");
-  EXPECT_EQ(refusal(kTextFormat, "\"1,234\""), R"(line 1: "1,234" has a separator among its digits)");
+  EXPECT_EQ(refusal(kTextFormat, "id\r\n1.2E+09"),
+            R"(line 2: "1.2E+09" is in scientific notation, which has lost digits)");
+  EXPECT_EQ(refusal(kTextFormat, "\"1,234\""),
+            R"(line 1: "1,234" has a separator among its digits)");
   EXPECT_EQ(refusal(kTextFormat, "-5\n1"), R"(line 1: "-5" is negative)");
   EXPECT_EQ(refusal(kTextFormat, "1\n2\ntotal"), R"(line 3: "total" is not a number)");
   EXPECT_EQ(refusal(kTextFormat, "4294967296"), R"(line 1: "4294967296" is more than 32 bits)");

@@ -31,8 +31,10 @@ inline Ids random_ids(Random& random, std::initializer_list<uint64_t> keys) {
     const uint32_t length = kRunLengths[random.below(std::size(kRunLengths))];
     const uint32_t end = gap < 10 || length > gap ? 14000 : kChunkIds;
     const uint32_t shift = random.one_in(2) ? 0 : kChunkIds - end;
-    for (uint32_t low = random.one_in(2) ? 0 : random.below(gap); low < end; low += 1 + random.below(2 * gap)) {
-      for (uint32_t left = 1 + random.below(length); left > 0 && low < end; --left) ids.push_back(id_of(key, shift + low++));
+    for (uint32_t low = random.one_in(2) ? 0 : random.below(gap); low < end;
+         low += 1 + random.below(2 * gap)) {
+      for (uint32_t left = 1 + random.below(length); left > 0 && low < end; --left)
+        ids.push_back(id_of(key, shift + low++));
     }
     const uint64_t last = id_of(key, UINT16_MAX);
     if (random.one_in(3) && (ids.empty() || ids.back() != last)) ids.push_back(last);
@@ -47,7 +49,7 @@ class OnEachTarget : public testing::TestWithParam<int64_t> {
   ~OnEachTarget() override { hwy::SetSupportedTargetsForTest(0); }
 };
 
-#define ROARKV_ON_EACH_TARGET(suite)                                                          \
+#define ROARKV_ON_EACH_TARGET(suite)                                                               \
   INSTANTIATE_TEST_SUITE_P(Targets, suite, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()), \
                            [](const auto& target) { return hwy::TargetName(target.param); })
 

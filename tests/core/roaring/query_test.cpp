@@ -34,13 +34,15 @@ class World {
     operands.insert(operands.end(), {{.bits = bits_}, {&index.ids(), &index}, {}});
 
     for (const auto& [first, last] : kRanges) {
-      for (uint64_t offset = 0; offset <= last - first; ++offset) universe_.push_back(first + offset);
+      for (uint64_t offset = 0; offset <= last - first; ++offset)
+        universe_.push_back(first + offset);
     }
     for (const Ids& ids : sets_) universe_.insert(universe_.end(), ids.begin(), ids.end());
     std::ranges::sort(universe_);
     universe_.erase(std::ranges::unique(universe_).begin(), universe_.end());
     for (size_t i = 0; i < sets_.size(); ++i) {
-      keys_.push_back(where(fmt::format("k{}", i + 1), [&](size_t at) { return bitmaps_[i].contains(universe_[at]); }));
+      keys_.push_back(where(fmt::format("k{}", i + 1),
+                            [&](size_t at) { return bitmaps_[i].contains(universe_[at]); }));
     }
   }
 
@@ -48,25 +50,43 @@ class World {
     if (depth == 0) return leaf();
     std::vector<Term> list(2 + random_.below(random_.one_in(4) ? 10 : 3));
     std::string arguments;
-    for (Term& item : list) arguments += (arguments.empty() ? "" : ", ") + (item = term(static_cast<int>(random_.below(depth)))).text;
+    for (Term& item : list)
+      arguments += (arguments.empty() ? "" : ", ") +
+                   (item = term(static_cast<int>(random_.below(depth)))).text;
     const size_t n = 1 + random_.below(3);
-    const auto count = [&](size_t at) -> size_t { return std::ranges::count_if(list, [&](const Term& item) { return item.holds[at]; }); };
+    const auto count = [&](size_t at) -> size_t {
+      return std::ranges::count_if(list, [&](const Term& item) { return item.holds[at]; });
+    };
     const auto has_streak = [&](size_t at) {
       size_t length = 0;
-      return std::ranges::any_of(list, [&](const Term& item) { return (length = item.holds[at] != 0 ? length + 1 : 0) == n; });
+      return std::ranges::any_of(list, [&](const Term& item) {
+        return (length = item.holds[at] != 0 ? length + 1 : 0) == n;
+      });
     };
     const Term& a = list[0];
     const Term& b = list[1];
     const Term& c = list.back();
     switch (random_.below(8)) {
-      case 0: return where("and(" + arguments + ")", [&](size_t at) { return count(at) == list.size(); });
-      case 1: return where("OR(" + arguments + ")", [&](size_t at) { return count(at) != 0; });
-      case 2: return where("xor(" + arguments + ")", [&](size_t at) { return count(at) % 2 != 0; });
-      case 3: return where(fmt::format("atleast({}, {})", n, arguments), [&](size_t at) { return count(at) >= n; });
-      case 4: return where(fmt::format("exactly({}, {})", n, arguments), [&](size_t at) { return count(at) == n; });
-      case 5: return where(fmt::format("streak({}, {})", n, arguments), has_streak);
-      case 6: return where(fmt::format("({} | {} - {})", a.text, b.text, c.text), [&](size_t at) { return a.holds[at] | (b.holds[at] & ~c.holds[at]); });
-      default: return where(fmt::format("({}^{}&{})", a.text, b.text, c.text), [&](size_t at) { return a.holds[at] ^ (b.holds[at] & c.holds[at]); });
+      case 0:
+        return where("and(" + arguments + ")", [&](size_t at) { return count(at) == list.size(); });
+      case 1:
+        return where("OR(" + arguments + ")", [&](size_t at) { return count(at) != 0; });
+      case 2:
+        return where("xor(" + arguments + ")", [&](size_t at) { return count(at) % 2 != 0; });
+      case 3:
+        return where(fmt::format("atleast({}, {})", n, arguments),
+                     [&](size_t at) { return count(at) >= n; });
+      case 4:
+        return where(fmt::format("exactly({}, {})", n, arguments),
+                     [&](size_t at) { return count(at) == n; });
+      case 5:
+        return where(fmt::format("streak({}, {})", n, arguments), has_streak);
+      case 6:
+        return where(fmt::format("({} | {} - {})", a.text, b.text, c.text),
+                     [&](size_t at) { return a.holds[at] | (b.holds[at] & ~c.holds[at]); });
+      default:
+        return where(fmt::format("({}^{}&{})", a.text, b.text, c.text),
+                     [&](size_t at) { return a.holds[at] ^ (b.holds[at] & c.holds[at]); });
     }
   }
 
@@ -85,11 +105,16 @@ class World {
   std::map<uint64_t, int64_t> values;
 
  private:
-  static constexpr std::pair<uint64_t, uint64_t> kRanges[] = {{0, 0}, {65'535, 65'536}, {64'000, 66'000}, {UINT32_MAX - 9, UINT32_MAX + 9ULL}, {UINT64_MAX - 9, UINT64_MAX}};
+  static constexpr std::pair<uint64_t, uint64_t> kRanges[] = {{0, 0},
+                                                              {65'535, 65'536},
+                                                              {64'000, 66'000},
+                                                              {UINT32_MAX - 9, UINT32_MAX + 9ULL},
+                                                              {UINT64_MAX - 9, UINT64_MAX}};
 
   int64_t random_value() {
     constexpr int64_t kExtremes[] = {INT64_MIN, INT64_MAX, -1, 0};
-    return random_.one_in(50) ? kExtremes[random_.below(4)] : static_cast<int64_t>(random_.below(40)) - 20;
+    return random_.one_in(50) ? kExtremes[random_.below(4)]
+                              : static_cast<int64_t>(random_.below(40)) - 20;
   }
 
   Term where(std::string text, const std::function<bool(size_t)>& holds) const {
@@ -102,17 +127,22 @@ class World {
     if (!random_.one_in(3)) return keys_[random_.below(keys_.size())];
     if (random_.one_in(3)) {
       const std::pair range = kRanges[random_.below(std::size(kRanges))];
-      return where(fmt::format("range({}, {})", range.first, range.second), [&](size_t at) { return universe_[at] >= range.first && universe_[at] <= range.second; });
+      return where(fmt::format("range({}, {})", range.first, range.second), [&](size_t at) {
+        return universe_[at] >= range.first && universe_[at] <= range.second;
+      });
     }
     const int64_t x = random_value();
     const int64_t y = random_value();
     const size_t kind = random_.below(7);
     constexpr const char* kSymbols[] = {"<", "<=", "==", "!=", ">=", ">"};
-    return where(kind == 6 ? fmt::format("between(k7, {}, {})", x, y) : fmt::format("k7 {} {}", kSymbols[kind], x), [&](size_t at) {
-      if (keys_[6].holds[at] == 0) return false;
-      const int64_t v = values.at(universe_[at]);
-      return std::array{v < x, v <= x, v == x, v != x, v >= x, v > x, v >= x && v <= y}[kind];
-    });
+    return where(kind == 6 ? fmt::format("between(k7, {}, {})", x, y)
+                           : fmt::format("k7 {} {}", kSymbols[kind], x),
+                 [&](size_t at) {
+                   if (keys_[6].holds[at] == 0) return false;
+                   const int64_t v = values.at(universe_[at]);
+                   return std::array{
+                       v < x, v <= x, v == x, v != x, v >= x, v > x, v >= x && v <= y}[kind];
+                 });
   }
 
   Random random_;
@@ -150,9 +180,11 @@ TEST_P(QueryTest, RandomExpressionsMatchAPlainModel) {
       ASSERT_EQ(*query.count(set), expected.size());
       ASSERT_EQ(ids_of(*query.build(set)), expected);
 
-      const Window window{random.below(expected.size() / 2 + 1), random.below(200), random.one_in(2)};
+      const Window window{random.below(expected.size() / 2 + 1), random.below(200),
+                          random.one_in(2)};
       const uint64_t after = expected.empty() ? 0 : expected[random.below(expected.size())];
-      std::erase_if(expected, [&](uint64_t id) { return window.descending ? id >= after : id <= after; });
+      std::erase_if(expected,
+                    [&](uint64_t id) { return window.descending ? id >= after : id <= after; });
       Ids page;
       ASSERT_TRUE(query.page(set, after, window, [&](uint64_t id) { page.push_back(id); }).ok());
       ASSERT_EQ(page, cut(expected, window));
@@ -165,7 +197,8 @@ TEST(Query, CrossCountsEachPairWithinTheFilter) {
   Expression expression(world.operands.size());
   const Expression::Nodes keys = *expression.parse_operands("k1..k8");
   const Expression::NodeId filter = *expression.parse("k1 | k4 | k6");
-  const std::vector<uint64_t> grid = *Query(expression, world.operands).cross(keys, keys, filter, filter);
+  const std::vector<uint64_t> grid =
+      *Query(expression, world.operands).cross(keys, keys, filter, filter);
   for (const Expression::NodeId row : keys) {
     for (const Expression::NodeId column : keys) {
       const Expression::NodeId cell = expression.add(Expression::Kind::kAnd, {row, column, filter});
@@ -188,11 +221,14 @@ TEST(IntegerIndex, SortsAndSumsAsAMapDoes) {
   for (int round = 0; round < 12; ++round) {
     World world(round);
     Random& random = world.random();
-    std::erase_if(world.values, [&](const auto& pair) { return random.one_in(5) && world.index.erase(pair.first); });
+    std::erase_if(world.values, [&](const auto& pair) {
+      return random.one_in(5) && world.index.erase(pair.first);
+    });
     const Bitmap among = Bitmap::of(random_ids(random, {1}));
     Ids ids = ids_of(combine(Op::kAnd, among, world.index.ids()));
     std::ranges::stable_sort(ids, {}, [&](uint64_t id) { return world.values.at(id); });
-    for (const Window window : {Window(), Window{ids.size() / 3, 50, true}, Window{ids.size() / 2, 7}}) {
+    for (const Window window :
+         {Window(), Window{ids.size() / 3, 50, true}, Window{ids.size() / 2, 7}}) {
       Ids page;
       world.index.sort(among, window, [&](uint64_t id) { page.push_back(id); });
       ASSERT_EQ(page, cut(ids, window));
@@ -208,15 +244,20 @@ TEST(IntegerIndex, SortsAndSumsAsAMapDoes) {
 }
 
 TEST(Expression, NamesTheColumnAndWhatWasExpected) {
-  const auto refusal = [](const std::string& text) { return std::string(Expression(3).parse(text).status().message()); };
-  EXPECT_EQ(refusal("k1 &"), "syntax error at column 5: expected a key such as k1, a function or '('");
+  const auto refusal = [](const std::string& text) {
+    return std::string(Expression(3).parse(text).status().message());
+  };
+  EXPECT_EQ(refusal("k1 &"),
+            "syntax error at column 5: expected a key such as k1, a function or '('");
   EXPECT_EQ(refusal("k1 | k4"), "syntax error at column 6: expected a key from k1 to k3");
   EXPECT_EQ(refusal("or(k3..k2)"), "syntax error at column 8: expected a key from k3 to k3");
   EXPECT_EQ(refusal("(k1 k2"), "syntax error at column 5: expected ')'");
   EXPECT_EQ(refusal("k1..k2"), "syntax error at column 3: expected an operator or the end");
-  EXPECT_THAT(refusal("atleast(0, k1)"), testing::HasSubstr("column 9: expected an integer from 1"));
+  EXPECT_THAT(refusal("atleast(0, k1)"),
+              testing::HasSubstr("column 9: expected an integer from 1"));
   EXPECT_EQ(refusal(std::string(64, '(') + "k1" + std::string(64, ')')), "");
-  EXPECT_EQ(refusal(std::string(65, '(') + "k1" + std::string(65, ')')), "the expression is nested more than 64 deep");
+  EXPECT_EQ(refusal(std::string(65, '(') + "k1" + std::string(65, ')')),
+            "the expression is nested more than 64 deep");
   EXPECT_THAT(refusal("k1" + std::string(64 << 10, ' ')), testing::HasSubstr("64 KB"));
 }
 

@@ -9,8 +9,10 @@ namespace {
 
 // Long stretches of one byte, with a few others among them.
 std::string random_bytes(Random& random) {
-  std::string bytes(random.below(random.one_in(2) ? 300 : 18'000), random.one_in(2) ? '\0' : '\xff');
-  for (size_t left = bytes.empty() ? 0 : random.below(random.one_in(2) ? 3 : bytes.size()); left > 0; --left) {
+  std::string bytes(random.below(random.one_in(2) ? 300 : 18'000),
+                    random.one_in(2) ? '\0' : '\xff');
+  for (size_t left = bytes.empty() ? 0 : random.below(random.one_in(2) ? 3 : bytes.size());
+       left > 0; --left) {
     bytes[random.below(bytes.size())] = static_cast<char>(random.next());
   }
   return bytes;
@@ -45,9 +47,12 @@ TEST_P(BitStringTest, CombinesSourcesOfAnyLengths) {
     std::string out(std::ranges::max(strings, {}, &std::string::size).size(), '?');
     combine_bits(op, std::vector<std::string_view>(strings.begin(), strings.end()), out);
     for (size_t bit = 0; bit < 8 * out.size(); bit += 13) {
-      const size_t set = std::ranges::count_if(strings, [&](const std::string& bytes) { return get_bit(bytes, bit); });
+      const size_t set = std::ranges::count_if(
+          strings, [&](const std::string& bytes) { return get_bit(bytes, bit); });
       const bool first = get_bit(strings[0], bit);
-      const bool expected[] = {set == strings.size(), set != 0, set % 2 != 0, !first, first && set == 1, !first && set != 0, first && set > 1, set == 1};
+      const bool expected[] = {
+          set == strings.size(), set != 0,           set % 2 != 0,     !first,
+          first && set == 1,     !first && set != 0, first && set > 1, set == 1};
       ASSERT_EQ(get_bit(out, bit), expected[round % 8]) << round << ' ' << bit;
     }
   }

@@ -18,7 +18,8 @@ constexpr int kSteps = 30'000;
 
 std::string random_word(Random& random, uint64_t variety) {
   const uint64_t n = random.below(variety);
-  return n % 3 == 0 ? std::to_string(static_cast<int64_t>(n * n * n) - 500) : fmt::format("word-{}", n);
+  return n % 3 == 0 ? std::to_string(static_cast<int64_t>(n * n * n) - 500)
+                    : fmt::format("word-{}", n);
 }
 
 // The collection grows during the first half of the steps, and shrinks during the second.
@@ -43,7 +44,8 @@ TEST_P(CollectionTest, SortedSetKeepsItsOrderAndRanks) {
     const auto old = scores.extract(member);
     if (!old.empty()) order.erase({old.mapped(), member});
     if (grows(random, step)) {
-      const double score = kScores[random.below(std::size(kScores))] * static_cast<double>(1 + random.below(9));
+      const double score =
+          kScores[random.below(std::size(kScores))] * static_cast<double>(1 + random.below(9));
       ASSERT_EQ(set.put(member, score, {}), old.empty());
       order.emplace(scores[member] = score, member);
     } else {
@@ -52,9 +54,12 @@ TEST_P(CollectionTest, SortedSetKeepsItsOrderAndRanks) {
     if (step % 1500 != 0) continue;
     const IndexRange ranks = random_range(random, set.size(), 300);
     auto expected = std::next(order.begin(), ranks.end);
-    set.clone().for_each(ranks, true, [&](std::string_view name, double score) { EXPECT_EQ(std::pair(score, std::string(name)), *--expected); });
+    set.clone().for_each(ranks, true, [&](std::string_view name, double score) {
+      EXPECT_EQ(std::pair(score, std::string(name)), *--expected);
+    });
     set.erase(ranks);
-    for (size_t i = 0; i < ranks.size(); ++i) scores.erase(order.extract(expected++).value().second);
+    for (size_t i = 0; i < ranks.size(); ++i)
+      scores.erase(order.extract(expected++).value().second);
     set.check_invariants();
     ASSERT_EQ(set.size(), order.size());
   }
@@ -72,15 +77,19 @@ TEST_P(CollectionTest, HashKeepsValuesAndDeadlines) {
     if (grows(random, step)) {
       const auto [at, added] = model.try_emplace(field, "", kNever);
       ASSERT_EQ(hash.put(field, at->second.first = random_word(random, 1000), {}), added);
-      if (random.one_in(4)) hash.set_deadline(field, at->second.second = step + static_cast<Time>(random.below(5000)));
+      if (random.one_in(4))
+        hash.set_deadline(field, at->second.second = step + static_cast<Time>(random.below(5000)));
     } else {
       ASSERT_EQ(hash.erase(field), model.erase(field) != 0);
     }
     if (step % 1500 != 0 || hash.next_expiry() == kNever) continue;
-    ASSERT_EQ(hash.expire(step).size(), std::erase_if(model, [&](const auto& entry) { return entry.second.second < step; }));
+    ASSERT_EQ(hash.expire(step).size(),
+              std::erase_if(model, [&](const auto& entry) { return entry.second.second < step; }));
     hash.check_invariants();
     decltype(model) seen;
-    hash.clone().for_each([&](std::string_view name, std::string_view value) { seen[std::string(name)] = {std::string(value), hash.deadline(name)}; });
+    hash.clone().for_each([&](std::string_view name, std::string_view value) {
+      seen[std::string(name)] = {std::string(value), hash.deadline(name)};
+    });
     ASSERT_EQ(seen, model);
   }
 }
@@ -101,7 +110,10 @@ TEST_P(CollectionTest, SetKeepsItsMembersThroughEachEncoding) {
     set.check_invariants();
     std::set<std::string> seen;
     const Set copy = set.clone();
-    for (uint64_t cursor = 0; (cursor = copy.scan(cursor, 10, [&](std::string_view name) { seen.emplace(name); })) != 0;) {}
+    for (uint64_t cursor = 0; (cursor = copy.scan(cursor, 10, [&](std::string_view name) {
+                                seen.emplace(name);
+                              })) != 0;) {
+    }
     ASSERT_EQ(seen, model);
   }
 }
@@ -112,13 +124,16 @@ TEST_P(CollectionTest, ListKeepsItsOrderAcrossBlocks) {
   List list;
   std::deque<std::string> model;
   for (int step = 0; step < kSteps; ++step) {
-    const std::string element = random.one_in(500) ? std::string(9000, 'x') : random_word(random, GetParam());
+    const std::string element =
+        random.one_in(500) ? std::string(9000, 'x') : random_word(random, GetParam());
     if (grows(random, step)) {
-      const size_t index = std::array<size_t, 3>{0, model.size(), random.below(model.size() + 1)}[random.below(3)];
+      const size_t index =
+          std::array<size_t, 3>{0, model.size(), random.below(model.size() + 1)}[random.below(3)];
       list.insert(index, element, limits);
       model.insert(model.begin() + index, element);
     } else if (random.one_in(100)) {
-      ASSERT_EQ(list.remove(element, SIZE_MAX, random.one_in(2), limits), std::erase(model, element));
+      ASSERT_EQ(list.remove(element, SIZE_MAX, random.one_in(2), limits),
+                std::erase(model, element));
     } else {
       const IndexRange range = random_range(random, model.size(), 7);
       list.erase(range);
@@ -147,7 +162,8 @@ TEST_P(CollectionTest, StreamKeepsItsEntriesAndPendingList) {
   for (int step = 0; step < kSteps; ++step) {
     const auto victim = model.lower_bound({random.below(last.ms + 1), 0});
     if (grows(random, step)) {
-      last = random.one_in(2) ? StreamId{last.ms, last.sequence + 1} : StreamId{last.ms + 1 + random.below(200), random.below(2)};
+      last = random.one_in(2) ? StreamId{last.ms, last.sequence + 1}
+                              : StreamId{last.ms + 1 + random.below(200), random.below(2)};
       const std::string name = random_word(random, 2);
       const std::string value = random_word(random, GetParam());
       stream.append(last, std::array<std::string_view, 2>{name, value}, limits);
@@ -162,7 +178,9 @@ TEST_P(CollectionTest, StreamKeepsItsEntriesAndPendingList) {
     copy.check();
     decltype(model) seen;
     copy.for_each_reversed(StreamId::min(), StreamId::max(), [&](const StreamEntry& entry) {
-      entry.for_each_field([&](std::string_view name, std::string_view value) { seen[entry.id()] = fmt::format("{}{}", name, value); });
+      entry.for_each_field([&](std::string_view name, std::string_view value) {
+        seen[entry.id()] = fmt::format("{}{}", name, value);
+      });
       return true;
     });
     ASSERT_TRUE(seen == model);
