@@ -18,3 +18,8 @@ if(NOT ROARKV_SANITIZE)
   find_package(mimalloc REQUIRED)
   target_link_libraries(roarkv-server PRIVATE mimalloc)
 endif()
+
+if(ROARKV_TESTS)
+  add_executable(roarkv-reference reference/main.cpp)
+  target_link_libraries(roarkv-reference PRIVATE roarkv_server)
+endif()

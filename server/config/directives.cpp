@@ -23,7 +23,7 @@ std::span<const Directive> all_directives() {
       {"unixsocket", kText<&S::unixsocket>, kStartUp, "The path of a Unix socket to listen on."},
       {"unixsocketperm", kPermissions, kStartUp,
        "That socket's permissions, in octal; 0 leaves them to the umask."},
-      {"threads", kNumber<&S::threads, 1, 1024>, kStartUp, "Threads that serve clients."},
+      {"threads", kNumber<&S::threads, 1, 1024>, kStartUp, "Threads that serve clients; by default, one for each usable core."},
       {"maxclients", kNumber<&S::maxclients, 1, UINT32_MAX>, kLive, "The most clients at a time."},
       {"timeout", kNumber<&S::timeout, 0, INT32_MAX>, kLive,
        "Seconds after which an idle client is disconnected; 0 for never."},

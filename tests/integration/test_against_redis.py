@@ -135,6 +135,7 @@ def run_round(server, oracle, commands, requests, exact):
     return f"the data differs: {differences[0]}" if differences else None
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize("group", sorted(BUILDERS.keys() - {"roaring"}))
 def test_replies_and_data_match_those_of_redis(server, oracle, group):
     exact = int(oracle.client.info()["redis_version"].split(".")[0]) >= 8

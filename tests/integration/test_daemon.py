@@ -10,6 +10,8 @@ import pytest
 from resp import NULL_ARRAY, OK, Client, Error, Status, Typed, encode, pairs
 from servers import BINARY, ROOT, free_port, wait_until
 
+pytestmark = pytest.mark.threads
+
 
 def run(*arguments):
     return subprocess.run([BINARY, *map(str, arguments)], capture_output=True, text=True, timeout=60)

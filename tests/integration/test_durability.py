@@ -37,6 +37,7 @@ def test_every_write_command_survives_the_log_and_a_snapshot(server):
     assert writes - effective == {"r.optimize", "r64.optimize", "r64.setfull"}
 
 
+@pytest.mark.threads
 @pytest.mark.parametrize("policy", ["always", "everysec", "no"])
 def test_a_kill_under_load_loses_no_acknowledged_write(start, policy):
     server = start("--appendfsync", policy, "--threads", 2, "--auto-aof-rewrite-min-size", "20kb")
@@ -82,6 +83,7 @@ def test_the_files_of_each_format_version_open_whole(start, tmp_path, folder):
     assert describe(start(folder=shutil.copytree(folder, tmp_path / "golden"))) == expected
 
 
+@pytest.mark.oracle
 def test_payloads_move_to_redis_and_back(server, oracle):
     commands = read_commands(server.client)
     modern = int(oracle.client.info()["redis_version"].split(".")[0]) >= 8

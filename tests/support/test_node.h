@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/types/value.h"
 #include "server/config/settings.h"
 #include "tests/support/memory_folder.h"
 

@@ -1,4 +1,5 @@
 // Seeded changes to each collection and to a standard container, across the packing limits.
+#include <cmath>
 #include <deque>
 #include <map>
 #include <set>
@@ -63,7 +64,7 @@ TEST_P(CollectionTest, SortedSetKeepsItsOrderAndRanks) {
     set.check_invariants();
     ASSERT_EQ(set.size(), order.size());
   }
-  set.erase({0, set.size()});
+  set.erase(IndexRange{0, set.size()});
   set.check_invariants();
   EXPECT_TRUE(set.empty());
 }
