@@ -13,7 +13,8 @@ from typing import Callable, Sequence
 
 import redis
 
-from harness import BUILD, LOAD_CORE, PEERS, SERVER_CORE, Request, Server, median_seconds, print_table, progress, running
+from harness import (BUILD, LOAD_CORE, PEERS, SERVER_CORE, Request, Server, median_seconds, print_table, progress,
+                     running)
 
 IDS = 100_000_000
 
@@ -66,21 +67,24 @@ def queries() -> None:
     rows = []
     days = range(30)
     cross = ("R.CROSS", "k1..k30", "k21..k50", 50, *range(50))
+    facet = ("R.FACET", "k51", 51, *range(51), "BY", "k1..k50")
     with running("roarkv") as one, running("roarkv", (SERVER_CORE, LOAD_CORE)) as two, running("Redis 8.8") as peer:
+        ours = (one, two)
         for halvings in (10, 5, 1):
-            density = f"{100 / 2**halvings:.1g}%".replace("5e+01", "50")
+            density = f"{100 / 2**halvings:.2g}%"
             progress(f"loading bitmaps of density {density}")
             for key in range(51 if halvings == 1 else 30):
                 bits = random_bits(halvings)
                 peer("SET", key, bits)
-                for server in (one, two):
+                for server in ours:
                     server("R.IMPORT", key, "BITMAP", bits)
             for operation, count in (("AND", 7), ("OR", 30)):
                 request = ("R.COUNT", f"{operation}(k1..k{count})", count, *range(count))
-                rows.append(compare(f"{count}-way {operation}, {density}", (one, two), peer, request, operation, [range(count)]))
-        rows.append(compare("30 x 30 R.CROSS, 50%", (one, two), peer, cross, "AND", [(a, 20 + b) for a in days for b in days]))
-        rows.append(compare("R.FACET over 50 keys, 50%", (one, two), peer, ("R.FACET", "k51", 51, *range(51), "BY", "k1..k50"),
-                            "AND", [(50, key) for key in range(50)]))
+                rows.append(compare(f"{count}-way {operation}, {density}", ours, peer, request, operation,
+                                    [range(count)]))
+        rows.append(compare("30 x 30 R.CROSS, 50%", ours, peer, cross, "AND",
+                            [(a, 20 + b) for a in days for b in days]))
+        rows.append(compare("R.FACET over 50 keys, 50%", ours, peer, facet, "AND", [(50, key) for key in range(50)]))
         print_table(["ms, over 100M ids", "One core", "Two cores", "Redis 8.8", "Faster on one core by"], rows)
         print_table(["During long queries", "PING p99, ms"], [
             ["roarkv, one core", f"{1000 * ping_p99(one, lambda: [one(*cross) for _ in range(20)]):.2f}"],
@@ -96,7 +100,8 @@ def scale() -> None:
             count = server("R.IMPORT", "k", "BITMAP", block * (ids // IDS))
             pages = [("R.RANGEINTARRAY", "k", rank, rank + 99) for rank in (0, count - 200)] + [
                 ("R.QUERY", "k1", 1, "k", "AFTER", after, "LIMIT", 100) for after in (0, ids - 1000)]
-            rows.append([f"{ids:,} ids", *(f"{1e6 * median_seconds(lambda: server(*page), 200):.0f}" for page in pages)])
+            times = [median_seconds(lambda: server(*page), 200) for page in pages]
+            rows.append([f"{ids:,} ids", *(f"{1e6 * seconds:.0f}" for seconds in times)])
     print_table(["µs for a page of 100", "First, by rank", "Last, by rank", "First, by AFTER", "Last, by AFTER"], rows)
 
     rows = []
@@ -104,7 +109,8 @@ def scale() -> None:
         progress(f"{ids:,} random 64-bit ids")
         with running("roarkv") as server:
             before = server.cpu_seconds()
-            server.load(("R64.APPENDINTARRAY", "k", *(random.getrandbits(64) for _ in range(100))) for _ in range(ids // 100))
+            server.load(("R64.APPENDINTARRAY", "k", *(random.getrandbits(64) for _ in range(100)))
+                        for _ in range(ids // 100))
             rows.append([f"{ids:,}", f"{(server.cpu_seconds() - before) / ids * 1e9:.0f}"])
     print_table(["Random 64-bit ids", "ns of CPU each to load"], rows)
 
@@ -119,8 +125,8 @@ def bitmap_memory() -> None:
             copies = max(2, min(200, 12_000_000 // sum(map(len, sets))))
             before = server.resident_bytes()
             for copy in range(copies):
-                server.load(("R.APPENDINTARRAY", f"{copy}:{number}", *ids[at:at + 8]) for number, ids in enumerate(sets)
-                            for at in range(0, len(ids), 8))
+                server.load(("R.APPENDINTARRAY", f"{copy}:{number}", *ids[at:at + 8])
+                            for number, ids in enumerate(sets) for at in range(0, len(ids), 8))
             resident = (server.resident_bytes() - before) / copies
             for number in range(len(sets)):
                 server("R.OPTIMIZE", f"0:{number}")
@@ -133,8 +139,8 @@ def run_engine(*folders: Path) -> dict[str, dict[str, float]]:
     """How many times faster than CRoaring, by data set and by kind of work."""
     output = subprocess.run(
         ["taskset", "-c", str(SERVER_CORE), str(BUILD / "roarkv-engine-benchmark"), "--benchmark_format=json",
-         "--benchmark_min_time=0.1", "--benchmark_repetitions=5", "--benchmark_enable_random_interleaving", *map(str, folders)],
-        check=True, capture_output=True).stdout
+         "--benchmark_min_time=0.1", "--benchmark_repetitions=5", "--benchmark_enable_random_interleaving",
+         *map(str, folders)], check=True, capture_output=True).stdout
     runs = {run["run_name"]: run for run in json.loads(output)["benchmarks"] if run.get("aggregate_name") == "median"}
     ratios: dict[str, dict[str, float]] = {}
     for name in sorted(name for name in runs if name.endswith("/roarkv")):
@@ -151,7 +157,8 @@ def run_engine(*folders: Path) -> dict[str, dict[str, float]]:
 def engine() -> None:
     subprocess.run(["cmake", str(BUILD), "-DROARKV_TESTS=ON", f"-DROARKV_CROARING={PEERS / 'croaring'}"], check=True,
                    stdout=subprocess.DEVNULL)
-    subprocess.run(["cmake", "--build", str(BUILD), "--target", "roarkv-engine-benchmark"], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(["cmake", "--build", str(BUILD), "--target", "roarkv-engine-benchmark"], check=True,
+                   stdout=subprocess.DEVNULL)
     progress("counts in the engine")
     run_engine()
     with tempfile.TemporaryDirectory() as folder:

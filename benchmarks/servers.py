@@ -17,8 +17,9 @@ COLLECTION_WORK = [(request, "") for request in (
 
 
 def send(server: Server, request: str, count: int, depth: int) -> None:
-    subprocess.run([str(PEERS / "redis-server/bin/redis-benchmark"), "-p", str(server.port), "-c", "50", "-P", str(depth),
-                    "-r", str(MILLION), "-n", str(count), *request.split()], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([str(PEERS / "redis-server/bin/redis-benchmark"), "-p", str(server.port), "-c", "50",
+                    "-P", str(depth), "-r", str(MILLION), "-n", str(count), *request.split()],
+                   check=True, stdout=subprocess.DEVNULL)
 
 
 def microseconds(name: str, request: str, depth: int) -> float:
@@ -39,7 +40,8 @@ def requests() -> None:
             rounds = [[microseconds(name, ours if name == "roarkv" else theirs or ours, depth) for name in SERVERS]
                       for _ in range(3)]
             costs = [statistics.median(column) for column in zip(*rounds)]
-            rows.append([ours.split()[0], str(depth), *(f"{cost:.2f}" for cost in costs), f"{min(costs[1:]) / costs[0]:.2f}x"])
+            rows.append([ours.split()[0], str(depth), *(f"{cost:.2f}" for cost in costs),
+                         f"{min(costs[1:]) / costs[0]:.2f}x"])
     print_table(["µs of CPU a request", "Depth", *SERVERS, "Faster by"], rows)
 
 
@@ -61,10 +63,11 @@ MEMBERS: dict[str, Callable[[str, int], Request]] = {
 
 
 def memory() -> None:
-    loads = {"Keys `0`..`999999` = `true`": (("SET", n, "true") for n in range(MILLION)),
-             "16-byte keys and values with a TTL": (("SET", f"{n:k>16}", f"{n:v>16}", "EX", 3600) for n in range(MILLION)),
-             **{f"Members of {kind}s of ten".replace("hashs", "hashes"): small(make) for kind, make in MEMBERS.items()},
-             **{f"Members of one {kind}": large(make) for kind, make in MEMBERS.items()}}
+    loads: dict[str, Iterator[Request]] = {
+        "Keys `0`..`999999` = `true`": (("SET", n, "true") for n in range(MILLION)),
+        "16-byte keys and values with a TTL": (("SET", f"{n:k>16}", f"{n:v>16}", "EX", 3600) for n in range(MILLION)),
+        **{f"Members, ten to a {kind}": small(make) for kind, make in MEMBERS.items()},
+        **{f"Members of one {kind}": large(make) for kind, make in MEMBERS.items()}}
     rows = []
     for title, load in loads.items():
         progress(title)

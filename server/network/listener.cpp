@@ -26,6 +26,10 @@ tcp::endpoint to_tcp(const Listener::Endpoint& generic) {
   return endpoint;
 }
 
+bool is_localhost(const asio::ip::address& address) {
+  return address == asio::ip::address_v4::loopback() || address == asio::ip::address_v6::loopback();
+}
+
 // A failure only costs the client speed, or an early notice that its peer has died.
 void tune(Socket& socket, int keepalive) {
   const auto set = [&](int level, int option, int value) {
@@ -83,7 +87,7 @@ void Listener::admit(Socket socket, EventLoop& loop) {
   Node& node = loop.node();
   const std::shared_ptr<const Settings> settings = node.config.get();
   const bool is_tcp = peer_.protocol().family() != AF_UNIX;
-  const bool is_local = !is_tcp || to_tcp(peer_).address().is_loopback();
+  const bool is_local = !is_tcp || is_localhost(to_tcp(peer_).address());
   std::string_view refusal;
   if (!is_local && settings->protected_mode && settings->requirepass.empty()) refusal = kProtected;
   if (node.stats.clients >= settings->maxclients) refusal = kTooManyClients;

@@ -47,3 +47,15 @@ def describe(server):
             kind = client("TYPE", key).text
             found[database, key] = kind, READERS[kind](client, key), client("PEXPIRETIME", key)
     return found
+
+
+def compare_data(ours, theirs, exact):
+    """The keys that differ, apart from the moments of deadlines and, unless exact, the lag of groups."""
+    def loosely(keyspace):
+        def blur(kind, value):
+            if kind == "stream" and not exact:
+                return value[:2], [pending for _, pending, _ in value[2]]
+            return (value[0], [min(deadline, 0) for deadline in value[1]]) if kind == "hash" else value
+        return {key: (kind, blur(kind, value), deadline < 0) for key, (kind, value, deadline) in keyspace.items()}
+    ours, theirs = loosely(ours), loosely(theirs)
+    return [(key, ours.get(key), theirs.get(key)) for key in ours | theirs if ours.get(key) != theirs.get(key)]

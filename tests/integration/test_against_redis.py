@@ -9,7 +9,7 @@ import re
 import pytest
 
 from generator import BUILDERS, Generator, read_commands
-from keyspace import describe
+from keyspace import compare_data, describe
 from resp import OK, Error, Typed, pairs
 
 ROUNDS = int(os.environ.get("ROARKV_ROUNDS", 12))
@@ -24,7 +24,8 @@ NEWER_FIELDS = re.compile(rb"idmp|pids-|iids-|nacked")
 
 # Requests whose answer Redis leaves open, or that would make either server do huge work.
 SKIPPED = re.compile("|".join([
-    r"dump|object |bitfield .* -9223372036854775808|geo.* ANY|restore \S+ \d{19}|lset \S+ -9223372036854775808|scan |xadd .* \* |(xadd|xtrim) .*~",
+    r"dump|object |bitfield .* -9223372036854775808|geo.* ANY|restore \S+ \d{19}",
+    r"lset \S+ -9223372036854775808|scan |xadd .* \* |(xadd|xtrim) .*~",
     r"\w+rand\w+ \S+ (\S+ )?-\d{9}|setrange \S+ \d{9}|(setbit|bitfield) .*\b(2147483648|4294967296)",
     r"sort.* BY.* ALPHA|sort(_ro)? set:.* BY",
     r"(p?expire|p?setex|set|getex|hp?expire) .*(EX|PX|:\d) (\S+ )?(\+?1|007|2|3|10|70000)\b",
@@ -99,17 +100,6 @@ def ask(client, command, request):
         return client(*request)
     _, queued, replies = client.pipeline([["MULTI"], request, ["EXEC"]])
     return queued if isinstance(queued, Error) else replies[0]
-
-
-def compare_data(ours, theirs, exact):
-    def loosely(keyspace):
-        def blur(kind, value):
-            if kind == "stream" and not exact:
-                return value[:2], [pending for _, pending, _ in value[2]]
-            return (value[0], [min(deadline, 0) for deadline in value[1]]) if kind == "hash" else value
-        return {key: (kind, blur(kind, value), deadline < 0) for key, (kind, value, deadline) in keyspace.items()}
-    ours, theirs = loosely(ours), loosely(theirs)
-    return [(key, ours.get(key), theirs.get(key)) for key in ours | theirs if ours.get(key) != theirs.get(key)]
 
 
 def run_round(server, oracle, commands, requests, exact):

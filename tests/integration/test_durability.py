@@ -1,4 +1,5 @@
 """Kills the real binary, starts it again, and looks for the same data."""
+import re
 import shutil
 import subprocess
 import threading
@@ -8,9 +9,13 @@ import zipfile
 import pytest
 
 from generator import BUILDERS, Generator, read_commands
-from keyspace import describe
+from keyspace import compare_data, describe
 from resp import OK, Error, encode
 from servers import ROOT, wait_until
+
+# Random requests seldom name a pending entry, or meet equal scores.
+RARELY_EFFECTIVE = ["del s", "xadd s 1 f v", "xadd s 2 f v", "xgroup create s g 0", "xreadgroup group g c streams s >",
+                    "xack s g 1", "xdel s 2", "zadd z 0 a 0 b", "zremrangebylex z - [a"]
 
 
 def test_every_write_command_survives_the_log_and_a_snapshot(server):
@@ -18,7 +23,9 @@ def test_every_write_command_survives_the_log_and_a_snapshot(server):
     effective = set()
     for seed, group in enumerate(sorted(BUILDERS) * 2):
         client = server.client
-        for name, request in Generator(commands, seed).session(group, 1500, fault_rate=0):
+        requests = [*Generator(commands, seed).session(group, 1500, fault_rate=0)]
+        for name, request in requests + [(re.match(r"xgroup \w+|\w+", line)[0], line.split())
+                                         for line in RARELY_EFFECTIVE]:
             if "write" not in commands[name].flags:
                 continue
             if name == "restore":
@@ -96,7 +103,7 @@ def test_payloads_move_to_redis_and_back(server, oracle):
         for key in source.client("KEYS", "*"):
             deadline = max(source.client("PEXPIRETIME", key), 0)
             assert target.client("RESTORE", key, deadline, source.client("DUMP", key), "REPLACE", "ABSTTL") == OK
-        assert describe(target) == describe(source)
+        assert not compare_data(describe(target), describe(source), modern)
         assert source.client("FLUSHALL") == target.client("FLUSHALL") == OK
 
 
