@@ -23,6 +23,7 @@ struct Frame {
     kEntries = 2,    // Starts with a whole entry, so it can be loaded without the frames before it.
     kSequel = 3,     // Goes on where the frame before it stopped.
     kEnd = 4,
+    kLibrary = 5,  // The source of a library of functions.
   };
 
   static constexpr size_t kHeaderSize = 20;

@@ -12,7 +12,7 @@
 namespace roarkv {
 namespace {
 
-// A frame of entries and its sequels.
+// A frame of entries, or of a library, and its sequels.
 using Group = std::vector<Frame>;
 
 Status at_offset(uint64_t offset, const Status& status) {
@@ -105,6 +105,13 @@ Result<uint64_t> load_group(const Group& group, Keyspace& keyspace,
   return *count;
 }
 
+Status load_library(const Group& group, const RecoveryOptions& options) {
+  std::string source;
+  std::string scratch;
+  for (const Frame& frame : group) source += TRY(frame.open(scratch));
+  return options.replay(0, std::array<std::string_view, 3>{"FUNCTION", "LOAD", source});
+}
+
 // Sizes the tables, and returns how many keys the snapshot holds.
 Result<uint64_t> apply_key_counts(const Frame& frame, Keyspace& keyspace) {
   std::string scratch;
@@ -135,7 +142,8 @@ struct Outline {
     const bool first = frame.offset == FileHeader::kSize;
     if (first && frame.kind == kKeyCounts) {
       keys = TRY(apply_key_counts(frame, keyspace));
-    } else if (!first && frame.kind == kEntries && frame.content_size != 0) {
+    } else if (!first && (frame.kind == kEntries || frame.kind == kLibrary) &&
+               frame.content_size != 0) {
       groups.push_back({frame});
     } else if (!groups.empty() && frame.kind == kSequel && frame.content_size != 0) {
       groups.back().push_back(frame);
@@ -166,7 +174,14 @@ Result<Outline> read_outline(std::string_view file, Keyspace& keyspace) {
 
 Status load_snapshot(std::string_view file, Keyspace& keyspace, const RecoveryOptions& options) {
   TRY(at_offset(0, FileHeader::decode(file, kSnapshotMagic).status()));
-  const Outline outline = TRY(read_outline(file, keyspace));
+  Outline outline = TRY(read_outline(file, keyspace));
+  const auto is_library = [](const Group& group) {
+    return group.front().kind == Frame::Kind::kLibrary;
+  };
+  for (const Group& group : outline.groups) {
+    if (is_library(group)) TRY(at_offset(group.front().offset, load_library(group, options)));
+  }
+  std::erase_if(outline.groups, is_library);
 
   std::vector<Status> failures(outline.groups.size());
   std::atomic<uint64_t> loaded = 0;

@@ -109,8 +109,12 @@ Status remove_files_before(Folder& folder, uint64_t log_offset) {
 
 class SnapshotWriter::Job final : private SnapshotSink {
  public:
-  Job(Folder& folder, Keyspace& keyspace, uint64_t log_offset)
-      : folder_(folder), keyspace_(keyspace), log_offset_(log_offset), walk_(keyspace, *this) {}
+  Job(Folder& folder, Keyspace& keyspace, uint64_t log_offset, std::vector<std::string> libraries)
+      : folder_(folder),
+        keyspace_(keyspace),
+        log_offset_(log_offset),
+        libraries_(std::move(libraries)),
+        walk_(keyspace, *this) {}
 
   Result<uint64_t> write() {
     const std::string unfinished(kUnfinishedSnapshot);
@@ -140,6 +144,10 @@ class SnapshotWriter::Job final : private SnapshotSink {
     for (const uint64_t count : walk_.key_counts()) append_varint(counts, count);
     out.begin(Frame::Kind::kKeyCounts);
     out.take_piece(counts);
+    for (const std::string& source : libraries_) {
+      out.begin(Frame::Kind::kLibrary);
+      out.take_piece(source);
+    }
 
     // The walk goes to its end even after a failure, since it also retires the old epoch.
     Locks locks(keyspace_);
@@ -190,6 +198,7 @@ class SnapshotWriter::Job final : private SnapshotSink {
   Folder& folder_;
   Keyspace& keyspace_;
   const uint64_t log_offset_;
+  const std::vector<std::string> libraries_;
   SnapshotWalk walk_;
   std::atomic<bool> cancelled_ = false;
   std::atomic<bool> failed_ = false;
@@ -202,8 +211,9 @@ class SnapshotWriter::Job final : private SnapshotSink {
   std::condition_variable room_;
 };
 
-SnapshotWriter::SnapshotWriter(Folder& folder, Keyspace& keyspace, uint64_t log_offset)
-    : job_(std::make_unique<Job>(folder, keyspace, log_offset)) {}
+SnapshotWriter::SnapshotWriter(Folder& folder, Keyspace& keyspace, uint64_t log_offset,
+                               std::vector<std::string> libraries)
+    : job_(std::make_unique<Job>(folder, keyspace, log_offset, std::move(libraries))) {}
 SnapshotWriter::~SnapshotWriter() = default;
 
 Result<uint64_t> SnapshotWriter::write() { return job_->write(); }

@@ -14,7 +14,8 @@ class Keyspace;
 class SnapshotWriter {
  public:
   // Makes the cut, which the log had at `log_offset`. The gate must be closed.
-  SnapshotWriter(Folder& folder, Keyspace& keyspace, uint64_t log_offset);
+  SnapshotWriter(Folder& folder, Keyspace& keyspace, uint64_t log_offset,
+                 std::vector<std::string> libraries);
   ~SnapshotWriter();
 
   // Must be called once, by a thread that holds no lock. Makes the snapshot durable, removes the

@@ -51,6 +51,12 @@ Reply::Done Reply::real_text(std::string_view digits) {
   return line(digits);
 }
 
+Reply::Done Reply::big_number(std::string_view digits) {
+  if (!resp3()) return bulk(digits);
+  raw("(");
+  return line(digits);
+}
+
 Reply::Done Reply::verbatim(std::string_view text) {
   if (!resp3()) return bulk(text);
   constexpr std::string_view kFormat = "txt:";

@@ -37,7 +37,8 @@ class Reply {
   Done boolean(bool value) { return resp3() ? raw(value ? "#t\r\n" : "#f\r\n") : integer(value); }
   Done real(double value);
   Done real_text(std::string_view digits);  // A double that is already formatted.
-  Done verbatim(std::string_view text);     // Text for people to read.
+  Done big_number(std::string_view digits);
+  Done verbatim(std::string_view text);  // Text for people to read.
   Done null() { return raw(resp3() ? "_\r\n" : "$-1\r\n"); }
   Done null_array() { return raw(resp3() ? "_\r\n" : "*-1\r\n"); }
 
@@ -63,6 +64,12 @@ class Reply {
   Done set(size_t count) { return header(resp3() ? '~' : '*', count); }
   Done map(size_t pairs) { return resp3() ? header('%', pairs) : array(2 * pairs); }
   Done push(size_t count) { return header(resp3() ? '>' : '*', count); }
+
+  // A key of a map, whose value follows: `reply.field("id").integer(id)`.
+  Reply& field(std::string_view name) {
+    bulk(name);
+    return *this;
+  }
 
   // For an aggregate whose length is known only afterwards: note position(), write the elements,
   // then put the header in front of them, as in `reply.insert(at, &Reply::array, count)`.

@@ -1,6 +1,7 @@
 roarkv_library(server
   PUBLIC roarkv_core roarkv_persistence roarkv_protocol
-  PRIVATE Boost::headers CLI11::CLI11 spdlog::spdlog)
+  PRIVATE Boost::headers CLI11::CLI11 OpenSSL::SSL spdlog::spdlog
+          liblua5.1-cjson.a liblua5.1-bitop.a PkgConfig::lua)
 set_source_files_properties(version.cpp PROPERTIES
   COMPILE_DEFINITIONS ROARKV_VERSION="${PROJECT_VERSION}")
 
@@ -9,11 +10,15 @@ file(GLOB families CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/comman
 list(TRANSFORM families REPLACE "(.*)\\.cpp" "FAMILY(\\1)\n")
 string(JOIN "" families ${families})
 file(CONFIGURE OUTPUT families.inc CONTENT "${families}")
-set_source_files_properties(dispatch/families.cpp PROPERTIES
+
+file(READ scripting/prelude.lua prelude)
+file(CONFIGURE OUTPUT prelude.inc CONTENT "R\"lua(@prelude@)lua\"" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS scripting/prelude.lua)
+set_source_files_properties(dispatch/families.cpp scripting/sandbox.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(roarkv-server main.cpp)
-target_link_libraries(roarkv-server PRIVATE roarkv_server spdlog::spdlog)
+target_link_libraries(roarkv-server PRIVATE roarkv_server spdlog::spdlog PkgConfig::systemd)
 if(NOT ROARKV_SANITIZE)
   find_package(mimalloc REQUIRED)
   target_link_libraries(roarkv-server PRIVATE mimalloc)

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -94,10 +95,12 @@ Status run(Settings settings) {
   std::thread([&] {
     for (int signal = 0; sigwait(&signals, &signal) == 0;) {
       spdlog::info("Shutting down on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
+      sd_notify(0, "STOPPING=1");
       std::ignore = server.stop();
     }
   }).detach();
 
+  if (server.wait_until_ready().ok()) sd_notify(0, "READY=1");
   const Status outcome = server.wait();
   if (!outcome.ok() && !settings.logfile.empty()) spdlog::error("{}", outcome.message());
   if (!settings.pidfile.empty()) unlink(settings.pidfile.c_str());

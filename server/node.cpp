@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "server/access/digest.h"
 #include "server/dispatch/client.h"
 #include "server/dispatch/executor.h"
 #include "server/dispatch/families.h"
@@ -15,11 +16,6 @@ const CommandTable& command_table() {
   return kTable;
 }
 
-std::string make_run_id() {
-  Random random = Random::from_entropy();
-  return fmt::format("{:016x}{:016x}{:08x}", random.next(), random.next(), random.next() >> 32);
-}
-
 }  // namespace
 
 Node::Node(const Settings& settings, Folder& data_folder, const Clock& time, Host& owner)
@@ -28,15 +24,16 @@ Node::Node(const Settings& settings, Folder& data_folder, const Clock& time, Hos
       host(owner),
       commands(command_table()),
       started(clock.now()),
-      run_id(make_run_id()),
+      run_id(random_hex(40)),
       config(settings),
+      users(commands),
       keyspace(static_cast<int>(settings.databases)),
       waiters(commands),
       log(folder, [this] { host.on_log_progress(); }),
       saver(*this),
       workers(settings.threads, WorkerPool::Priority::kLow) {
-  log.set_policy(settings.appendfsync);
-  set_log_level(settings.loglevel);
+  apply_settings();
+  tick();
 }
 
 Status Node::load() {
@@ -56,10 +53,19 @@ Status Node::load() {
   return {};
 }
 
+void Node::tick() {
+  const Time now = clock.now();
+  keyspace.access_meter().set_time(now);
+  pause.end_if_due(now);
+}
+
 void Node::apply_settings() {
   const Settings settings = *config.get();
   set_log_level(settings.loglevel);
   log.set_policy(settings.appendfsync);
+  keyspace.access_meter().set_rules({counts_uses(settings.maxmemory_policy),
+                                     static_cast<uint64_t>(settings.lfu_log_factor),
+                                     static_cast<uint32_t>(settings.lfu_decay_time)});
   if (loading || settings.appendonly == log.enabled()) return;
   if (settings.appendonly) {
     log.enable(true);
@@ -71,6 +77,7 @@ void Node::apply_settings() {
 
 Status Node::persist(std::optional<bool> save) {
   Status logged = log.sync();
+  if (loading) return logged;  // A script was abandoned halfway.
   const bool due = !config.get()->save.empty() && saver.report().unsaved_changes != 0;
   if (!save.value_or(due || saver.log_needs_snapshot())) return logged;
 

@@ -7,12 +7,20 @@
 #include "core/keyspace/keyspace.h"
 #include "persistence/log.h"
 #include "persistence/recovery.h"
+#include "server/access/denials.h"
+#include "server/access/users.h"
 #include "server/config/config.h"
+#include "server/dispatch/clients.h"
 #include "server/dispatch/command_table.h"
+#include "server/dispatch/pause.h"
 #include "server/dispatch/pubsub.h"
+#include "server/dispatch/tracking.h"
 #include "server/dispatch/waiters.h"
+#include "server/observe/observatory.h"
+#include "server/observe/stats.h"
 #include "server/saver.h"
-#include "server/stats.h"
+#include "server/scripting/libraries.h"
+#include "server/scripting/scripts.h"
 
 namespace roarkv {
 
@@ -31,14 +39,17 @@ class Host {
   virtual void request_shutdown(ShutdownRequest request) = 0;
 };
 
-// All that a server's threads share, without its sockets. Each part is thread-safe.
+// All that a server's threads share, without its sockets. Each part says how threads use it.
 struct Node {
   Node(const Settings& settings, Folder& data_folder, const Clock& time, Host& owner);
 
   // Recovers the data and opens the log. Until it returns, data commands answer LOADING.
   Status load();
 
-  // Brings the log and the messages in line with the config. The gate must be closed.
+  // Moves on what depends on the time. To be called ten times a second.
+  void tick();
+
+  // Brings the parts in line with the config. The gate must be closed.
   void apply_settings();
 
   // Gets every change to disk, for a shutdown. No command may be running.
@@ -56,7 +67,13 @@ struct Node {
 
   Config config;
   Stats stats;
-  std::atomic<uint64_t> last_client_id = 0;
+  Users users;
+  Denials denials;
+  Clients clients;
+  Pause pause;
+  History<SlowCommand> slow_commands;
+  LatencySpikes spikes;
+  Monitors monitors;
   std::atomic<bool> loading = true;
   RecoveryProgress progress;
 
@@ -64,6 +81,10 @@ struct Node {
   Registry<std::atomic<bool>> watchers;
   Waiters waiters;
   PubSub pubsub;
+  Tracking tracking{clients, pubsub};
+  Interpreter interpreter;
+  Scripts scripts{interpreter};
+  Libraries libraries{interpreter};
   Log log;
   Saver saver;
   WorkerPool workers;  // For long queries.

@@ -94,7 +94,7 @@ void Saver::run() {
       locks.want_everything();
       const std::lock_guard gate(locks);
       lock.lock();
-      if (!job_ && !stopping_) cut(*purpose);
+      if (!job_ && !stopping_ && !node_.loading) cut(*purpose);
     } else {
       wake_.wait_for(lock, 100ms);
     }
@@ -103,7 +103,8 @@ void Saver::run() {
 
 void Saver::cut(Purpose purpose) {
   const uint64_t log_offset = node_.log.cut();
-  job_ = Job{.writer = std::make_shared<SnapshotWriter>(node_.folder, node_.keyspace, log_offset),
+  job_ = Job{.writer = std::make_shared<SnapshotWriter>(node_.folder, node_.keyspace, log_offset,
+                                                        node_.libraries.sources()),
              .purpose = purpose,
              .callbacks = std::exchange(callbacks_, {}),
              .started = node_.clock.now(),
@@ -121,6 +122,7 @@ void Saver::finish(const Result<uint64_t>& size) {
   last_attempt_ = node_.clock.now();
   const Time duration = report_.last_duration = last_attempt_ - job.started;
   report_.last_succeeded = size.ok();
+  failing_ = !size.ok();
   ++(job.purpose == Purpose::kSave ? report_.saves : report_.compactions);
   if (size.ok()) {
     report_.last_save = last_attempt_;
@@ -141,6 +143,7 @@ void Saver::finish(const Result<uint64_t>& size) {
 
 std::optional<Saver::Purpose> Saver::due() const {
   constexpr Time kPauseAfterFailure = 5000;
+  if (node_.loading) return std::nullopt;
   if (report_.scheduled) return report_.scheduled;
   const Time now = node_.clock.now();
   if (!report_.last_succeeded && now - last_attempt_ < kPauseAfterFailure) return std::nullopt;

@@ -67,6 +67,7 @@ class Saver {
   }
 
   Report report() const;
+  bool failing() const { return failing_.load(std::memory_order_relaxed); }
 
  private:
   struct Job {
@@ -91,6 +92,7 @@ class Saver {
 
   Node& node_;
   std::atomic<bool> writing_ = false;
+  std::atomic<bool> failing_ = false;
   std::thread thread_;
 
   mutable std::mutex mutex_;  // Guards all that follows. Taken after the gate, never before.

@@ -6,9 +6,12 @@
 
 #include <spdlog/spdlog.h>
 
+#include "core/keyspace/locks.h"
 #include "server/config/config_file.h"
 #include "server/network/network.h"
+#include "server/network/tls.h"
 #include "server/node.h"
+#include "server/observe/metrics.h"
 #include "server/version.h"
 
 namespace roarkv {
@@ -39,7 +42,12 @@ class Server::Running final : public Host {
   }
 
   Status launch(Settings settings) {
+    TRY(node_->users.load(settings));
+    settings.tls_context = TRY(make_tls_context(settings));
     settings.port = port_ = TRY(network_->listen(settings));
+    if (settings.metrics_port != 0)
+      TRY(metrics_.emplace(*node_).listen(settings.metrics_bind, settings.metrics_port));
+    report_ignored(settings);
     node_->config.replace(settings);
     spdlog::info("roarkv {} is starting, with {} threads and its data in {}", version(),
                  settings.threads, quote(settings.dir));
@@ -68,6 +76,7 @@ class Server::Running final : public Host {
 
   void request_shutdown(ShutdownRequest request) override {
     node_->progress.cancelled = true;
+    if (request.force || request.save == false) request.force |= node_->interpreter.abandon();
     announce([&] { requests_.push_back(std::move(request)); });
   }
 
@@ -95,6 +104,7 @@ class Server::Running final : public Host {
 
     for (;;) {
       const ShutdownRequest request = next_request();
+      wait_for_script();
       network_->pause();
       Status persisted = node_->persist(request.save);
       if (persisted.ok() || request.force) return persisted;
@@ -102,6 +112,12 @@ class Server::Running final : public Host {
       if (request.on_failure) request.on_failure(persisted);
       network_->resume();
     }
+  }
+
+  // Until a runaway has ended, clients must be able to stop it.
+  void wait_for_script() {
+    Locks locks(node_->keyspace);
+    const std::lock_guard inside_gate(locks);
   }
 
   ShutdownRequest next_request() {
@@ -121,6 +137,7 @@ class Server::Running final : public Host {
   }
 
   void close_network() {
+    metrics_.reset();
     if (network_) network_->pause();
     const std::lock_guard lock(network_mutex_);
     network_.reset();
@@ -144,6 +161,7 @@ class Server::Running final : public Host {
   std::unique_ptr<Network> network_;
   std::unique_ptr<Folder> folder_;
   std::optional<Node> node_;
+  std::optional<MetricsServer> metrics_;
   std::thread thread_;
 };
 
@@ -157,7 +175,7 @@ Result<Server> Server::start(const Directives& directives) {
     TRY(apply_words(*directive, std::span(&value, 1), settings));
   }
   Server server = TRY(launch(std::move(settings)));
-  TRY(server.running_->wait_until_ready());
+  TRY(server.wait_until_ready());
   return server;
 }
 
@@ -174,6 +192,7 @@ Server::Server(Server&&) noexcept = default;
 Server::~Server() = default;
 
 uint16_t Server::port() const { return running_->port(); }
+Status Server::wait_until_ready() { return running_->wait_until_ready(); }
 Status Server::stop() { return running_->stop(); }
 Status Server::wait() {
   return running_->wait_until([] { return false; });

@@ -36,6 +36,9 @@ class Server {
 
   uint16_t port() const;
 
+  // Returns once the data is loaded, or with the reason why it cannot be.
+  Status wait_until_ready();
+
   // Shuts down as SHUTDOWN does. If the data cannot be saved, it says so and the server goes on.
   Status stop();
 

@@ -116,6 +116,10 @@ bool glob_matches(std::string_view pattern, std::string_view text) {
   return pattern.find_first_not_of('*', at) == std::string_view::npos;
 }
 
+bool is_one_word(std::string_view text) {
+  return text.find_first_of(std::string_view(" \t\n\v\f\r\0", 7)) == std::string_view::npos;
+}
+
 std::string quote(std::string_view text) {
   constexpr std::string_view kSpecial = "\\\"\n\r\t\a\b";
   constexpr std::string_view kEscaped = "\\\"nrtab";

@@ -60,6 +60,9 @@ class IntegerText {
 // Redis's glob: * ? [a-z] [^a] and \ to escape. At worst O(pattern * text).
 bool glob_matches(std::string_view pattern, std::string_view text);
 
+// Has no white space or NUL, and so survives a file that is split into words.
+bool is_one_word(std::string_view text);
+
 // In double quotes with C escapes, so that any bytes stay on one line of a log or a config file.
 std::string quote(std::string_view text);
 

@@ -26,6 +26,21 @@ Db::Db(Keyspace& keyspace, Locks& locks, const Clock& clock, Observer& observer,
 
 int Db::database_count() const { return keyspace_.database_count(); }
 
+const AccessMeter& Db::access_meter() const { return keyspace_.access_meter_; }
+
+int64_t Db::memory_usage() const {
+  return keyspace_.bytes_.load(std::memory_order_relaxed) + unreported_bytes_;
+}
+
+void Db::report_bytes() { keyspace_.bytes_ += std::exchange(unreported_bytes_, 0); }
+
+void Db::account(Table& table, int64_t entry_bytes, int64_t table_bytes) {
+  constexpr int64_t kMostUnreported = 16 << 10;
+  table.entry_bytes += entry_bytes;
+  unreported_bytes_ += entry_bytes + table_bytes;
+  if (std::abs(unreported_bytes_) > kMostUnreported) report_bytes();
+}
+
 Db::Place Db::locate(std::string_view key) {
   const bool known =
       key.data() == hashed_key_.data() && key.size() == hashed_key_.size() && !key.empty();
@@ -35,6 +50,9 @@ Db::Place Db::locate(std::string_view key) {
   Table& table = database.tables[shard_of(hash)];
   Place place{&database, &table, hash, table.entries.find(key, hash)};
   if (place.entry != nullptr && place.entry->marked() && expiring_) expire(place);
+  if (place.entry != nullptr && touching_) {
+    place.entry->set_access(keyspace_.access_meter_.touched(place.entry->access(), random_));
+  }
   return place;
 }
 
@@ -73,7 +91,7 @@ Result<Entry*> Db::open(const Place& place, Type type, std::string_view event) {
   const size_t bytes = place.entry->memory_usage();
   for (Edit& earlier : edits_) {
     if (earlier.place.entry != place.entry) continue;
-    place.table->entry_bytes += bytes - earlier.bytes_before;
+    account(*place.table, bytes - earlier.bytes_before);
     earlier.bytes_before = bytes;
   }
   edits_.push_back({place, index_, bytes, event});
@@ -173,6 +191,12 @@ bool Db::erase(std::string_view key, std::string_view event) {
   return true;
 }
 
+void Db::evict(std::string_view key) {
+  Place place = locate(key);
+  report(Change::Kind::kEvicted, *place.entry, "evicted");
+  unlink(place);
+}
+
 void Db::set_deadline(std::string_view key, Time deadline, std::string_view event) {
   settle();
   Place place = locate(key);
@@ -200,14 +224,17 @@ Entry::Ptr Db::take_value(const Place& place, std::string_view key, Time deadlin
   prepare_change(place);
   const size_t bytes_before = place.entry->memory_usage();
   Entry::Ptr taken = place.entry->take(key, deadline);
-  place.table->entry_bytes += place.entry->memory_usage() - bytes_before;
+  account(*place.table, place.entry->memory_usage() - bytes_before);
   return taken;
 }
 
 void Db::link(Place& place, Entry::Ptr entry) {
   Table& table = *place.table;
   entry->epoch_ = keyspace_.epoch_;
-  table.entry_bytes += entry->memory_usage();
+  if (entry->access() == 0) {
+    entry->set_access(place.entry != nullptr ? place.entry->access() : access_meter().fresh());
+  }
+  const size_t table_before = table.entries.memory_usage();
   table.with_deadline += entry->has_deadline_;
   note_expiry(table, *entry);
   if (Entry* old = std::exchange(place.entry, entry.get())) {
@@ -215,6 +242,7 @@ void Db::link(Place& place, Entry::Ptr entry) {
   } else {
     table.entries.insert(std::move(entry), place.hash);
   }
+  account(table, place.entry->memory_usage(), table.entries.memory_usage() - table_before);
 }
 
 void Db::prepare_change(const Place& place) {
@@ -227,7 +255,7 @@ void Db::prepare_change(const Place& place) {
 void Db::finish_change(const Place& place, size_t bytes_before) {
   Entry& entry = *place.entry;
   if (entry.is_short_string()) return;
-  place.table->entry_bytes += entry.memory_usage() - bytes_before;
+  account(*place.table, entry.memory_usage() - bytes_before);
   const bool was_marked = entry.marked();
   entry.note_member_deadlines();
   if (entry.marked() != was_marked) place.table->entries.remark(&entry, place.hash);
@@ -235,12 +263,15 @@ void Db::finish_change(const Place& place, size_t bytes_before) {
 }
 
 void Db::unlink(Place& place) {
-  retire(place, place.table->entries.extract(std::exchange(place.entry, nullptr), place.hash));
+  Table& table = *place.table;
+  const size_t table_before = table.entries.memory_usage();
+  retire(place, table.entries.extract(std::exchange(place.entry, nullptr), place.hash));
+  account(table, 0, table.entries.memory_usage() - table_before);
 }
 
 void Db::retire(const Place& place, Entry::Ptr entry) {
   const size_t bytes = entry->memory_usage();
-  place.table->entry_bytes -= bytes;
+  account(*place.table, -bytes);
   place.table->with_deadline -= entry->has_deadline_;
   if (entry->epoch_ != keyspace_.epoch_) {
     keyspace_.snapshot_->adopt(place.database->index_at_cut, std::move(entry));

@@ -8,6 +8,7 @@
 #include "core/base/function_ref.h"
 #include "core/base/random.h"
 #include "core/base/result.h"
+#include "core/keyspace/access_meter.h"
 #include "core/keyspace/entry.h"
 #include "core/keyspace/observer.h"
 
@@ -37,6 +38,8 @@ class Db {
 
   Db(Keyspace& keyspace, Locks& locks, const Clock& clock, Observer& observer,
      LookupCounts& lookups);
+  Db(const Db&) = delete;
+  ~Db() { report_bytes(); }
 
   int index() const { return index_; }
   int database_count() const;
@@ -137,6 +140,7 @@ class Db {
   // Visits about `count` live entries. Cursors work as HashTable's do.
   uint64_t scan(uint64_t cursor, size_t count, FunctionRef<void(const Entry&)> visit);
   Totals totals(int index);
+  Time typical_time_to_live(int index);  // The mean of a sample of the keys that have a deadline.
   void reserve(int index, size_t keys);
 
   // --- For the dispatcher.
@@ -158,8 +162,18 @@ class Db {
   // Starts loading the buckets, and then the entries, that these hashes lead to. Inside the gate.
   void prefetch(std::span<const uint64_t> hashes);
 
-  // Lookups count as hits and misses while this is on.
+  // Whether lookups count as hits and misses, and as uses of their keys.
   void count_lookups(bool on) { counting_ = on; }
+  void count_uses(bool on) { touching_ = on; }
+  const AccessMeter& access_meter() const;
+
+  // The memory of all databases. It may lack a few KB of each other thread's latest changes.
+  int64_t memory_usage() const;
+  void report_bytes();
+
+  // Visits a few random entries of a held shard in each database, having selected that.
+  void sample(size_t shard, bool only_with_deadline, FunctionRef<void(const Entry&)> visit);
+  void evict(std::string_view key);  // Which must exist.
 
  private:
   static constexpr Time kThawed = -1;
@@ -194,6 +208,7 @@ class Db {
   void finish_change(const Place& place, size_t bytes_before);
   void unlink(Place& place);
 
+  void account(Table& table, int64_t entry_bytes, int64_t table_bytes = 0);
   Entry::Ptr take_value(const Place& place, std::string_view key, Time deadline);
   void retire(const Place& place, Entry::Ptr entry);
   void report(Change::Kind kind, const Entry& entry, std::string_view event);
@@ -208,6 +223,9 @@ class Db {
   Time now_ = kThawed;
   bool expiring_ = true;
   bool counting_ = false;
+  bool touching_ = false;
+  int64_t unreported_bytes_ = 0;
+  Random random_ = Random::from_entropy();
   std::string_view hashed_key_;
   uint64_t hash_ = 0;
   std::vector<Edit> edits_;

@@ -10,6 +10,7 @@ void Db::flush(int index) {
   CHECK(locks_.holds_everything());
   if (keyspace_.find_database(index) == nullptr) return;
   observer_.on_replace(index);
+  keyspace_.bytes_ -= keyspace_.database(index).memory_usage();
   keyspace_.discard(keyspace_.exchange_database(index, nullptr));
   observer_.on_replace(index);
 }
@@ -68,10 +69,31 @@ Db::Totals Db::totals(int index) {
   return totals;
 }
 
+Time Db::typical_time_to_live(int index) {
+  constexpr int kSamples = 64;
+  const int selected = index_;
+  double total = 0;
+  int count = 0;
+  for (size_t shard = 0; shard < kShards && count < kSamples; ++shard) {
+    const auto lock = locks_.borrow(shard);
+    if (keyspace_.database(index).tables[shard].with_deadline == 0) continue;
+    sample(shard, true, [&](const Entry& entry) {
+      if (index_ != index) return;
+      total += static_cast<double>(std::clamp<Time>(entry.deadline() - now(), 0, kNever / 2));
+      ++count;
+    });
+  }
+  index_ = selected;
+  return static_cast<Time>(total / std::max(count, 1));
+}
+
 void Db::reserve(int index, size_t keys) {
   for (size_t shard = 0; keys >= kShards && shard < kShards; ++shard) {
     const auto lock = locks_.borrow(shard);
-    keyspace_.database(index).tables[shard].entries.reserve(keys / kShards);
+    Table& table = keyspace_.database(index).tables[shard];
+    const size_t before = table.entries.memory_usage();
+    table.entries.reserve(keys / kShards);
+    account(table, 0, table.entries.memory_usage() - before);
   }
 }
 
@@ -98,6 +120,24 @@ bool Db::sweep(size_t shard, size_t budget, Sweep& progress) {
     }
   }
   return true;
+}
+
+void Db::sample(size_t shard, bool only_with_deadline, FunctionRef<void(const Entry&)> visit) {
+  for (index_ = 0; index_ < database_count(); ++index_) {
+    const Database* database = keyspace_.find_database(index_);
+    if (database == nullptr) continue;
+    const Table& table = database->tables[shard];
+    bool wanted = (only_with_deadline ? table.with_deadline : table.entries.size()) != 0;
+    const auto offer = [&](const Entry& entry) {
+      if (only_with_deadline && !entry.has_deadline_) return;
+      wanted = false;
+      visit(entry);
+    };
+    for (uint64_t cursor = random_.next(); wanted;) {
+      cursor = only_with_deadline ? table.entries.scan_marked(cursor, offer)
+                                  : table.entries.scan(cursor, offer);
+    }
+  }
 }
 
 void Db::prefetch(std::span<const uint64_t> hashes) {

@@ -61,7 +61,7 @@ Entry::Ptr Entry::take(std::string_view key, Time deadline) {
   Ptr taken = is_object_
                   ? visit(*this, [&](auto& value) { return make(key, std::move(value), deadline); })
                   : clone(key, deadline);
-  taken->access_ = access_;
+  taken->set_access(access());
   return taken;
 }
 

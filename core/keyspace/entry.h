@@ -72,6 +72,13 @@ class Entry {
   bool marked() const { return has_deadline_ || has_member_deadlines_; }
   Time next_expiry() const;
 
+  // An AccessMeter's stamp, or 0 until the entry is in the keyspace.
+  uint32_t access() const { return access_high_ << 16 | access_low_; }
+  void set_access(uint32_t stamp) {
+    access_high_ = stamp >> 16;
+    access_low_ = stamp;
+  }
+
   std::string_view encoding() const;
   size_t memory_usage() const;  // With the value. O(1).
   bool shares_on_clone() const;
@@ -101,8 +108,9 @@ class Entry {
   bool epoch_ : 1 = false;  // Differs from the keyspace's while a snapshot has yet to save this.
   uint8_t key_size_ = 0;
   uint8_t payload_size_ = 0;
-  bool edited_ = false;  // A string that was changed in place, which Redis reports as "raw".
-  uint16_t access_ = 0;
+  bool edited_ : 1 = false;  // A string that was changed in place, which Redis reports as "raw".
+  uint8_t access_high_ : 7 = 0;
+  uint16_t access_low_ = 0;
 };
 
 static_assert(sizeof(Entry) == 6);

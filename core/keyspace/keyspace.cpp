@@ -2,11 +2,20 @@
 
 namespace roarkv {
 
+size_t Database::memory_usage() const {
+  size_t bytes = sizeof tables;
+  for (const Table& table : tables) bytes += table.entry_bytes + table.entries.memory_usage();
+  return bytes;
+}
+
 Keyspace::Keyspace(int databases) : slots_(databases) {}
 
 Database& Keyspace::create_database(int index) {
   const std::lock_guard lock(creation_);
-  if (slots_[index].owner == nullptr) exchange_database(index, std::make_shared<Database>());
+  if (slots_[index].owner == nullptr) {
+    exchange_database(index, std::make_shared<Database>());
+    bytes_ += sizeof(Database::tables);
+  }
   return *slots_[index].owner;
 }
 

@@ -9,6 +9,7 @@
 #include "core/base/hash_table.h"
 #include "core/base/spin_lock.h"
 #include "core/base/worker_pool.h"
+#include "core/keyspace/access_meter.h"
 #include "core/keyspace/entry.h"
 #include "core/keyspace/gate.h"
 
@@ -39,6 +40,8 @@ struct alignas(64) Table {
 };
 
 struct Database {
+  size_t memory_usage() const;  // With the gate closed.
+
   std::array<Table, kShards> tables;
   int index_at_cut = 0;  // Its number in the running snapshot, whatever SWAPDB has done since.
 };
@@ -50,6 +53,8 @@ class Keyspace {
   explicit Keyspace(int databases);
 
   int database_count() const { return static_cast<int>(slots_.size()); }
+  AccessMeter& access_meter() { return access_meter_; }
+  bool stalled() const { return gate_.stalled(); }
 
  private:
   friend class Db;
@@ -77,9 +82,12 @@ class Keyspace {
   std::array<Shard, kShards> shards_;
   std::vector<Slot> slots_;
   std::mutex creation_;
+  AccessMeter access_meter_;
+  alignas(64) std::atomic<int64_t> bytes_ = 0;  // Of all databases, as far as each Db has reported.
 
   // Changed only with the gate closed.
-  uint64_t version_ = 0;  // As a shard's, for changes that were made with the gate closed.
+  alignas(64) uint64_t version_ =
+      0;  // As a shard's, for changes that were made with the gate closed.
   bool epoch_ = false;
   SnapshotSink* snapshot_ = nullptr;
 

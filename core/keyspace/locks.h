@@ -17,12 +17,20 @@ class Locks {
   void want_everything() { everything_ = true; }
 
   // With nothing wanted, this only enters the gate.
-  void lock() {
-    if (everything_) [[unlikely]]
-      return keyspace_.gate_.close();
-    if (shards_.size() > 1) sort_shards();
-    pass_.enter();
-    for (const uint16_t shard : shards_) keyspace_.shards_[shard].lock.lock();
+  void lock() { acquire(Gate::Patience::kEndless); }
+
+  // Waits as lock() does, but if the gate is stalled gives up, and forgets what was wanted.
+  [[nodiscard]] bool try_lock() {
+    if (acquire(Gate::Patience::kUntilStall)) [[likely]]
+      return true;
+    everything_ = false;
+    shards_.clear();
+    return false;
+  }
+
+  // Warns other threads that everything may be held for long.
+  void stall() {
+    if (!keyspace_.gate_.stalled()) keyspace_.gate_.stall();
   }
 
   // Also forgets what was wanted.
@@ -59,6 +67,16 @@ class Locks {
   }
 
  private:
+  bool acquire(Gate::Patience patience) {
+    if (everything_) [[unlikely]]
+      return keyspace_.gate_.close(patience);
+    if (shards_.size() > 1) sort_shards();
+    if (!pass_.enter(patience)) [[unlikely]]
+      return false;
+    for (const uint16_t shard : shards_) keyspace_.shards_[shard].lock.lock();
+    return true;
+  }
+
   void sort_shards() {
     std::sort(shards_.begin(), shards_.end());
     shards_.erase(std::unique(shards_.begin(), shards_.end()), shards_.end());

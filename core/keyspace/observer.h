@@ -17,6 +17,7 @@ struct Change {
     kKey,      // A command changed the key as a whole: deleted, renamed, given a deadline.
     kCreated,  // Comes before the change that created the key.
     kExpired,
+    kEvicted,
     kMembersExpired,
     kMissed,  // A read found nothing, so nothing changed.
   };

@@ -52,6 +52,22 @@ constexpr int first_version_with(Encoding encoding) {
   return encoding == Encoding::kStream4 ? 13 : kNewestRedisVersion;
 }
 
+// What else can stand where a type byte would.
+enum Opcode : uint8_t {
+  kSlotInfo = 244,
+  kLibrary = 245,
+  kModuleAux = 247,
+  kIdleTime = 248,
+  kFrequency = 249,
+  kAux = 250,
+  kTableSizes = 251,
+  kDeadlineMilliseconds = 252,
+  kDeadlineSeconds = 253,
+  kSelect = 254,
+  kEndOfFile = 255,
+};
+constexpr int kFirstVersionWithLibraries = 10;
+
 // The first byte of a length, or of a string in a special form.
 constexpr uint8_t kLength14 = 0x40;
 constexpr uint8_t kLength32 = 0x80;

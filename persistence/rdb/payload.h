@@ -15,4 +15,8 @@ std::string dump_payload(const Entry& entry);
 Result<Entry::Ptr> restore_payload(std::string_view payload, std::string_view key, Time deadline,
                                    const PackingLimits& limits);
 
+// The same for FUNCTION DUMP, which holds the sources of libraries.
+std::string dump_libraries(std::span<const std::string> sources);
+Result<std::vector<std::string>> restore_libraries(std::string_view payload);
+
 }  // namespace roarkv::rdb

@@ -213,7 +213,7 @@ constexpr Command kCommands[] = {
      .summary = "Finds the first set or clear bit of a string."},
     {.name = "bitop",
      .arity = -4,
-     .flags = kWrite | kGrows,
+     .flags = kWrite | kGrows | kStores,
      .keys = {.first = 2, .last = -1},
      .run = bitop,
      .syntax = "<AND | OR | XOR | NOT | DIFF | DIFF1 | ANDOR | ONE> destination key [key ...]",

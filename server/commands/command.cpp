@@ -33,7 +33,8 @@ void reply_flags(const KnownCommand& command, Reply& reply) {
       {kGrows, "denyoom"},        {kAdmin, "admin"},
       {kNotInScript, "noscript"}, {kBlocking, "blocking"},
       {kWhileLoading, "loading"}, {kFast, "fast"},
-      {kBeforeAuth, "no_auth"},   {kNotInMulti, "no_multi"}};
+      {kBeforeAuth, "no_auth"},   {kNotInMulti, "no_multi"},
+      {kWhileBusy, "allow_busy"}};
   std::vector<std::string_view> names;
   for (const auto& [flag, name] : kNames) {
     if (command.is(flag)) names.push_back(name);
@@ -44,10 +45,11 @@ void reply_flags(const KnownCommand& command, Reply& reply) {
   for (const std::string_view name : names) reply.status(name);
 }
 
-void reply_key_flags(const KnownCommand& command, Reply& reply) {
-  reply.set(2);
-  reply.status(command.is(kWrite) ? "RW" : "RO");
-  reply.status(command.is(kWrite) ? "update" : "access");
+void reply_key_flags(KeyAccess access, Reply& reply) {
+  reply.set(1 + access.reads + access.writes);
+  reply.status(access.writes ? "RW" : "RO");
+  if (access.reads) reply.status("access");
+  if (access.writes) reply.status("update");
 }
 
 using Numbers = std::initializer_list<std::pair<std::string_view, int>>;
@@ -70,7 +72,7 @@ void reply_key_specs(const KnownCommand& command, Reply& reply) {
   const auto spec = [&](int start, std::string_view type, Numbers numbers) {
     reply.map(3);
     reply.bulk("flags");
-    reply_key_flags(command, reply);
+    reply_key_flags({true, command.is(kWrite | kRunsScript) && !command.is(kRead)}, reply);
     reply_search(reply, "begin_search", start != 0 ? "index" : "unknown",
                  start != 0 ? Numbers{{"index", start}} : Numbers());
     reply_search(reply, "find_keys", type, numbers);
@@ -149,11 +151,11 @@ Status command_list(Call& call) {
     if (call.args.accept("PATTERN")) {
       wanted = [value](const KnownCommand& command) { return glob_matches(value, command.name); };
     } else if (call.args.accept("ACLCAT")) {
-      wanted = [value](const KnownCommand& command) {
-        return std::ranges::count(categories_of(command), value) != 0;
-      };
+      wanted = [value](const KnownCommand& command) { return in_category(command, value); };
     } else if (call.args.accept("MODULE")) {
-      wanted = [](const KnownCommand&) { return false; };
+      wanted = [value](const KnownCommand& command) {
+        return value == "roaring" && command.group == value;
+      };
     }
     call.args.take();
   }
@@ -177,10 +179,10 @@ Status command_getkeys(Call& call) {
     return Error{"The command has no key arguments"};
   const size_t start = call.reply.position();
   size_t count = 0;
-  keys.for_each(argv, [&](size_t position) {
+  command->for_each_key(argv, [&](std::string_view key, KeyAccess access) {
     if (kWithFlags) call.reply.array(2);
-    call.reply.bulk(argv[position]);
-    if (kWithFlags) reply_key_flags(*command, call.reply);
+    call.reply.bulk(key);
+    if (kWithFlags) reply_key_flags(access, call.reply);
     ++count;
   });
   if (count == 0 && command->group != "scripting")

@@ -1,8 +1,9 @@
 #include <map>
 #include <set>
 
-#include "server/config/directives.h"
+#include "server/config/config_file.h"
 #include "server/dispatch/executor.h"
+#include "server/network/tls.h"
 #include "server/node.h"
 
 namespace roarkv {
@@ -15,8 +16,7 @@ Status config_get(Call& call) {
     const std::string lowered = to_lower(pattern);
     for (const Directive& directive : all_directives()) {
       for (const std::string_view name : {directive.name, directive.old_name}) {
-        if (!name.empty() && glob_matches(lowered, name))
-          found[name] = directive.syntax.format(*settings);
+        if (!name.empty() && glob_matches(lowered, name)) found[name] = directive.format(*settings);
       }
     }
   }
@@ -30,9 +30,10 @@ Status config_get(Call& call) {
 
 Status change(const Directive& directive, std::string_view value, const Node& node,
               Settings& settings) {
-  if (directive.scope != Directive::kLive) return Error{"can't set immutable config"};
+  if (directive.scope != Directive::kLive && !directive.is_foreign())
+    return Error{"can't set immutable config"};
   if (directive.name == "appendonly" && node.loading) return Error{"the data is still loading"};
-  return directive.syntax.parse(settings, value);
+  return directive.parse(settings, value);
 }
 
 // All of the changes are made, or none.
@@ -53,9 +54,35 @@ Status config_set(Call& call) {
       return fail("CONFIG SET failed (possibly related to argument '{}') - {}", name,
                   changed.message());
   }
+  if (std::ranges::any_of(
+          seen, [](const Directive* directive) { return directive->name.starts_with("tls-"); })) {
+    settings.tls_context = TRY(make_tls_context(settings));
+  }
+  if (seen.contains(find_directive("requirepass")))
+    TRY(node.users.change("default", password_rules(settings.requirepass), settings));
+  report_ignored(settings, *node.config.get());
   node.config.replace(std::move(settings));
   call.executor.refresh_settings();
   call.defer([&node] { node.apply_settings(); });
+  return call.reply.ok();
+}
+
+Status config_rewrite(Call& call) {
+  const Settings& settings = call.executor.settings();
+  if (settings.config_file.empty()) return Error{"The server is running without a config file"};
+  std::vector<std::string> users =
+      settings.aclfile.empty() ? call.node().users.lines() : std::vector<std::string>();
+  // A line for the default user would override `requirepass` from then on.
+  Users plain(call.node().commands);
+  TRY(plain.load({.requirepass = settings.requirepass}));
+  std::erase(users, plain.lines().front());
+  TRY(rewrite_config(settings, users));
+  return call.reply.ok();
+}
+
+Status config_resetstat(Call& call) {
+  call.node().stats.reset();
+  for (auto& total : call.node().denials.totals) total = 0;
   return call.reply.ok();
 }
 
@@ -71,10 +98,20 @@ constexpr Command kCommands[] = {
      .summary = "Returns the settings whose names match."},
     {.name = "config|set",
      .arity = -4,
-     .flags = kConfiguring | kWholeKeyspace,
+     .flags = kConfiguring | kWholeKeyspace | kSecret,
      .run = config_set,
      .syntax = "name value [name value ...]",
      .summary = "Changes settings: all of them, or none."},
+    {.name = "config|rewrite",
+     .arity = 2,
+     .flags = kConfiguring | kWholeKeyspace,
+     .run = config_rewrite,
+     .summary = "Writes the settings and users to the config file, keeping its comments."},
+    {.name = "config|resetstat",
+     .arity = 2,
+     .flags = kConfiguring | kWholeKeyspace,
+     .run = config_resetstat,
+     .summary = "Sets the counters of INFO to zero."},
 };
 
 }  // namespace

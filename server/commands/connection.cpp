@@ -1,33 +1,29 @@
-#include <algorithm>
-
 #include "server/commands/shared/database.h"
+#include "server/commands/shared/label.h"
 #include "server/dispatch/client.h"
 #include "server/dispatch/executor.h"
+#include "server/node.h"
 #include "server/version.h"
 
 namespace roarkv {
 namespace {
 
-// Takes as long for a guess that is nearly right as for any other of its length.
-bool is_password(std::string_view guess, std::string_view password) {
-  size_t difference = guess.size() ^ password.size();
-  for (size_t i = 0; i < guess.size(); ++i)
-    difference |= static_cast<uint8_t>(guess[i] ^ password[i % password.size()]);
-  return difference == 0;
-}
-
-Status log_in(Call& call, std::string_view user, std::string_view guess) {
-  const std::string& password = call.executor.settings().requirepass;
-  if (user != "default" || !(password.empty() || is_password(guess, password))) {
+Status log_in(Call& call, std::string_view name, std::string_view password) {
+  Client& client = call.client;
+  std::shared_ptr<const Account> user = call.node().users.find(name);
+  // An unknown name takes as long as a wrong password.
+  if (!(user != nullptr ? user->accepts(password) : User().accepts(password))) {
+    call.node().denials.add({{Denial::kAuth, to_upper(call.command.name)},
+                             "toplevel",
+                             std::string(name),
+                             client.profile.line(call.db.now()),
+                             call.db.now()},
+                            call.executor.settings().acllog_max_len);
     return Error{"invalid username-password pair or user is disabled.", "WRONGPASS"};
   }
-  call.client.authenticated = true;
+  client.user = std::move(user);
+  client.authenticated = true;
   return {};
-}
-
-Status check_label(std::string_view text, std::string_view subject) {
-  if (std::ranges::all_of(text, [](char c) { return c >= '!' && c <= '~'; })) return {};
-  return fail("{} cannot contain spaces, newlines or special characters.", subject);
 }
 
 Status ping(Call& call) {
@@ -43,7 +39,7 @@ Status echo(Call& call) { return call.reply.bulk(call.args[1]); }
 
 Status auth(Call& call) {
   if (call.args.left() > 2) return kSyntaxError;
-  if (call.args.left() == 1 && call.executor.settings().requirepass.empty()) {
+  if (call.args.left() == 1 && !call.node().users.find("default")->needs_password) {
     return Error{
         "AUTH <password> called without any password configured for the default user. Are you sure "
         "your configuration is correct?"};
@@ -53,23 +49,27 @@ Status auth(Call& call) {
   return call.reply.ok();
 }
 
+Status module_list(Call& call) {
+  Reply& reply = call.reply;
+  reply.array(1);
+  reply.map(4);
+  reply.field("name").bulk("roaring");
+  reply.field("ver").integer(kRoaringModuleVersion);
+  reply.field("path").bulk("built-in");
+  return reply.field("args").array(0);
+}
+
 Status describe_server(Call& call) {
   Reply& reply = call.reply;
-  const auto text = [&](std::string_view name, std::string_view value) {
-    reply.bulk(name);
-    reply.bulk(value);
-  };
   reply.map(7);
-  text("server", "redis");
-  text("version", kRedisVersion);
-  reply.bulk("proto");
-  reply.integer(static_cast<int64_t>(reply.protocol()));
-  reply.bulk("id");
-  reply.integer(call.client.id);
-  text("mode", "standalone");
-  text("role", "master");
-  reply.bulk("modules");
-  return reply.array(0);
+  reply.field("server").bulk("redis");
+  reply.field("version").bulk(kRedisVersion);
+  reply.field("proto").integer(static_cast<int64_t>(reply.protocol()));
+  reply.field("id").integer(call.client.profile.id);
+  reply.field("mode").bulk("standalone");
+  reply.field("role").bulk("master");
+  reply.field("modules");
+  return module_list(call);
 }
 
 Status hello(Call& call) {
@@ -101,7 +101,7 @@ Status hello(Call& call) {
         "protocol version at the same time",
         "NOAUTH"};
   }
-  if (name) call.client.name = *name;
+  if (name) call.client.set_label(&Profile::name, *name);
   call.client.set_protocol(protocol);
   call.reply.switch_to(protocol);
   return describe_server(call);
@@ -119,41 +119,11 @@ Status quit(Call& call) {
 }
 
 Status reset(Call& call) {
-  Client& client = call.client;
-  client.transaction.reset();
-  client.unwatch();
-  client.unsubscribe_all();
-  client.collect_mail();
-  client.set_protocol(Protocol::kResp2);
-  client.database = 0;
-  client.name.clear();
-  client.authenticated = call.executor.settings().requirepass.empty();
+  call.client.reset(call.node().users);
   return call.reply.status("RESET");
 }
 
-Status client_id(Call& call) { return call.reply.integer(call.client.id); }
-
-Status client_getname(Call& call) {
-  return call.client.name.empty() ? call.reply.null() : call.reply.bulk(call.client.name);
-}
-
-Status client_setname(Call& call) {
-  TRY(check_label(call.args[2], "Client names"));
-  call.client.name = call.args[2];
-  return call.reply.ok();
-}
-
-Status client_setinfo(Call& call) {
-  const bool is_name = call.args.accept("LIB-NAME");
-  if (!is_name && !call.args.accept("LIB-VER"))
-    return fail("Unrecognized option '{}'", call.args[2]);
-  TRY(check_label(call.args[3], call.args[2]));
-  (is_name ? call.client.library_name : call.client.library_version) = call.args[3];
-  return call.reply.ok();
-}
-
-constexpr uint32_t kHandshake = kFast | kBeforeAuth | kWhileLoading | kNotInScript;
-constexpr uint32_t kAboutClient = kWhileLoading | kNotInScript;
+constexpr uint32_t kHandshake = kFast | kBeforeAuth | kWhileLoading | kWhileBusy | kNotInScript;
 
 constexpr Command kCommands[] = {
     {.name = "ping",
@@ -170,13 +140,13 @@ constexpr Command kCommands[] = {
      .summary = "Returns the message."},
     {.name = "auth",
      .arity = -2,
-     .flags = kHandshake,
+     .flags = kHandshake | kSecret,
      .run = auth,
      .syntax = "[username] password",
      .summary = "Logs the connection in."},
     {.name = "hello",
      .arity = -1,
-     .flags = kHandshake,
+     .flags = kHandshake | kSecret,
      .run = hello,
      .syntax = "[protover [AUTH username password] [SETNAME name]]",
      .summary = "Chooses the protocol version, and describes the server."},
@@ -196,29 +166,12 @@ constexpr Command kCommands[] = {
      .flags = kHandshake | kWhileSubscribed | kNotQueued,
      .run = reset,
      .summary = "Makes the connection as it was when new."},
-    {.name = "client", .arity = -2, .summary = "Inspects and changes connections."},
-    {.name = "client|id",
+    {.name = "module", .arity = -2, .summary = "Inspects modules."},
+    {.name = "module|list",
      .arity = 2,
-     .flags = kAboutClient,
-     .run = client_id,
-     .summary = "Returns the connection's number."},
-    {.name = "client|getname",
-     .arity = 2,
-     .flags = kAboutClient,
-     .run = client_getname,
-     .summary = "Returns the connection's name."},
-    {.name = "client|setname",
-     .arity = 3,
-     .flags = kAboutClient,
-     .run = client_setname,
-     .syntax = "name",
-     .summary = "Names the connection."},
-    {.name = "client|setinfo",
-     .arity = 4,
-     .flags = kAboutClient,
-     .run = client_setinfo,
-     .syntax = "<LIB-NAME name | LIB-VER version>",
-     .summary = "Records which library the client uses."},
+     .flags = kAdmin | kWhileLoading | kNotInScript,
+     .run = module_list,
+     .summary = "Shows the roaring commands as a module that is built in."},
 };
 
 }  // namespace

@@ -57,7 +57,7 @@ Status pfmerge(Call& call) {
 constexpr Command kCommands[] = {
     {.name = "pfadd",
      .arity = -2,
-     .flags = kWrite | kGrows | kFast,
+     .flags = kWrite | kGrows | kFast | kBlind,
      .keys = kFirstKey,
      .run = pfadd,
      .syntax = "key [element ...]",
@@ -71,7 +71,7 @@ constexpr Command kCommands[] = {
      .summary = "Estimates how many distinct elements the sketches have seen."},
     {.name = "pfmerge",
      .arity = -2,
-     .flags = kWrite | kGrows,
+     .flags = kWrite | kGrows | kOthersUnchanged,
      .keys = kAllKeys,
      .run = pfmerge,
      .syntax = "destination [source ...]",

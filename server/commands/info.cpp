@@ -1,5 +1,5 @@
 // Commands that report on the server.
-#include "server/info.h"
+#include "server/observe/info.h"
 
 #include "server/dispatch/call.h"
 
@@ -7,7 +7,12 @@ namespace roarkv {
 namespace {
 
 Status info(Call& call) {
-  return call.reply.verbatim(describe_node(call.node(), call.db, call.args.rest()));
+  std::string text;
+  for (const auto& [title, figures] : describe_node(call.node(), call.db, call.args.rest())) {
+    text += fmt::format("{}# {}\r\n", text.empty() ? "" : "\r\n", title);
+    for (const auto& [name, value] : figures) text += fmt::format("{}:{}\r\n", name, value);
+  }
+  return call.reply.verbatim(text);
 }
 
 Status time(Call& call) {
@@ -26,6 +31,39 @@ Status memory_usage(Call& call) {
                           : call.reply.integer(entry->memory_usage() + kShareOfBucket);
 }
 
+Status memory_stats(Call& call) {
+  const MemoryUse use = MemoryUse::of(call.node(), call.db);
+  const auto ratio = [](int64_t part, int64_t whole) {
+    return static_cast<double>(part) / static_cast<double>(whole);
+  };
+  Reply& reply = call.reply;
+  const size_t start = reply.position();
+  size_t fields = 0;
+  const auto field = [&](std::string_view name) -> Reply& { return ++fields, reply.field(name); };
+  field("peak.allocated").integer(use.peak);
+  field("total.allocated").integer(use.total());
+  field("clients.normal").integer(use.clients);
+  field("lua.caches").integer(use.scripts);
+  int64_t keys = 0;
+  for (int index = 0; index < call.db.database_count(); ++index) {
+    const Db::Totals totals = call.db.totals(index);
+    if (totals.keys == 0) continue;
+    keys += static_cast<int64_t>(totals.keys);
+    field(fmt::format("db.{}", index)).map(2);
+    reply.field("overhead.hashtable.main").integer(totals.table_bytes);
+    reply.field("overhead.hashtable.expires").integer(0);  // Deadlines are beside their keys.
+  }
+  field("overhead.total").integer(use.total() - use.dataset);
+  field("keys.count").integer(keys);
+  field("keys.bytes-per-key").integer(keys == 0 ? 0 : (use.dataset + use.tables) / keys);
+  field("dataset.bytes").integer(use.dataset);
+  field("dataset.percentage").real(100 * ratio(use.dataset, use.total()));
+  field("peak.percentage").real(100 * ratio(use.total(), use.peak));
+  field("fragmentation").real(ratio(use.resident, use.total()));
+  field("fragmentation.bytes").integer(use.resident - use.total());
+  return reply.insert(start, &Reply::map, fields);
+}
+
 constexpr Command kCommands[] = {
     {.name = "info",
      .arity = -1,
@@ -39,9 +77,14 @@ constexpr Command kCommands[] = {
      .run = time,
      .summary = "Returns the server's clock as seconds and microseconds."},
     {.name = "memory", .arity = -2, .summary = "Inspects the use of memory."},
+    {.name = "memory|stats",
+     .arity = 2,
+     .flags = kWalks,
+     .run = memory_stats,
+     .summary = "Says where the memory goes."},
     {.name = "memory|usage",
      .arity = -3,
-     .flags = kRead,
+     .flags = kRead | kLeavesIdle,
      .keys = kSecondKey,
      .run = memory_usage,
      .syntax = "key [SAMPLES count]",

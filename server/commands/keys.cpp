@@ -100,23 +100,23 @@ Status dump(Call& call) {
 struct RestoreOptions {
   bool replace = false;
   TimeForm form = kMilliseconds;
+  std::optional<int64_t> idle_seconds;
+  std::optional<int64_t> frequency;
 };
 
 Result<RestoreOptions> parse_restore_options(Args& args) {
   RestoreOptions options;
-  bool idle_time = false;
-  bool frequency = false;
   while (!args.done()) {
     if (args.accept("REPLACE")) {
       options.replace = true;
     } else if (args.accept("ABSTTL")) {
       options.form = kUnixMilliseconds;
-    } else if (!frequency && args.accept("IDLETIME")) {
-      idle_time = true;
-      if (TRY(args.next_integer()) < 0) return Error{"Invalid IDLETIME value, must be >= 0"};
-    } else if (!idle_time && args.accept("FREQ")) {
-      frequency = true;
-      if (!std::in_range<uint8_t>(TRY(args.next_integer())))
+    } else if (!options.frequency && args.accept("IDLETIME")) {
+      options.idle_seconds = TRY(args.next_integer());
+      if (options.idle_seconds < 0) return Error{"Invalid IDLETIME value, must be >= 0"};
+    } else if (!options.idle_seconds && args.accept("FREQ")) {
+      options.frequency = TRY(args.next_integer());
+      if (!std::in_range<uint8_t>(*options.frequency))
         return Error{"Invalid FREQ value, must be >= 0 and <= 255"};
     } else {
       return kSyntaxError;
@@ -135,6 +135,11 @@ Status restore(Call& call) {
   if (ttl < 0) return Error{"Invalid TTL value, must be >= 0"};
   const Time deadline = ttl == 0 ? kNever : TRY(to_deadline(call, ttl, options.form));
   Entry::Ptr entry = TRY(rdb::restore_payload(payload, call.key(), deadline, call.limits()));
+  const AccessMeter& meter = call.db.access_meter();
+  if (options.frequency && meter.by_frequency())
+    entry->set_access(meter.of_frequency(*options.frequency));
+  if (options.idle_seconds && !meter.by_frequency())
+    entry->set_access(meter.of_idle_time(std::min<Time>(*options.idle_seconds, INT32_MAX) * 1000));
   if (call.db.has_passed(deadline)) {
     if (call.db.erase(call.key())) call.log_as({"DEL", call.key()});
   } else {
@@ -154,24 +159,39 @@ Status object_refcount(Call& call) {
   return call.db.find(call.key()) == nullptr ? call.reply.null() : call.reply.integer(1);
 }
 
+template <bool kFrequency>
+Status object_use(Call& call) {
+  const Entry* entry = call.db.find(call.key());
+  if (entry == nullptr) return call.reply.null();
+  const AccessMeter& meter = call.db.access_meter();
+  if (meter.by_frequency() != kFrequency) {
+    return fail(
+        "An LFU maxmemory policy is {} not tracked. Please note that when switching between "
+        "policies at runtime LRU and LFU data will take some time to adjust.",
+        kFrequency ? "not selected, access frequency" : "selected, idle time");
+  }
+  return call.reply.integer(kFrequency ? meter.frequency(entry->access())
+                                       : meter.idle_time(entry->access()) / 1000);
+}
+
 constexpr Command kCommands[] = {
     {.name = "del",
      .arity = -2,
-     .flags = kWrite,
+     .flags = kWrite | kBlind,
      .keys = kAllKeys,
      .run = del,
      .syntax = "key [key ...]",
      .summary = "Deletes keys. Large values are freed in the background."},
     {.name = "unlink",
      .arity = -2,
-     .flags = kWrite | kFast,
+     .flags = kWrite | kFast | kBlind,
      .keys = kAllKeys,
      .run = del,
      .syntax = "key [key ...]",
      .summary = "Deletes keys, as DEL does."},
     {.name = "exists",
      .arity = -2,
-     .flags = kRead | kFast,
+     .flags = kRead | kFast | kLeavesIdle,
      .keys = kAllKeys,
      .run = exists,
      .syntax = "key [key ...]",
@@ -185,28 +205,28 @@ constexpr Command kCommands[] = {
      .summary = "Looks keys up, and counts those that exist."},
     {.name = "type",
      .arity = 2,
-     .flags = kRead | kFast,
+     .flags = kRead | kFast | kLeavesIdle,
      .keys = kFirstKey,
      .run = type,
      .syntax = "key",
      .summary = "Returns the type of a key's value."},
     {.name = "rename",
      .arity = 3,
-     .flags = kWrite,
+     .flags = kWrite | kOthersUnread,
      .keys = kTwoKeys,
      .run = rename,
      .syntax = "key newkey",
      .summary = "Renames a key, replacing any of that name."},
     {.name = "renamenx",
      .arity = 3,
-     .flags = kWrite | kFast,
+     .flags = kWrite | kFast | kOthersUnread,
      .keys = kTwoKeys,
      .run = renamenx,
      .syntax = "key newkey",
      .summary = "Renames a key unless the new name is taken."},
     {.name = "copy",
      .arity = -3,
-     .flags = kWrite | kGrows,
+     .flags = kWrite | kGrows | kCopies,
      .keys = kTwoKeys,
      .run = copy,
      .syntax = "source destination [DB database] [REPLACE]",
@@ -227,7 +247,7 @@ constexpr Command kCommands[] = {
      .summary = "Returns a value in the form that RESTORE takes, here or in Redis."},
     {.name = "restore",
      .arity = -4,
-     .flags = kWrite | kGrows | kDangerous,
+     .flags = kWrite | kGrows | kDangerous | kBlind,
      .keys = kFirstKey,
      .run = restore,
      .syntax = "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
@@ -235,14 +255,28 @@ constexpr Command kCommands[] = {
     {.name = "object", .arity = -2, .summary = "Inspects how values are held."},
     {.name = "object|encoding",
      .arity = 3,
-     .flags = kRead,
+     .flags = kRead | kLeavesIdle,
      .keys = kSecondKey,
      .run = object_encoding,
      .syntax = "key",
      .summary = "Returns the name of a value's encoding."},
+    {.name = "object|freq",
+     .arity = 3,
+     .flags = kRead | kLeavesIdle,
+     .keys = kSecondKey,
+     .run = object_use<true>,
+     .syntax = "key",
+     .summary = "Returns a key's logarithmic count of uses, under an LFU policy."},
+    {.name = "object|idletime",
+     .arity = 3,
+     .flags = kRead | kLeavesIdle,
+     .keys = kSecondKey,
+     .run = object_use<false>,
+     .syntax = "key",
+     .summary = "Returns the seconds since a key was used."},
     {.name = "object|refcount",
      .arity = 3,
-     .flags = kRead,
+     .flags = kRead | kLeavesIdle,
      .keys = kSecondKey,
      .run = object_refcount,
      .syntax = "key",

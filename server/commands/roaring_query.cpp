@@ -235,7 +235,7 @@ constexpr Command kCommands[] = {
      .summary = "Returns the ids of an expression, or a page of them."},
     {.name = "r.store",
      .arity = -4,
-     .flags = kWrite | kGrows,
+     .flags = kWrite | kGrows | kStores,
      .keys = {.first = 1, .count_at = 3},
      .run = store,
      .syntax = "destination expression numkeys [key ...]",

@@ -114,7 +114,7 @@ template <typename Id>
 constexpr auto kRows = std::to_array<Command>({
     {.name = kNameFor<Id, "bitop">,
      .arity = -4,
-     .flags = kWrite | kGrows,
+     .flags = kWrite | kGrows | kStores,
      .keys = {.first = 2, .last = 3, .find = find_further_sources},
      .run = bitop<Id>,
      .syntax = "<<AND | OR | XOR | DIFF | DIFF1 | ANDOR | ONE> destination key [key ...] | NOT "
@@ -122,7 +122,7 @@ constexpr auto kRows = std::to_array<Command>({
      .summary = "Combines bitmaps, stores the result and returns its count."},
     {.name = kNameFor<Id, "diff">,
      .arity = 4,
-     .flags = kWrite | kGrows,
+     .flags = kWrite | kGrows | kStores,
      .keys = {.first = 1, .last = 3},
      .run = diff<Id>,
      .syntax = "destination a b",

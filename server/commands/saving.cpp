@@ -62,6 +62,7 @@ Status shutdown(Call& call) {
       return kSyntaxError;
     }
   }
+  if (call.node().keyspace.stalled() && request.save != false) return Interpreter::busy(false);
   request.on_failure = [suspension = call.suspend()](const Status& /*logged*/) {
     suspension->finish([](Reply&) { return Error{"Errors trying to SHUTDOWN. Check logs."}; });
   };
@@ -93,7 +94,7 @@ constexpr Command kCommands[] = {
      .summary = "Returns the Unix time of the last snapshot."},
     {.name = "shutdown",
      .arity = -1,
-     .flags = kAdmin | kWhileLoading | kNotInMulti | kNotInScript,
+     .flags = kAdmin | kWhileLoading | kWhileBusy | kNotInMulti | kNotInScript,
      .run = shutdown,
      .syntax = "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]",
      .summary = "Gets the data to disk and stops the server."},

@@ -142,7 +142,7 @@ bool uses_patterns(Argv argv) {
 constexpr Command kCommands[] = {
     {.name = "sort",
      .arity = -2,
-     .flags = kWrite | kGrows | kDangerous,
+     .flags = kWrite | kGrows | kDangerous | kCopies,
      .keys = {.first = 1, .find = find_destination, .reaches_any = uses_patterns},
      .run = sort,
      .syntax = "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC | DESC] [ALPHA] "

@@ -124,7 +124,7 @@ Status multi_pop(Call& call) {
 constexpr Command kCommands[] = {
     {.name = "zadd",
      .arity = -4,
-     .flags = kWrite | kGrows | kFast,
+     .flags = kWrite | kGrows | kFast | kBlind,
      .keys = kFirstKey,
      .run = zadd,
      .syntax = "key [NX | XX] [GT | LT] [CH] [INCR] score member [score member ...]",
@@ -138,7 +138,7 @@ constexpr Command kCommands[] = {
      .summary = "Adds to a member's score."},
     {.name = "zrem",
      .arity = -3,
-     .flags = kWrite | kFast,
+     .flags = kWrite | kFast | kBlind,
      .keys = kFirstKey,
      .run = zrem,
      .syntax = "key member [member ...]",

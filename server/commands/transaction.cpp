@@ -33,7 +33,14 @@ Status exec(Call& call) {
 
   call.reply.array(transaction.commands.size());
   for (const StoredCommand& queued : transaction.commands) {
-    std::ignore = call.executor.run_nested(client, queued.command(), queued.argv(), call.reply);
+    // The user's rights may have changed since the command was queued.
+    if (const Status denial =
+            call.executor.authorize(client, queued.command(), queued.argv(), "multi");
+        !denial.ok()) {
+      call.reply.error(denial.code(), denial.message());
+    } else {
+      std::ignore = call.executor.run_nested(client, queued.command(), queued.argv(), call.reply);
+    }
   }
   return {};
 }
@@ -69,7 +76,7 @@ constexpr uint32_t kControl = kWhileLoading | kNotInScript | kNotQueued;
 constexpr Command kCommands[] = {
     {.name = "multi",
      .arity = 1,
-     .flags = kControl | kFast,
+     .flags = kControl | kFast | kWhileBusy,
      .run = multi,
      .summary = "Starts to queue commands for EXEC."},
     {.name = "exec",
@@ -79,12 +86,12 @@ constexpr Command kCommands[] = {
      .summary = "Runs the queued commands as one, unless a watched key has changed."},
     {.name = "discard",
      .arity = 1,
-     .flags = kControl | kFast,
+     .flags = kControl | kFast | kWhileBusy,
      .run = discard,
      .summary = "Drops the queued commands."},
     {.name = "watch",
      .arity = -2,
-     .flags = kNotInScript | kNotQueued | kFast,
+     .flags = kNotInScript | kNotQueued | kFast | kLeavesIdle,
      .keys = kAllKeys,
      .run = watch,
      .syntax = "key [key ...]",

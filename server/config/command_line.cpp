@@ -1,7 +1,5 @@
 #include "server/config/command_line.h"
 
-#include <filesystem>
-
 #include <CLI/CLI.hpp>
 
 #include "core/base/text.h"
@@ -10,13 +8,6 @@
 
 namespace roarkv {
 namespace {
-
-Status read_file(const std::string& path, Settings& settings) {
-  const Status status = read_config(TRY(read_text_file(path)), settings);
-  if (!status.ok()) return fail("{}, {}", quote(path), status.message());
-  settings.config_file = std::filesystem::absolute(path);
-  return {};
-}
 
 Status read_environment(Settings& settings) {
   const auto variable = [](const char* name) {
@@ -30,7 +21,7 @@ Status read_environment(Settings& settings) {
     password.erase(password.find_last_not_of("\r\n") + 1);
     if (password.empty()) return fail("the password file {} is empty", quote(path));
   }
-  if (!password.empty()) settings.requirepass = password;
+  if (!password.empty()) settings.requirepass = settings.password_of_environment = password;
   return {};
 }
 
@@ -54,7 +45,8 @@ Result<std::optional<Settings>> read_command_line(int argc, char** argv) {
         directive.old_name.empty() ? "" : fmt::format(",--{}", directive.old_name);
     CLI::Option* flag = app.add_option(fmt::format("--{}{}", directive.name, alias))
                             ->description(std::string(directive.summary))
-                            ->default_str(directive.syntax.format(settings));
+                            ->default_str(directive.format(settings));
+    if (directive.is_foreign()) flag->group("");
     flags.emplace_back(&directive, directive.syntax.is_list
                                        ? flag->expected(1, -1)->allow_extra_args()->take_all()
                                        : flag->take_last());
@@ -68,7 +60,7 @@ Result<std::optional<Settings>> read_command_line(int argc, char** argv) {
     return fail("{}. See --help", error.what());
   }
 
-  if (!path.empty()) TRY(read_file(path, settings));
+  if (!path.empty()) TRY(read_config(path, settings));
   TRY(read_environment(settings));
   for (const auto& [directive, flag] : flags) {
     const std::span<const std::string> words = flag->results();

@@ -24,10 +24,12 @@ class Config {
     latest_ = settings_.get();
   }
 
-  // Brings one thread's copy up to date, at the cost of one load if it is already.
-  void refresh(std::shared_ptr<const Settings>& copy) const {
-    if (copy.get() != latest_.load(std::memory_order_relaxed)) [[unlikely]]
-      copy = get();
+  // Brings one thread's copy up to date. False, at the cost of one load, if it was already.
+  bool refresh(std::shared_ptr<const Settings>& copy) const {
+    if (copy.get() == latest_.load(std::memory_order_relaxed)) [[likely]]
+      return false;
+    copy = get();
+    return true;
   }
 
  private:

@@ -1,6 +1,12 @@
 #include "server/config/config_file.h"
 
+#include <glob.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
 #include <fstream>
+#include <set>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -11,20 +17,50 @@
 namespace roarkv {
 namespace {
 
-// Each `save` line adds to those before it, and an empty one starts again.
-class LineReader {
- public:
-  explicit LineReader(Settings& settings) : settings_(settings) {}
+using Words = std::vector<std::string>;
 
-  Status read(std::string_view line) {
-    const size_t start = line.find_first_not_of(" \t\r");
-    if (start == std::string_view::npos || line[start] == '#') return {};
-    const auto words = split_words(line);
-    if (!words) return Error{"unbalanced quotes"};
-    if (words->empty()) return {};
-    const Directive* directive = find_directive(words->front());
-    if (directive == nullptr) return fail("unknown directive {}", quote(words->front()));
-    TRY(apply_words(*directive, std::span(*words).subspan(1), settings_));
+// Empty for a comment or a blank line. The first is in lower case.
+Result<Words> words_of(std::string_view line) {
+  const size_t start = line.find_first_not_of(" \t");
+  if (start == std::string_view::npos || line[start] == '#') return Words();
+  std::optional<Words> words = split_words(line);
+  if (!words) return Error{"unbalanced quotes"};
+  if (!words->empty()) words->front() = to_lower(words->front());
+  return *std::move(words);
+}
+
+Words paths_matching(const std::string& pattern) {
+  glob_t found = {};
+  glob(pattern.c_str(), GLOB_NOMAGIC, nullptr, &found);
+  Words paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
+}
+
+class FileReader {
+ public:
+  explicit FileReader(Settings& settings) : settings_(settings) {}
+
+  Status read(const std::string& path) {
+    if (!open_.insert(path).second) return fail("{} includes itself", quote(path));
+    const Status status = for_each_line(TRY(read_text_file(path)),
+                                        [this](std::string_view line) { return read_line(line); });
+    open_.erase(path);
+    return status.ok() ? Status() : fail("{}, {}", quote(path), status.message());
+  }
+
+ private:
+  Status read_line(std::string_view line) {
+    const Words words = TRY(words_of(line));
+    if (words.empty()) return {};
+    if (words.front() == "include" && words.size() == 2) {
+      for (const std::string& path : paths_matching(words.back())) TRY(read(path));
+      return {};
+    }
+    const Directive* directive = find_directive(words.front());
+    if (directive == nullptr) return fail("unknown directive {}", quote(words.front()));
+    TRY(apply_words(*directive, std::span(words).subspan(1), settings_));
+    // Each `save` line adds to those before it, and an empty one starts again.
     if (directive->name == "save") {
       if (settings_.save.empty()) save_points_.clear();
       save_points_.insert(save_points_.end(), settings_.save.begin(), settings_.save.end());
@@ -33,31 +69,65 @@ class LineReader {
     return {};
   }
 
- private:
   Settings& settings_;
   std::vector<SavePoint> save_points_;
+  std::set<std::string> open_;
 };
+
+std::string line_for(const Directive& directive, const Settings& settings) {
+  const std::string value = directive.format(settings);
+  const std::string quoted = quote(value);
+  const bool plain = !value.empty() && quoted.size() == value.size() + 2 &&
+                     value.find('\'') == std::string::npos &&
+                     (directive.syntax.is_list || is_one_word(value));
+  return fmt::format("{} {}\n", directive.name, plain ? value : quoted);
+}
 
 }  // namespace
 
 Status apply_words(const Directive& directive, std::span<const std::string> words,
                    Settings& settings) {
-  if (words.empty() || (words.size() > 1 && !directive.syntax.is_list)) {
+  if (words.empty() || (words.size() > 1 && !directive.syntax.is_list))
     return fail("{}: wrong number of arguments", directive.name);
+  if (directive.name == "user") {
+    settings.users.emplace_back(words.begin(), words.end());
+    return {};
   }
-  const Status status = directive.syntax.parse(settings, fmt::to_string(fmt::join(words, " ")));
+  const Status status = directive.parse(settings, fmt::to_string(fmt::join(words, " ")));
   return status.ok() ? Status() : fail("{}: {}", directive.name, status.message());
 }
 
-Status read_config(std::string_view text, Settings& settings) {
-  LineReader reader(settings);
-  for (size_t number = 1; !text.empty(); ++number) {
-    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    const Status status = reader.read(text.substr(0, end));
-    if (!status.ok()) return fail("line {}: {}", number, status.message());
-    text.remove_prefix(std::min(text.size(), end + (text.substr(end, 2) == "\r\n" ? 2 : 1)));
+Status read_config(const std::string& path, Settings& settings) {
+  settings.config_file = std::filesystem::absolute(path);
+  return FileReader(settings).read(path);
+}
+
+// New lines go last, where they override those of any included file.
+Status rewrite_config(const Settings& settings, std::span<const std::string> users) {
+  Settings written;
+  TRY(read_config(settings.config_file, written));
+  if (settings.requirepass == settings.password_of_environment)
+    written.requirepass = settings.requirepass;
+  const auto outdated = [&](const Directive* directive) {
+    return directive != nullptr && directive->format(written) != directive->format(settings);
+  };
+  std::string text;
+  TRY(for_each_line(
+      TRY(read_text_file(settings.config_file)), [&](std::string_view line) -> Status {
+        const Words words = TRY(words_of(line));
+        if (words.empty() || (words.front() != "user" && !outdated(find_directive(words.front()))))
+          (text += line) += '\n';
+        return {};
+      }));
+  for (const Directive& directive : all_directives()) {
+    if (outdated(&directive)) text += line_for(directive, settings);
   }
-  return {};
+  for (const std::string& user : users) {
+    std::istringstream rules(user);
+    for (std::string rule; rules >> rule; text += rules.eof() ? '\n' : ' ')
+      text += rule.find_first_of("\"'") == std::string::npos ? rule : quote(rule);
+  }
+  return replace_text_file(settings.config_file, text);
 }
 
 Result<std::string> read_text_file(const std::string& path) {
@@ -74,6 +144,32 @@ Result<std::string> read_text_file(const std::string& path) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   return text;
+}
+
+Status replace_text_file(const std::string& path, std::string_view text) {
+  std::string draft = path + ".XXXXXX";
+  const int file = mkstemp(draft.data());
+  struct stat old = {};
+  const bool replaced = file >= 0 &&
+                        (stat(path.c_str(), &old) != 0 || fchmod(file, old.st_mode) == 0) &&
+                        write(file, text.data(), text.size()) == std::ssize(text) &&
+                        fsync(file) == 0 && rename(draft.c_str(), path.c_str()) == 0;
+  Status status =
+      replaced ? Status()
+               : fail("cannot write {}: {}", quote(path), std::generic_category().message(errno));
+  if (file >= 0) close(file);
+  if (file >= 0 && !replaced) unlink(draft.c_str());
+  return status;
+}
+
+Status for_each_line(std::string_view text, FunctionRef<Status(std::string_view line)> visit) {
+  for (size_t number = 1; !text.empty(); ++number) {
+    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    const Status status = visit(text.substr(0, end));
+    if (!status.ok()) return fail("line {}: {}", number, status.message());
+    text.remove_prefix(std::min(text.size(), end + (text.substr(end, 2) == "\r\n" ? 2 : 1)));
+  }
+  return {};
 }
 
 }  // namespace roarkv

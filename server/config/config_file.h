@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/function_ref.h"
 #include "core/base/result.h"
 #include "server/config/directives.h"
 
@@ -13,9 +14,19 @@ namespace roarkv {
 Status apply_words(const Directive& directive, std::span<const std::string> words,
                    Settings& settings);
 
-// Applies text in the syntax of redis.conf. A failure names its line.
-Status read_config(std::string_view text, Settings& settings);
+// Applies a file in the syntax of redis.conf. A failure names its line.
+Status read_config(const std::string& path, Settings& settings);
 
+// Changes the settings' own file as little as will make it give them, and these `user` lines.
+Status rewrite_config(const Settings& settings, std::span<const std::string> users);
+
+// Without any byte-order mark.
 Result<std::string> read_text_file(const std::string& path);
+
+// A crash leaves the old text or the new. The file keeps its permissions.
+Status replace_text_file(const std::string& path, std::string_view text);
+
+// Takes any line ends. A failure names its line.
+Status for_each_line(std::string_view text, FunctionRef<Status(std::string_view line)> visit);
 
 }  // namespace roarkv

@@ -1,5 +1,7 @@
 #include "server/config/directives.h"
 
+#include <spdlog/spdlog.h>
+
 #include "server/config/syntax.h"
 
 namespace roarkv {
@@ -7,15 +9,18 @@ namespace {
 
 constexpr std::string_view kSyncPolicies[] = {"always", "everysec", "no"};
 constexpr std::string_view kLogLevels[] = {"debug", "verbose", "notice", "warning", "nothing"};
+constexpr std::string_view kEvictionPolicies[] = {
+    "volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl",
+    "allkeys-lru",  "allkeys-lfu",  "allkeys-random",  "noeviction"};
+constexpr std::string_view kChannelDefaults[] = {"resetchannels", "allchannels"};
+constexpr std::string_view kCertificateRules[] = {"no", "yes", "optional"};
 constexpr int64_t kMegabyte = 1 << 20;
 
-}  // namespace
-
-std::span<const Directive> all_directives() {
+std::vector<Directive> own_directives() {
   using namespace syntax;
   using enum Directive::Scope;
   using S = Settings;
-  static const Directive kDirectives[] = {
+  return {
       {"port", kPort, kStartUp, "The TCP port: 0 for none, or `auto` for any that is free."},
       {"bind", kAddresses, kStartUp,
        "The addresses to listen on. `*` is every IPv4 and `::*` every IPv6 address; one that "
@@ -23,7 +28,8 @@ std::span<const Directive> all_directives() {
       {"unixsocket", kText<&S::unixsocket>, kStartUp, "The path of a Unix socket to listen on."},
       {"unixsocketperm", kPermissions, kStartUp,
        "That socket's permissions, in octal; 0 leaves them to the umask."},
-      {"threads", kNumber<&S::threads, 1, 1024>, kStartUp, "Threads that serve clients; by default, one for each usable core."},
+      {"threads", kNumber<&S::threads, 1, 1024>, kStartUp,
+       "Threads that serve clients; by default, one for each usable core."},
       {"maxclients", kNumber<&S::maxclients, 1, UINT32_MAX>, kLive, "The most clients at a time."},
       {"timeout", kNumber<&S::timeout, 0, INT32_MAX>, kLive,
        "Seconds after which an idle client is disconnected; 0 for never."},
@@ -34,9 +40,67 @@ std::span<const Directive> all_directives() {
       {"client-query-buffer-limit", kSize<&S::client_query_buffer_limit, kMegabyte>, kLive,
        "The most input, queued commands included, that a client may have waiting."},
 
+      {"client-output-buffer-limit", kOutputLimits, kLive,
+       "For `normal` or `pubsub` clients: the unsent output that disconnects one at once, the "
+       "output that does so after some seconds, and those seconds. Monitors and tracking clients "
+       "count as `pubsub`."},
+      {"tracking-table-max-keys", kNumber<&S::tracking_table_max_keys, 0>, kLive,
+       "The most keys that are tracked for client-side caches; 0 for no limit."},
+
       {"requirepass", kText<&S::requirepass>, kLive, "The password that clients must give."},
       {"protected-mode", kFlag<&S::protected_mode>, kLive,
        "Whether to refuse clients of other hosts while there is no password."},
+
+      {"user", kUser, kStartUp, "A user's name and ACL rules. It can be repeated."},
+      {"aclfile", kText<&S::aclfile>, kStartUp,
+       "A file of `user` lines, for ACL LOAD and ACL SAVE."},
+      {"acl-pubsub-default", kChoice<&S::acl_all_channels, kChannelDefaults>, kLive,
+       "The channels of a new user: `resetchannels` or `allchannels`."},
+      {"acllog-max-len", kNumber<&S::acllog_max_len, 0>, kLive, "The most entries of ACL LOG."},
+
+      {"tls-port", kNumber<&S::tls_port, 0, UINT16_MAX>, kStartUp, "The port for TLS; 0 for none."},
+      {"tls-cert-file", kText<&S::tls_cert_file>, kLive,
+       "The server's certificate chain, in PEM. Setting any tls directive reads the files again."},
+      {"tls-key-file", kText<&S::tls_key_file>, kLive, "Its private key."},
+      {"tls-key-file-pass", kText<&S::tls_key_file_pass>, kLive, "The key's passphrase."},
+      {"tls-ca-cert-file", kText<&S::tls_ca_cert_file>, kLive,
+       "The authorities of client certificates."},
+      {"tls-ca-cert-dir", kText<&S::tls_ca_cert_dir>, kLive, "A folder of those."},
+      {"tls-auth-clients", kChoice<&S::tls_auth_clients, kCertificateRules>, kLive,
+       "Whether clients need a certificate: `yes`, `no` or `optional`."},
+      {"tls-protocols", kText<&S::tls_protocols>, kLive,
+       "`TLSv1.2`, `TLSv1.3`, or by default both."},
+      {"tls-ciphers", kText<&S::tls_ciphers>, kLive, "OpenSSL's list of ciphers, for TLS 1.2."},
+      {"tls-ciphersuites", kText<&S::tls_ciphersuites>, kLive, "The same for TLS 1.3."},
+      {"tls-prefer-server-ciphers", kFlag<&S::tls_prefer_server_ciphers>, kLive,
+       "Whether that order wins over the client's."},
+      {"tls-session-caching", kFlag<&S::tls_session_caching>, kLive,
+       "Whether clients can resume sessions."},
+      {"tls-session-cache-size", kNumber<&S::tls_session_cache_size, 0, INT32_MAX>, kLive,
+       "The most sessions kept."},
+      {"tls-session-cache-timeout", kNumber<&S::tls_session_cache_timeout, 0, INT32_MAX>, kLive,
+       "Seconds for which one is kept."},
+
+      {"maxmemory", kSize<&S::maxmemory>, kLive,
+       "The most memory for keys and values; 0 for no limit."},
+      {"maxmemory-policy", kChoice<&S::maxmemory_policy, kEvictionPolicies>, kLive,
+       "What goes at that limit: `noeviction`; `allkeys-` or `volatile-` with `lru`, `lfu` or "
+       "`random`; or `volatile-ttl`."},
+      {"maxmemory-samples", kNumber<&S::maxmemory_samples, 1, 64>, kLive,
+       "The fewest keys examined for each eviction."},
+      {"maxmemory-clients", kClientMemory, kLive,
+       "The most memory for all clients' buffers, or a percentage of maxmemory; 0 for no limit. "
+       "Each second the largest are disconnected."},
+      {"lfu-log-factor", kNumber<&S::lfu_log_factor, 0, INT32_MAX>, kLive,
+       "How slowly a key's count of uses grows."},
+      {"lfu-decay-time", kNumber<&S::lfu_decay_time, 0, INT32_MAX>, kLive,
+       "Idle minutes that lower that count by one; 0 for never."},
+
+      {"busy-reply-threshold", kNumber<&S::busy_reply_threshold, 0>, kLive,
+       "Milliseconds after which a script can be killed, and others are told BUSY; 0 for never.",
+       "lua-time-limit"},
+      {"script-max-memory", kSize<&S::script_max_memory, kMegabyte>, kLive,
+       "The most memory for Lua."},
 
       {"dir", kText<&S::dir>, kStartUp, "The data folder, which is made if need be."},
       {"databases", kNumber<&S::databases, 1, 65536>, kStartUp,
@@ -52,6 +116,25 @@ std::span<const Directive> all_directives() {
       {"auto-aof-rewrite-min-size", kSize<&S::auto_aof_rewrite_min_size>, kLive,
        "A log smaller than this is not compacted."},
 
+      {"stop-writes-on-bgsave-error", kFlag<&S::stop_writes_on_bgsave_error>, kLive,
+       "Whether to refuse writes while snapshots fail and the log is off."},
+      {"dbfilename", kText<&S::dbfilename>, kStartUp, "The name of Redis's snapshot, to import."},
+      {"appenddirname", kText<&S::appenddirname>, kStartUp,
+       "The name of the folder of Redis's log, to import."},
+      {"appendfilename", kText<&S::appendfilename>, kStartUp,
+       "The base name of Redis's log, to import."},
+      {"loadmodule", kModule, kStartUp,
+       "Only redis-roaring's is accepted, and ignored: its commands are built in."},
+
+      {"slowlog-log-slower-than", kNumber<&S::slowlog_log_slower_than, -1, INT64_MAX / 1000>, kLive,
+       "Microseconds from which a command goes in the slow log; -1 for never."},
+      {"slowlog-max-len", kNumber<&S::slowlog_max_len, 0>, kLive,
+       "The most entries of the slow log."},
+      {"latency-monitor-threshold", kNumber<&S::latency_monitor_threshold, 0, INT32_MAX>, kLive,
+       "Milliseconds from which LATENCY records a spike; 0 for never."},
+      {"metrics-port", kNumber<&S::metrics_port, 0, UINT16_MAX>, kStartUp,
+       "The HTTP port for Prometheus and health checks; 0 for none."},
+      {"metrics-bind", kText<&S::metrics_bind>, kStartUp, "Its address; `*` for every IPv4 one."},
       {"notify-keyspace-events", kEventLetters, kLive,
        "Which changes are published, in Redis's letters."},
 
@@ -86,7 +169,40 @@ std::span<const Directive> all_directives() {
       {"hll-sparse-max-bytes", kSize<&S::hll_sparse_max_bytes>, kLive,
        "The largest sparse HyperLogLog."},
   };
+}
+
+}  // namespace
+
+Status Directive::parse(Settings& settings, std::string_view text) const {
+  if (scope == kIgnored) settings.ignored[name] = text;
+  if (scope == kFixed && !equals_ignoring_case(text, summary)) {
+    return summary.empty() ? Error{"this is not supported, and ignoring it would not be safe"}
+                           : fail("only `{}` is supported", summary);
+  }
+  return is_foreign() ? Status() : syntax.parse(settings, text);
+}
+
+std::string Directive::format(const Settings& settings) const {
+  if (!is_foreign()) return syntax.format(settings);
+  const auto given = settings.ignored.find(name);
+  return given != settings.ignored.end() ? given->second : std::string(summary);
+}
+
+std::span<const Directive> all_directives() {
+  static const std::vector<Directive> kDirectives = [] {
+    std::vector<Directive> directives = own_directives();
+    std::ranges::copy(foreign_directives(), std::back_inserter(directives));
+    return directives;
+  }();
   return kDirectives;
+}
+
+void report_ignored(const Settings& settings, const Settings& before) {
+  std::vector<std::string_view> names;
+  for (const auto& [name, value] : settings.ignored) {
+    if (!before.ignored.contains(name)) names.push_back(name);
+  }
+  if (!names.empty()) spdlog::info("Accepted and ignored: {}", fmt::join(names, ", "));
 }
 
 const Directive* find_directive(std::string_view name) {

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/base/result.h"
 #include "server/config/settings.h"
@@ -22,7 +23,13 @@ struct Directive {
     kLive,     // CONFIG SET may change it.
     kStartUp,  // Fixed once the server runs.
     kProcess,  // Fixed, and about the process: not for an embedded server.
+    kIgnored,  // Redis's, and of no effect here. The summary is its default.
+    kFixed,    // Redis's, and supported only at its default, which is the summary.
   };
+
+  bool is_foreign() const { return scope >= kIgnored; }
+  Status parse(Settings& settings, std::string_view text) const;
+  std::string format(const Settings& settings) const;
 
   std::string_view name;
   Syntax syntax;
@@ -32,6 +39,10 @@ struct Directive {
 };
 
 std::span<const Directive> all_directives();
+std::vector<Directive> foreign_directives();
+
+// Says once, in the server's messages, which directives have no effect.
+void report_ignored(const Settings& settings, const Settings& before = {});
 
 // By either name, in any letter case. Null if there is none.
 const Directive* find_directive(std::string_view name);

@@ -1,15 +1,32 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "core/keyspace/eviction_policy.h"
 #include "core/types/packing_limits.h"
 #include "persistence/sync_policy.h"
+
+struct ssl_ctx_st;
 
 namespace roarkv {
 
 enum class LogLevel : uint8_t { kDebug, kVerbose, kNotice, kWarning, kNothing };
+
+enum class ClientCertificates : uint8_t { kNo, kYes, kOptional };
+
+// A client is disconnected at `hard` bytes of unsent output, or after `seconds` above `soft`.
+struct OutputLimit {
+  enum Class : uint8_t { kNormal, kReplica, kPubSub };
+
+  int64_t hard = 0;  // 0 for no limit, here and in the next.
+  int64_t soft = 0;
+  int64_t seconds = 0;
+};
 
 // A snapshot is due when this much time has passed and this many changes were made.
 struct SavePoint {
@@ -34,9 +51,41 @@ struct Settings : PackingLimits {
   int64_t tcp_keepalive = 300;
   int64_t proto_max_bulk_len = int64_t{512} << 20;
   int64_t client_query_buffer_limit = int64_t{1} << 30;
+  std::array<OutputLimit, 3> client_output_buffer_limit = {
+      {{}, {256 << 20, 64 << 20, 60}, {32 << 20, 8 << 20, 60}}};
+  int64_t tracking_table_max_keys = 1'000'000;
 
   std::string requirepass;
   bool protected_mode = true;
+  std::vector<std::vector<std::string>> users;  // The words of each `user` line.
+  std::string aclfile;
+  bool acl_all_channels = false;
+  int64_t acllog_max_len = 128;
+
+  int64_t tls_port = 0;
+  std::string tls_cert_file;
+  std::string tls_key_file;
+  std::string tls_key_file_pass;
+  std::string tls_ca_cert_file;
+  std::string tls_ca_cert_dir;
+  ClientCertificates tls_auth_clients = ClientCertificates::kYes;
+  std::string tls_protocols;
+  std::string tls_ciphers;
+  std::string tls_ciphersuites;
+  bool tls_prefer_server_ciphers = false;
+  bool tls_session_caching = true;
+  int64_t tls_session_cache_size = 20480;
+  int64_t tls_session_cache_timeout = 300;
+
+  int64_t maxmemory = 0;
+  EvictionPolicy maxmemory_policy = EvictionPolicy::kNone;
+  int64_t maxmemory_samples = 5;
+  int64_t maxmemory_clients = 0;  // Negative for a percentage of maxmemory.
+  int64_t lfu_log_factor = 10;
+  int64_t lfu_decay_time = 1;
+
+  int64_t busy_reply_threshold = 5000;
+  int64_t script_max_memory = int64_t{1} << 30;
 
   std::string dir = ".";
   int64_t databases = 16;
@@ -45,15 +94,27 @@ struct Settings : PackingLimits {
   SyncPolicy appendfsync = SyncPolicy::kEverySecond;
   int64_t auto_aof_rewrite_percentage = 100;
   int64_t auto_aof_rewrite_min_size = int64_t{64} << 20;
+  bool stop_writes_on_bgsave_error = true;
+  std::string dbfilename = "dump.rdb";
+  std::string appenddirname = "appendonlydir";
+  std::string appendfilename = "appendonly.aof";
 
   std::string notify_keyspace_events;
+  int64_t slowlog_log_slower_than = 10'000;
+  int64_t slowlog_max_len = 128;
+  int64_t latency_monitor_threshold = 0;
+  int64_t metrics_port = 0;
+  std::string metrics_bind = "127.0.0.1";
 
   LogLevel loglevel = LogLevel::kNotice;
   std::string logfile;
   std::string pidfile;
   bool daemonize = false;
 
-  std::string config_file;  // Where these were read from, if anywhere.
+  std::string config_file;                          // Where these were read from, if anywhere.
+  std::string password_of_environment;              // Which is never written to that file.
+  std::map<std::string_view, std::string> ignored;  // Directives that mean nothing here.
+  std::shared_ptr<ssl_ctx_st> tls_context;          // Made from the tls settings.
 };
 
 }  // namespace roarkv

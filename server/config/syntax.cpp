@@ -77,6 +77,49 @@ Status read_event_letters(Settings& settings, std::string_view text) {
   return {};
 }
 
+Status read_output_limits(Settings& settings, std::string_view text) {
+  constexpr std::string_view kClasses[] = {"normal", "replica", "pubsub"};
+  const std::vector<std::string> words = TRY(parse_list(to_lower(text)));
+  if (words.size() % 4 != 0)
+    return Error{"Wrong number of arguments in buffer limit configuration."};
+  for (auto word = words.begin(); word != words.end(); word += 4) {
+    settings.client_output_buffer_limit[TRY(
+        parse_choice(*word == "slave" ? "replica" : *word, kClasses))] = {
+        TRY(parse_size(word[1], 0, INT64_MAX)), TRY(parse_size(word[2], 0, INT64_MAX)),
+        TRY(parse_number(word[3], 0, INT32_MAX))};
+  }
+  return {};
+}
+
+std::string write_output_limits(const Settings& settings) {
+  constexpr std::string_view kClasses[] = {"normal", "slave", "pubsub"};
+  std::vector<std::string> parts;
+  for (const auto& [hard, soft, seconds] : settings.client_output_buffer_limit) {
+    parts.push_back(fmt::format("{} {} {} {}", kClasses[parts.size()], hard, soft, seconds));
+  }
+  return fmt::to_string(fmt::join(parts, " "));
+}
+
+Status read_client_memory(Settings& settings, std::string_view text) {
+  settings.maxmemory_clients = text.ends_with('%')
+                                   ? -TRY(parse_number(text.substr(0, text.size() - 1), 0, 100))
+                                   : TRY(parse_size(text, 0, INT64_MAX));
+  return {};
+}
+
+std::string write_client_memory(const Settings& settings) {
+  return fmt::format("{}{}", std::abs(settings.maxmemory_clients),
+                     settings.maxmemory_clients < 0 ? "%" : "");
+}
+
+Status read_module(Settings& settings, std::string_view text) {
+  if (to_lower(text).find("roaring") == std::string::npos) return Error{"modules cannot be loaded"};
+  settings.ignored["loadmodule"] = text;
+  return {};
+}
+
+std::string write_nothing(const Settings& /*settings*/) { return {}; }
+
 }  // namespace
 
 Result<int64_t> parse_number(std::string_view text, int64_t min, int64_t max) {
@@ -118,6 +161,10 @@ constexpr Syntax kPermissions{read_permissions, [](const Settings& settings) {
                                 return fmt::format("{:o}", settings.unixsocketperm);
                               }};
 constexpr Syntax kSavePoints{read_save_points, write_save_points, true};
+constexpr Syntax kOutputLimits{read_output_limits, write_output_limits, true};
+constexpr Syntax kClientMemory{read_client_memory, write_client_memory};
+constexpr Syntax kModule{read_module, write_nothing, true};
+constexpr Syntax kUser{nullptr, write_nothing, true};
 constexpr Syntax kEventLetters{read_event_letters, kText<&Settings::notify_keyspace_events>.format};
 
 }  // namespace roarkv::syntax

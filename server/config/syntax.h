@@ -66,5 +66,9 @@ extern const Syntax kAddresses;
 extern const Syntax kPermissions;
 extern const Syntax kSavePoints;
 extern const Syntax kEventLetters;
+extern const Syntax kOutputLimits;
+extern const Syntax kClientMemory;
+extern const Syntax kModule;
+extern const Syntax kUser;  // Read by apply_words, which has the rules word by word.
 
 }  // namespace roarkv::syntax

@@ -1,6 +1,7 @@
 #include "server/dispatch/batch.h"
 
 #include "server/dispatch/client.h"
+#include "server/node.h"
 
 namespace roarkv {
 namespace {
@@ -21,6 +22,7 @@ bool must_stop(const Client& client) {
 
 bool Batch::run(Client& client, Buffer& input) {
   executor_.refresh_settings();
+  client.refresh_user(executor_.node().users);
   for (size_t ran = 0; ran < kTurnRequests && !must_stop(client); ran += ends_.size()) {
     if (input.empty()) return true;
     const char* error = parse(client, input.view());
@@ -31,11 +33,12 @@ bool Batch::run(Client& client, Buffer& input) {
       break;
     }
     prepare(client);
+    executor_.start_timing();
     size_t done = 0;
-    do {
-      if (!requests_[done].argv.empty()) executor_.execute(client, requests_[done]);
-    } while (++done < requests_.size() && !must_stop(client));
-    input.consume(ends_[done - 1].input);
+    for (; done < requests_.size() && !must_stop(client); ++done) {
+      if (!requests_[done].argv.empty() && !executor_.execute(client, requests_[done])) break;
+    }
+    if (done != 0) input.consume(ends_[done - 1].input);
     // The parser may have begun a request that is not the next one any more.
     if (done < requests_.size()) client.parser = {};
   }
@@ -75,7 +78,8 @@ void Batch::prepare(const Client& client) {
     first = end.argument;
   }
   if (hashes_.size() < 2) return;
-  const std::lock_guard inside_gate(executor_.locks());
+  const std::unique_lock inside_gate(executor_.locks(), std::try_to_lock);
+  if (!inside_gate) return;
   executor_.db().select(client.database);
   executor_.db().prefetch(hashes_);
 }

@@ -19,6 +19,13 @@ void Call::log_as(std::initializer_list<std::string_view> head, Argv tail) {
 
 void Call::log_with_time() { log_as({kTimeMark, IntegerText(db.now())}, args.all()); }
 
+void Call::count_as_change() {
+  executor.changed_ = true;
+  executor.stats().changes.add();
+}
+
+bool Call::can_answer_later() const { return can_wait() && client.caching == nullptr; }
+
 Status Call::wait(Wait wait) {
   waits_ = true;
   if (mode_ == Mode::kDirect) {

@@ -81,10 +81,16 @@ class Call {
   // Or it logs itself with the time, which is then pinned for its replay.
   void log_with_time();
 
+  // For a change that the keyspace does not see.
+  void count_as_change();
+
   // When this is false, a blocking command answers as if it had timed out, and long work is done
   // on the spot.
   bool can_wait() const { return mode_ != Mode::kAtomic; }
   Status wait(Wait wait);
+
+  // A reply that left later could follow the word that its keys have changed.
+  bool can_answer_later() const;
 
   // Leaves the reply to another thread. The locks are released when the handler returns.
   std::shared_ptr<Suspension> suspend();

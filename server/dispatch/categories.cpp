@@ -1,5 +1,7 @@
 #include "server/dispatch/categories.h"
 
+#include <algorithm>
+
 namespace roarkv {
 namespace {
 
@@ -16,14 +18,24 @@ std::string_view category_of_group(const KnownCommand& command) {
 
 std::vector<std::string_view> categories_of(const KnownCommand& command) {
   std::vector<std::string_view> categories;
-  if (command.is(kRead)) categories.emplace_back("read");
+  if (command.is(kRead) && !command.is(kRunsScript)) categories.emplace_back("read");
   if (command.is(kWrite)) categories.emplace_back("write");
-  if (command.group != "server") categories.push_back(category_of_group(command));
+  if (command.name.starts_with("command")) categories.emplace_back("connection");
+  if (command.name.starts_with("sort"))
+    categories.insert(categories.end(), {"list", "set", "sortedset"});
+  if (command.group != "server" && !command.name.starts_with("sort"))
+    categories.push_back(category_of_group(command));
   if (command.is(kAdmin)) categories.emplace_back("admin");
   categories.emplace_back(command.is(kFast) ? "fast" : "slow");
   if (command.is(kBlocking)) categories.emplace_back("blocking");
   if (command.is(kAdmin | kDangerous)) categories.emplace_back("dangerous");
   return categories;
+}
+
+bool is_category(std::string_view name) { return std::ranges::count(kCategories, name) != 0; }
+
+bool in_category(const KnownCommand& command, std::string_view category) {
+  return std::ranges::count(categories_of(command), category) != 0;
 }
 
 }  // namespace roarkv

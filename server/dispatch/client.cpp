@@ -2,18 +2,126 @@
 
 #include <algorithm>
 
+#include "server/node.h"
+
 namespace roarkv {
+
+bool Caching::wants_keys() const { return !tracker->broadcast && tracker->opt_in == exception; }
 
 Client::~Client() {
   mailbox->on_mail(nullptr);
+  leave();
+}
+
+void Client::join(Node& node) {
+  reset(node.users);
+  profile.created = node.clock.now();
+  publish(profile.created);
+  directory_ = &node.clients;
+  directory_->add(profile, mailbox);
+}
+
+void Client::leave() {
+  if (directory_ != nullptr) std::exchange(directory_, nullptr)->remove(profile.id);
   if (suspension != nullptr) suspension->abandon();
+  unsubscribe_all();
+  monitoring.reset();
+  caching.reset();
+}
+
+void Client::act_for(const Client& caller) {
+  principal = &caller;
+  database = caller.database;
+  protocol = Protocol::kResp2;
+}
+
+void Client::act_for_nobody() {
+  constexpr size_t kLargestKept = 64 << 10;
+  principal = nullptr;
+  if (output.capacity() > kLargestKept) output = {};
+}
+
+void Client::reset(const Users& users) {
+  transaction.reset();
+  unwatch();
+  unsubscribe_all();
+  monitoring.reset();
+  caching.reset();
+  collect_mail();
+  set_protocol(Protocol::kResp2);
+  set_label(&Profile::name, "");
+  database = 0;
+  silenced_replies = 0;
+  no_touch = no_evict = false;
+  user = users.find("default");
+  authenticated = user->enabled && !user->needs_password;
+}
+
+bool Client::refresh_user(const Users& users) {
+  if (user->current.load(std::memory_order_relaxed)) return true;
+  std::shared_ptr<const Account> latest = users.find(user->name);
+  if (latest == nullptr) return !(closing = true);
+  user = std::move(latest);
+  for (const auto& channels : subscriptions) {
+    const bool patterns = &channels == &subscriptions[static_cast<size_t>(ChannelKind::kPattern)];
+    for (const auto& [channel, ticket] : channels)
+      closing |= !user->allows_channel(channel, patterns);
+  }
+  return true;
+}
+
+void Client::end_request(size_t position) {
+  const bool spoke_of_caching = last_command != nullptr && last_command->name == "client|caching";
+  if (caching != nullptr && !transaction && !spoke_of_caching) caching->exception = false;
+  if (silenced_replies == 0) return;
+  --silenced_replies;
+  answer_silenced_ = suspension != nullptr;
+  output.truncate(position);
+  if (!write_replies.empty() && write_replies.back().first == position) write_replies.pop_back();
+}
+
+void Client::publish(Time now, size_t input_bytes) {
+  const std::lock_guard lock(profile.lock);
+  profile.flags.clear();
+  for (const auto& [applies, flag] : {std::pair(monitoring.has_value(), 'O'),
+                                      {subscribed, 'P'},
+                                      {transaction.has_value(), 'x'},
+                                      {suspension != nullptr, 'b'},
+                                      {caching != nullptr, 't'},
+                                      {no_evict, 'e'},
+                                      {no_touch, 'T'}}) {
+    if (applies) profile.flags += flag;
+  }
+  if (profile.user != user->name) profile.user = user->name;
+  if (last_command != nullptr) profile.last_command = last_command->name;
+  profile.last_active = now;
+  profile.database = database;
+  profile.protocol = static_cast<int>(protocol);
+  for (size_t kind = 0; kind < subscriptions.size(); ++kind)
+    profile.subscriptions[kind] = subscriptions[kind].size();
+  profile.watches = watches.size();
+  profile.queued_commands = transaction ? std::ssize(transaction->commands) : -1;
+  profile.queued_bytes = transaction ? static_cast<int64_t>(transaction->bytes) : 0;
+  profile.redirect = redirect();
+  profile.input_bytes = static_cast<int64_t>(input_bytes);
+  profile.output_bytes = static_cast<int64_t>(output.size());
+}
+
+void Client::set_label(std::string Profile::* label, std::string_view text) {
+  const std::lock_guard lock(profile.lock);
+  profile.*label = text;
+}
+
+int64_t Client::redirect() const {
+  return caching != nullptr ? static_cast<int64_t>(caching->tracker->redirect) : -1;
 }
 
 void Client::open_mail() {
-  const Mailbox::Mail mail = mailbox->collect();
+  Mailbox::Mail mail = mailbox->collect();
   closing |= mail.hang_up;
   output.append(mail.pushes.view());
   if (!mail.answer) return;
+  if (std::exchange(answer_silenced_, false)) mail.answer.emplace();
   if (mail.answer->wrote)
     write_replies.emplace_back(output.size(), output.size() + mail.answer->reply.size());
   output.append(mail.answer->reply.view());

@@ -11,12 +11,18 @@
 #include "protocol/buffer.h"
 #include "protocol/reply.h"
 #include "protocol/request_parser.h"
+#include "server/dispatch/clients.h"
 #include "server/dispatch/mailbox.h"
 #include "server/dispatch/registry.h"
 #include "server/dispatch/stored_command.h"
 #include "server/dispatch/suspension.h"
 
 namespace roarkv {
+
+class Users;
+struct Account;
+struct Node;
+struct Tracker;
 
 enum class ChannelKind : uint8_t { kChannel, kPattern, kShard };
 
@@ -27,11 +33,51 @@ struct Transaction {
   bool refused = false;  // A command could not be queued, so EXEC will fail.
 };
 
+// What CLIENT TRACKING has turned on.
+struct Caching {
+  bool wants_keys() const;
+
+  std::shared_ptr<Tracker> tracker;
+  std::vector<std::string> prefixes;
+  std::vector<Ticket> tickets;
+  bool exception = false;  // CLIENT CACHING has spoken for the next command.
+};
+
 // A connection's state, without its socket. It belongs to one thread; others use the mailbox.
 struct Client {
   Client() = default;
   Client(const Client&) = delete;
   ~Client();
+
+  // Makes it a client that others can see, until it leaves or is destroyed.
+  void join(Node& node);
+  void leave();
+
+  // Makes it the stand-in through which a script sends commands.
+  void act_for(const Client& caller);
+  void act_for_nobody();
+  const Client& sender() const { return principal != nullptr ? *principal : *this; }
+
+  // As a new connection is.
+  void reset(const Users& users);
+
+  // Follows any change of its user's rules. If the user is gone, or a subscription is no longer
+  // allowed, the client is closing.
+  bool refresh_user(const Users& users);
+
+  // Visits the command, or for EXEC the queued commands.
+  void for_each_part(const KnownCommand& command, Argv argv, const auto& visit) const {
+    if (!command.is(kRunsQueue) || !transaction) return visit(command, argv);
+    for (const StoredCommand& queued : transaction->commands)
+      visit(queued.command(), queued.argv());
+  }
+
+  // Applies CLIENT REPLY and CLIENT CACHING to a request whose reply starts at `position`.
+  void end_request(size_t position);
+
+  // Bring the profile up to date.
+  void publish(Time now, size_t input_bytes = 0);
+  void set_label(std::string Profile::* label, std::string_view text);
 
   // Moves any mail to the output. An answer ends the suspension.
   void collect_mail() {
@@ -48,6 +94,8 @@ struct Client {
   // Turns the replies of writes into errors, because the log could not take them.
   void disown_writes(std::string_view reason);
 
+  bool gets_pushes() const { return subscribed || monitoring || caching != nullptr; }
+  int64_t redirect() const;
   size_t subscription_count() const;
   void unsubscribe_all();
   void set_protocol(Protocol version);
@@ -62,7 +110,13 @@ struct Client {
   bool authenticated = true;
   bool subscribed = false;
   bool closing = false;  // The output is sent, and nothing more is run.
+  bool no_touch = false;
+  bool no_evict = false;
   int database = 0;
+  int64_t silenced_replies = 0;
+  std::shared_ptr<const Account> user;
+  const KnownCommand* last_command = nullptr;
+  const Client* principal = nullptr;
 
   // While this is set, the client's later requests wait.
   std::shared_ptr<Suspension> suspension;
@@ -76,13 +130,15 @@ struct Client {
   const std::shared_ptr<Mailbox> mailbox = std::make_shared<Mailbox>();
   std::array<std::map<std::string, Ticket, std::less<>>, 3> subscriptions;  // By ChannelKind.
 
-  uint64_t id = 0;
-  std::string name;
-  std::string library_name;
-  std::string library_version;
+  std::optional<Ticket> monitoring;
+  std::unique_ptr<Caching> caching;
+  SharedProfile profile;
 
  private:
   void open_mail();
+
+  Clients* directory_ = nullptr;
+  bool answer_silenced_ = false;
 };
 
 }  // namespace roarkv

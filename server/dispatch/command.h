@@ -31,6 +31,20 @@ enum CommandFlag : uint32_t {
   kNotQueued = 1 << 13,  // Runs at once inside MULTI.
   kNotInMulti = 1 << 14,
   kNotInScript = 1 << 15,
+  kWhileBusy = 1 << 16,  // Runs with no lock while a script is a runaway.
+
+  kRunsScript = 1 << 17,
+  kSecret = 1 << 18,      // Its arguments are not shown to monitors or in the slow log.
+  kLeavesIdle = 1 << 19,  // Does not count as a use of its keys.
+
+  // What a user needs for the keys of a write: by default, the rights to read and write them all.
+  kFirstUnread = 1 << 20,
+  kOthersUnread = 1 << 21,
+  kFirstUnchanged = 1 << 22,
+  kOthersUnchanged = 1 << 23,
+  kBlind = kFirstUnread | kOthersUnread,      // Reveals nothing of what they hold.
+  kStores = kFirstUnread | kOthersUnchanged,  // In the first, from the others.
+  kCopies = kFirstUnchanged | kOthersUnread,  // From the first, to the others.
 };
 
 // Where a command's keys are among its arguments. The parts add up.
@@ -63,6 +77,15 @@ constexpr Keys kTwoKeys{.first = 1, .last = 2};
 constexpr Keys kAllKeys{.first = 1, .last = -1};
 constexpr Keys kAllButLast{.first = 1, .last = -2};
 
+struct KeyAccess {
+  constexpr bool covers(KeyAccess other) const {
+    return reads >= other.reads && writes >= other.writes;
+  }
+
+  bool reads = false;
+  bool writes = false;
+};
+
 // All that is known of a command. The rows drive dispatch, locking, COMMAND and the reference.
 struct Command {
   std::string_view name;  // In lower case; "client|id" for a subcommand.
@@ -74,6 +97,9 @@ struct Command {
   std::string_view summary;
 
   constexpr bool is(uint32_t any_of) const { return (flags & any_of) != 0; }
+
+  void for_each_key(Argv argv,
+                    FunctionRef<void(std::string_view key, KeyAccess access)> visit) const;
 };
 
 // The commands of one source file, and their group in COMMAND DOCS.

@@ -6,7 +6,7 @@
 namespace roarkv {
 namespace {
 
-constexpr size_t kSlots = 2048;
+constexpr size_t kSlots = 2 * CommandTable::kMaxCommands;
 
 size_t first_slot(std::string_view name) {
   size_t hash = 0;
@@ -58,7 +58,7 @@ CommandTable::CommandTable(std::span<const Family> families) : slots_(kSlots) {
 }
 
 void CommandTable::add(const Command& row, std::string_view group) {
-  CHECK(find(row.name) == nullptr && commands_.size() < kSlots / 2);
+  CHECK(find(row.name) == nullptr && commands_.size() < kMaxCommands);
   KnownCommand& command = commands_.emplace_back(KnownCommand{row, group, commands_.size()});
   if (const size_t bar = row.name.find('|'); bar != std::string_view::npos) {
     command.parent = find_top(row.name.substr(0, bar));

@@ -28,6 +28,8 @@ struct KnownCommand : Command {
 // Never changes once built.
 class CommandTable {
  public:
+  static constexpr size_t kMaxCommands = 1024;
+
   explicit CommandTable(std::span<const Family> families);
 
   // Subcommands too, each after its parent.

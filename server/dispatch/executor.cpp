@@ -1,3 +1,4 @@
+// A command's way through the locks and into the log.
 #include "server/dispatch/executor.h"
 
 #include "server/dispatch/client.h"
@@ -5,26 +6,6 @@
 
 namespace roarkv {
 namespace {
-
-// Visits the command, or for EXEC the queued commands.
-void for_each_part(const Client& client, const KnownCommand& command, Argv argv,
-                   const auto& visit) {
-  if (!command.is(kRunsQueue) || !client.transaction) return visit(command, argv);
-  for (const StoredCommand& queued : client.transaction->commands)
-    visit(queued.command(), queued.argv());
-}
-
-bool writes(const Client& client, const Request& request) {
-  bool any = false;
-  for_each_part(client, *request.command, request.argv,
-                [&](const Command& part, Argv) { any |= part.is(kWrite); });
-  return any;
-}
-
-// A web page can make a browser post to this port, and the body must not be run as commands.
-bool looks_like_http(Argv argv) {
-  return equals_ignoring_case(argv[0], "post") || equals_ignoring_case(argv[0], "host:");
-}
 
 void enqueue(Client& client, const Request& request) {
   Transaction& transaction = *client.transaction;
@@ -37,107 +18,73 @@ void enqueue(Client& client, const Request& request) {
 
 }  // namespace
 
-Executor::Executor(Node& node)
+Executor::Executor(Node& node, std::function<void()> serve_others)
     : node_(node),
+      serve_others_(std::move(serve_others)),
       stats_(node.stats.add_thread()),
-      settings_(node.config.get()),
       locks_(node.keyspace),
-      db_(node.keyspace, locks_, node.clock, *this, stats_) {}
+      db_(node.keyspace, locks_, node.clock, *this, stats_) {
+  refresh_settings();
+}
 
-void Executor::refresh_settings() { node_.config.refresh(settings_); }
+void Executor::refresh_settings() {
+  if (!node_.config.refresh(settings_)) return;
+  const int64_t logged = settings_->slowlog_log_slower_than;
+  const int64_t monitored = settings_->latency_monitor_threshold;
+  slow_nanoseconds_ = std::min(logged < 0 ? INT64_MAX : logged * 1000,
+                               monitored == 0 ? INT64_MAX : monitored * 1'000'000);
+}
 
 Request Executor::prepare(Argv argv) const {
   const KnownCommand* command = node_.commands.resolve(argv);
   return {argv, command, command != nullptr && command->keys.first == 1 ? hash_bytes(argv[1]) : 0};
 }
 
-void Executor::execute(Client& client, const Request& request) {
-  if (const Status refusal = admit(client, request); !refusal.ok()) [[unlikely]] {
-    return refuse(client, request, refusal);
-  }
-  if (client.transaction && !request.command->is(kNotQueued)) return enqueue(client, request);
-
-  lock(client, request);
+bool Executor::execute(Client& client, const Request& request) {
   const size_t position = client.output.size();
-  Reply reply(client.output, client.protocol);
-  Call call(*this, db_, client, *request.command, request.argv, reply, Call::Mode::kDirect);
-  const bool succeeded = run(call).ok();
-  db_.remember_hash({}, 0);
-  if (commit() && succeeded && !request.command->is(kRead) && client.suspension == nullptr) {
-    client.write_replies.emplace_back(position, client.output.size());
-  }
-  if (request.command->is(kRead | kWrite | kRunsQueue)) {
-    const bool saw_any_shard = locks_.holds_everything() || request.command->is(kWalks);
-    client.log_offset =
-        std::max(client.log_offset, saw_any_shard ? node_.log.appended() : locks_.version());
-  }
-  locks_.unlock();
-}
-
-Status Executor::admit(const Client& client, const Request& request) const {
-  if (request.command == nullptr) return node_.commands.explain(request.argv);
-  const KnownCommand& command = *request.command;
-  if (!client.authenticated && !command.is(kBeforeAuth))
-    return Error{"Authentication required.", "NOAUTH"};
-  if (client.transaction && command.is(kNotInMulti))
-    return Error{"Command not allowed inside a transaction"};
-  if (client.subscribed && client.protocol == Protocol::kResp2 && !command.is(kWhileSubscribed)) {
-    return fail(
-        "Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are "
-        "allowed in this context",
-        command.name);
-  }
-  if (node_.loading.load(std::memory_order_acquire) && !command.is(kWhileLoading)) {
-    return Error{"Redis is loading the dataset in memory", "LOADING"};
-  }
-  if (node_.log.failed() && writes(client, request)) {
-    return fail_as("MISCONF", "Errors writing to the log: {}", node_.log.failure());
-  }
-  return {};
-}
-
-void Executor::refuse(Client& client, const Request& request, const Status& reason) {
-  Reply reply(client.output, client.protocol);
-  if (looks_like_http(request.argv)) {
-    client.closing = true;
-  } else if (request.command != nullptr && request.command->is(kRunsQueue) && client.transaction) {
-    client.transaction.reset();
-    client.unwatch();
-    reply.error("EXECABORT", fmt::format("Transaction discarded because of: {} {}", reason.code(),
-                                         reason.message()));
+  client.last_command = request.command;
+  if (const Status refusal = admit(client, request); !refusal.ok()) [[unlikely]] {
+    refuse(client, request, refusal);
+  } else if (client.transaction && !request.command->is(kNotQueued)) {
+    enqueue(client, request);
+  } else if (!lock(client, request)) [[unlikely]] {
+    run_unlocked(client, request);
   } else {
-    if (client.transaction) client.transaction->refused = true;
-    reply.error(reason.code(), reason.message());
+    const std::lock_guard held(locks_, std::adopt_lock);
+    if (node_.pause.scope() != Pause::kNothing && postpone(client, request)) return false;
+    run_locked(client, request);
   }
-  stats_.errors.add();
+  if (client.silenced_replies != 0 || client.caching != nullptr) [[unlikely]]
+    client.end_request(position);
+  return true;
 }
 
-void Executor::lock(const Client& client, const Request& request) {
+bool Executor::lock(const Client& client, const Request& request) {
   const KnownCommand& command = *request.command;
-  if (command.is(kWrite | kRunsQueue)) node_.saver.wait_for_room();
-  if (command.keys.first == 1) db_.remember_hash(request.argv[1], request.key_hash);
+  if (command.is(kWrite | kRunsQueue | kRunsScript)) node_.saver.wait_for_room();
   if (command.keys.is_first_only() && !command.is(kWholeKeyspace)) {
     locks_.want_shard(shard_of(request.key_hash));
   } else {
     want_keys(client, command, request.argv);
   }
-  locks_.lock();
+  if (!locks_.try_lock()) return false;
   // Serving a BLMOVE writes to a key that this command never named, and locks cannot be widened.
   if (node_.waiters.any_move() && feeds_a_mover(client, command, request.argv)) [[unlikely]] {
     locks_.unlock();
     locks_.want_everything();
-    locks_.lock();
+    if (!locks_.try_lock()) return false;
   }
   db_.select(client.database);
   db_.thaw();
+  return true;
 }
 
 void Executor::want_keys(const Client& client, const KnownCommand& command, Argv argv) {
   const auto want = [&](std::string_view key) { locks_.want_shard(shard_of(hash_bytes(key))); };
   const uint32_t needs_gate = command.is(kRunsQueue) ? kWholeKeyspace | kWalks : kWholeKeyspace;
-  for_each_part(client, command, argv, [&](const Command& part, Argv words) {
+  client.for_each_part(command, argv, [&](const Command& part, Argv words) {
     if (part.is(needs_gate) || (part.keys.reaches_any != nullptr && part.keys.reaches_any(words))) {
-      locks_.want_everything();
+      return locks_.want_everything();
     }
     part.keys.for_each(words, [&](size_t position) { want(words[position]); });
   });
@@ -148,7 +95,7 @@ void Executor::want_keys(const Client& client, const KnownCommand& command, Argv
 bool Executor::feeds_a_mover(const Client& client, const KnownCommand& command, Argv argv) const {
   if (locks_.holds_everything()) return false;
   bool found = false;
-  for_each_part(client, command, argv, [&](const Command& part, Argv words) {
+  client.for_each_part(command, argv, [&](const Command& part, Argv words) {
     if (!part.is(kWrite)) return;
     part.keys.for_each(
         words, [&](size_t position) { found |= node_.waiters.moves_from(words[position]); });
@@ -156,28 +103,68 @@ bool Executor::feeds_a_mover(const Client& client, const KnownCommand& command, 
   return found;
 }
 
-Status Executor::run(Call& call) {
+void Executor::run_locked(Client& client, const Request& request) {
+  const KnownCommand& command = *request.command;
+  const size_t position = client.output.size();
+  Reply reply(client.output, client.protocol);
+  Call call(*this, db_, client, command, request.argv, reply, Call::Mode::kDirect);
+  client_id_ = client.profile.id;
+  if (command.keys.first == 1) db_.remember_hash(request.argv[1], request.key_hash);
+  const bool succeeded = run(call, stopwatch_).ok();
+  db_.remember_hash({}, 0);
+  if (commit() && succeeded && !command.is(kRead) && client.suspension == nullptr) {
+    client.write_replies.emplace_back(position, client.output.size());
+  }
+  if (command.is(kRead | kWrite | kRunsQueue | kRunsScript)) {
+    const bool saw_any_shard = locks_.holds_everything() || command.is(kWalks);
+    client.log_offset =
+        std::max(client.log_offset, saw_any_shard ? node_.log.appended() : locks_.version());
+  }
+}
+
+Status Executor::run(Call& call, Stopwatch& stopwatch) {
+  const KnownCommand& command = call.command;
+  const Client& sender = call.client.sender();
   const bool outer_changed = std::exchange(changed_, false);
   const int database = db_.index();
   const size_t position = call.reply.position();
-  db_.count_lookups(call.command.is(kRead));
-  Status status = call.command.run(call);
+  // A monitor sees a script before its commands, and EXEC after its.
+  if (!node_.monitors.empty() && command.is(kRunsScript)) show_to_monitors(call, database);
+  db_.count_lookups(command.is(kRead));
+  db_.count_uses(!command.is(kLeavesIdle) && (!sender.no_touch || command.name == "touch"));
+  Status status = command.run(call);
   db_.settle(status.ok());
   db_.count_lookups(false);
+  db_.count_uses(false);
+
+  CommandStats& stats = stats_.of(command);
   if (!status.ok()) [[unlikely]] {
     reply_failure(call.reply, position, status);
-    stats_.errors.add();
+    stats.failed.add();
+    node_.stats.count_error(status.code());
   } else if (changed_ && !call.logged_) {
     record(database, call.args.all());
   }
   changed_ = outer_changed;
+  if (sender.caching != nullptr && command.is(kRead) && sender.caching->wants_keys()) [[unlikely]] {
+    command.for_each_key(call.args.all(), [&](std::string_view key, KeyAccess) {
+      node_.tracking.remember(key, sender.caching->tracker, settings_->tracking_table_max_keys);
+    });
+  }
+  if (!node_.monitors.empty() && !command.is(kRunsScript)) show_to_monitors(call, database);
+  if (call.mode_ == Call::Mode::kRetry) return status;
+  const int64_t nanoseconds = stopwatch.restart();
+  stats.record(nanoseconds);
   stats_.commands.add();
+  if (nanoseconds >= slow_nanoseconds_) [[unlikely]]
+    note_slow_command(call, nanoseconds);
   return status;
 }
 
 Status Executor::run_nested(Client& client, const KnownCommand& command, Argv argv, Reply& reply) {
   Call call(*this, db_, client, command, argv, reply, Call::Mode::kAtomic);
-  return run(call);
+  Stopwatch stopwatch;
+  return run(call, stopwatch);
 }
 
 Status Executor::replay(Client& client, Argv command) {
@@ -185,21 +172,22 @@ Status Executor::replay(Client& client, Argv command) {
       command.size() > 2 && command[0] == kTimeMark ? parse_integer(command[1]) : std::nullopt;
   const Request request = prepare(command.subspan(time ? 2 : 0));
   if (request.command == nullptr) return node_.commands.explain(request.argv);
-  if (!request.command->is(kRead | kWrite))
+  if (!request.command->is(kRead | kWrite) || request.command->is(kRunsScript))
     return fail("{} does not belong in a log", request.command->name);
   if (client.database >= db_.database_count()) {
     return fail("it uses database {}, but `databases` is {}", client.database,
                 db_.database_count());
   }
-  replaying_ = true;
+  logging_ = false;
   db_.stop_expiring();
-  lock(client, request);
+  CHECK(lock(client, request));
+  const std::lock_guard held(locks_, std::adopt_lock);
   if (time) db_.freeze_at(*time);
-  Reply reply(client.output, client.protocol);
-  Status status = run_nested(client, *request.command, request.argv, reply);
-  db_.remember_hash({}, 0);
-  locks_.unlock();
   client.output.clear();
+  Reply reply(client.output, client.protocol);
+  Call call(*this, db_, client, *request.command, request.argv, reply, Call::Mode::kAtomic);
+  Status status = request.command->run(call);
+  db_.settle(status.ok());
   return status;
 }
 
@@ -218,7 +206,7 @@ void Executor::serve_waiters() {
       const bool served = waiter->suspension->claim([&](Reply& reply) {
         Call call(*this, db_, stand_in, waiter->retry.command(), waiter->retry.argv(), reply,
                   Call::Mode::kRetry);
-        return !run(call).ok() || !call.waits_;
+        return !run(call, stopwatch_).ok() || !call.waits_;
       });
       if (served) served_.push_back(waiter->suspension);
     }
@@ -227,7 +215,7 @@ void Executor::serve_waiters() {
 
 // Returns whether there was anything to log.
 bool Executor::commit() {
-  if (!awaited_keys_.empty()) serve_waiters();
+  if (!awaited_keys_.empty() && logging_) serve_waiters();
   const bool logged = !record_.empty();
   if (logged) locks_.stamp(node_.log.append(record_));
   for (const auto& suspension : served_) suspension->deliver(locks_.version(), logged);
@@ -237,8 +225,22 @@ bool Executor::commit() {
   return logged;
 }
 
+void Executor::stall() {
+  locks_.stall();
+  serve_others_();
+}
+
+void Executor::abandon_data() {
+  node_.loading = true;
+  logging_ = false;
+  record_.clear();
+  deferred_.clear();
+}
+
 bool Executor::expire_some(size_t first, size_t stride) {
   constexpr size_t kBudget = 1000;
+  if (node_.pause.scope() != Pause::kNothing) return false;
+  Stopwatch stopwatch;
   Db::Sweep sweep;
   bool finished = true;
   db_.thaw();
@@ -247,63 +249,29 @@ bool Executor::expire_some(size_t first, size_t stride) {
       next_shard_to_sweep_ = first;
     node_.saver.wait_for_room();
     locks_.want_shard(next_shard_to_sweep_);
-    const std::lock_guard guard(locks_);
+    const std::unique_lock held(locks_, std::try_to_lock);
+    if (!held) return false;
     finished = db_.sweep(next_shard_to_sweep_, kBudget, sweep);
     commit();
     if (finished) next_shard_to_sweep_ += stride;
   }
+  note_latency("expire-cycle", stopwatch.restart());
   // Hurrying stops paying once less than a tenth of what is examined has expired.
   return !finished && sweep.expired * 10 >= sweep.examined;
 }
 
-void Executor::record(int database, Argv head, Argv tail) {
-  if (node_.log.enabled() && !replaying_) record_.add(database, head, tail);
-}
-
-void Executor::on_change(const Change& change) {
-  using enum Change::Kind;
-  if (change.kind == kValue || change.kind == kKey) {
-    changed_ = true;
-  } else if (change.kind == kExpired) {
-    record(change.database, std::array<std::string_view, 2>{"DEL", change.key});
-    stats_.expired_keys.add();
-  } else if (change.kind == kMembersExpired) {
-    std::vector<std::string_view> command{"HDEL", change.key};
-    command.insert(command.end(), change.members.begin(), change.members.end());
-    record(change.database, command);
-    stats_.expired_members.add(change.members.size());
+bool Executor::evict_some(size_t most_keys) {
+  if (node_.pause.scope() != Pause::kNothing) return false;
+  Stopwatch stopwatch;
+  db_.thaw();
+  for (; most_keys != 0 && over_memory_limit(); --most_keys) {
+    node_.saver.wait_for_room();
+    if (!evictor_.evict_one(settings_->maxmemory_policy, settings_->maxmemory_samples,
+                            [this] { commit(); }))
+      break;
   }
-  if (change.kind != kCreated && change.kind != kMissed) {
-    stats_.changes.add();
-    touch(change.database, change.key);
-  }
-  const std::string& wanted = settings_->notify_keyspace_events;
-  if (!wanted.empty() && !replaying_) node_.pubsub.notify(change, wanted);
-}
-
-void Executor::on_replace(int database) {
-  changed_ = true;
-  stats_.changes.add();
-  const int selected = db_.index();
-  db_.select(database);
-  for (const RegistryBase* registry :
-       std::array<const RegistryBase*, 2>{&node_.watchers, &node_.waiters.by_key()}) {
-    for (const std::string& key : registry->names(database)) {
-      if (db_.find(key) != nullptr) touch(database, key);
-    }
-  }
-  db_.select(selected);
-}
-
-void Executor::touch(int database, std::string_view key) {
-  if (!node_.watchers.empty()) {
-    node_.watchers.for_each(database, key, [](std::atomic<bool>& broken) { broken = true; });
-  }
-  const auto& waiters = node_.waiters.by_key();
-  if (waiters.empty() || waiters.count(database, key) == 0) return;
-  const bool repeated = !awaited_keys_.empty() && awaited_keys_.back().first == database &&
-                        awaited_keys_.back().second == key;
-  if (!repeated) awaited_keys_.emplace_back(database, key);
+  note_latency("eviction-cycle", stopwatch.restart());
+  return most_keys == 0;
 }
 
 }  // namespace roarkv

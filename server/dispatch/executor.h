@@ -4,12 +4,14 @@
 #include <functional>
 #include <vector>
 
+#include "core/base/stopwatch.h"
 #include "core/keyspace/db.h"
+#include "core/keyspace/evictor.h"
 #include "core/keyspace/locks.h"
 #include "persistence/log_format.h"
 #include "server/config/settings.h"
 #include "server/dispatch/call.h"
-#include "server/stats.h"
+#include "server/observe/stats.h"
 
 namespace roarkv {
 
@@ -23,7 +25,8 @@ struct Request {
 // it unblocks, append one log record, unlock.
 class Executor final : private Observer {
  public:
-  explicit Executor(Node& node);
+  // While a script of this executor is a runaway, it calls `serve_others` now and then.
+  explicit Executor(Node& node, std::function<void()> serve_others = [] {});
 
   Node& node() { return node_; }
   Db& db() { return db_; }
@@ -36,46 +39,79 @@ class Executor final : private Observer {
 
   Request prepare(Argv argv) const;
 
-  // Adds the reply to the client's output, or suspends the client.
-  void execute(Client& client, const Request& request);
+  // A command's time runs from here, or from the end of the one before it.
+  void start_timing() { stopwatch_.restart(); }
 
-  // Runs a command of a transaction or script, under the locks that are held. A failure is also
-  // the reply.
-  Status run_nested(Client& client, const KnownCommand& command, Argv argv, Reply& reply);
+  // Adds the reply to the client's output, or suspends the client. False if a pause has suspended
+  // it first, so that the request must come again.
+  bool execute(Client& client, const Request& request);
 
   // Applies a command from the log. An executor that has replayed is good for nothing else.
   Status replay(Client& client, Argv command);
 
-  // Removes some due keys from every `stride`th shard from `first`. True if many more are due.
-  bool expire_some(size_t first, size_t stride);
+  // --- For transactions and scripts.
+
+  // Runs a command under the locks that are held. A failure is also the reply.
+  Status run_nested(Client& client, const KnownCommand& command, Argv argv, Reply& reply);
+
+  // A refusal goes in the ACL log, under `context`.
+  Status authorize(Client& client, const KnownCommand& command, Argv argv,
+                   std::string_view context);
+  Status admit_write(bool grows) const;
+
+  void stall();
+  void abandon_data();  // Nothing more is logged, saved or served.
+
+  // --- Upkeep, in short steps. Each returns true if much is left to do.
+
+  bool expire_some(size_t first, size_t stride);  // In every `stride`th shard from `first`.
+  bool evict_some(size_t most_keys);
 
  private:
   friend class Call;
 
-  Status admit(const Client& client, const Request& request) const;
+  // admission.cpp
+  Status admit(Client& client, const Request& request);
+  Status admit_parts(Client& client, const Request& request);
   void refuse(Client& client, const Request& request, const Status& reason);
-  void lock(const Client& client, const Request& request);
+  bool postpone(Client& client, const Request& request);
+  void run_unlocked(Client& client, const Request& request);
+  bool over_memory_limit() const;
+
+  // executor.cpp
+  bool lock(const Client& client, const Request& request);
   void want_keys(const Client& client, const KnownCommand& command, Argv argv);
   bool feeds_a_mover(const Client& client, const KnownCommand& command, Argv argv) const;
-  Status run(Call& call);
+  void run_locked(Client& client, const Request& request);
+  Status run(Call& call, Stopwatch& stopwatch);
   void serve_waiters();
   bool commit();
 
+  // effects.cpp
   void record(int database, Argv head, Argv tail = {});
   void on_change(const Change& change) override;
   void on_replace(int database) override;
   void touch(int database, std::string_view key);
+  void show_to_monitors(const Call& call, int database);
+  void note_slow_command(const Call& call, int64_t nanoseconds);
+  void note_latency(std::string_view event, int64_t nanoseconds);
 
   Node& node_;
+  const std::function<void()> serve_others_;
   ThreadStats& stats_;
   std::shared_ptr<const Settings> settings_;
+  int64_t slow_nanoseconds_ = 0;  // The lower of the slow log's and the latency monitor's limits.
+  Stopwatch stopwatch_;
   Locks locks_;
   Db db_;
+  Evictor evictor_{db_, locks_};
   Random random_ = Random::from_entropy();
-  bool replaying_ = false;
+  bool logging_ = true;
+  bool out_of_memory_ = false;  // When the running command was admitted.
   size_t next_shard_to_sweep_ = 0;
 
   // The transaction in progress.
+  uint64_t client_id_ = 0;
   bool changed_ = false;  // By the innermost running command.
   RecordBuilder record_;
   std::deque<std::pair<int, std::string>> awaited_keys_;

@@ -7,22 +7,22 @@ void Mailbox::on_mail(std::function<void()> wake) {
   wake_ = std::move(wake);
 }
 
-void Mailbox::set_protocol(Protocol protocol) {
-  const std::lock_guard lock(mutex_);
-  protocol_ = protocol;
+void Mailbox::push(std::string_view message) {
+  std::unique_lock lock(mutex_);
+  if (mail_.hang_up) return;
+  if (mail_.pushes.size() + message.size() > push_limit_.load(std::memory_order_relaxed)) {
+    lock.unlock();
+    return overflow();
+  }
+  mail_.pushes.append(
+      message.starts_with('>') && protocol_ == Protocol::kResp2 ? "*" : message.substr(0, 1));
+  mail_.pushes.append(message.substr(1));
+  announce();
 }
 
-void Mailbox::push(std::string_view message) {
-  const std::lock_guard lock(mutex_);
-  if (mail_.hang_up) return;
-  if (mail_.pushes.size() > kMaxPushBytes) {
-    mail_ = {.hang_up = true};
-    has_mail_ = false;  // So that the client is woken again.
-  } else {
-    mail_.pushes.append(protocol_ == Protocol::kResp3 ? ">" : "*");
-    mail_.pushes.append(message.substr(1));
-  }
-  announce();
+void Mailbox::overflow() {
+  overflowed_ = true;
+  hang_up();
 }
 
 void Mailbox::answer(Answer answer) {
@@ -33,9 +33,19 @@ void Mailbox::answer(Answer answer) {
 
 void Mailbox::hang_up() {
   const std::lock_guard lock(mutex_);
-  mail_.hang_up = true;
-  has_mail_ = false;
+  mail_ = {.hang_up = true};
+  has_mail_ = false;  // So that the client is woken again.
   announce();
+}
+
+void Mailbox::nudge() {
+  const std::lock_guard lock(mutex_);
+  announce();
+}
+
+size_t Mailbox::push_bytes() {
+  const std::lock_guard lock(mutex_);
+  return mail_.pushes.size();
 }
 
 bool Mailbox::hung_up() {

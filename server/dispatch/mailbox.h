@@ -26,28 +26,36 @@ class Mailbox {
     bool hang_up = false;
   };
 
-  // A subscriber that falls this far behind is disconnected.
-  static constexpr size_t kMaxPushBytes = 32 << 20;
-
   // `wake` is called, on the sender's thread, when mail arrives in an empty box.
   void on_mail(std::function<void()> wake);
-  void set_protocol(Protocol protocol);
+  void set_protocol(Protocol protocol) { protocol_ = protocol; }
+  Protocol protocol() const { return protocol_; }
 
-  // `message` is a RESP3 push of bulk strings; a RESP2 client gets it as an array.
+  // The client is hung up on if its unopened pushes pass this.
+  void limit_pushes(size_t bytes) { push_limit_.store(bytes, std::memory_order_relaxed); }
+
+  // A RESP2 client gets a RESP3 push of bulk strings as an array.
   void push(std::string_view message);
   void answer(Answer answer);
   void hang_up();
+  void overflow();  // Hangs up, because the client is too far behind.
+  void nudge();
 
   bool has_mail() const { return has_mail_.load(std::memory_order_acquire); }
   bool hung_up();
+  bool overflowed() const { return overflowed_; }
+  size_t push_bytes();
   Mail collect();
 
  private:
   void announce();
 
+  std::atomic<Protocol> protocol_ = Protocol::kResp2;
+  std::atomic<size_t> push_limit_ = SIZE_MAX;
+  std::atomic<bool> overflowed_ = false;
+
   std::mutex mutex_;  // Guards all that follows.
   std::atomic<bool> has_mail_ = false;
-  Protocol protocol_ = Protocol::kResp2;
   Mail mail_;
   std::function<void()> wake_;
 };

@@ -34,7 +34,8 @@ class RegistryBase {
   explicit RegistryBase(size_t stripes = 64);
   ~RegistryBase();
 
-  bool empty() const { return size_.load(std::memory_order_relaxed) == 0; }
+  size_t size() const { return size_.load(std::memory_order_relaxed); }
+  bool empty() const { return size() == 0; }
   size_t count(int database, std::string_view name) const;
   std::vector<std::string> names(int database) const;
 

@@ -7,7 +7,7 @@ namespace roarkv {
 
 void Waiters::add(Client& client, int database, Wait wait) {
   client.timeout = wait.timeout;
-  client.waits.push_back(clients_.add(0, {}, nullptr));
+  client.waits.push_back(clients_.add(0, IntegerText(client.profile.id), client.suspension));
   for (auto& [key, words] : wait.retries) {
     const KnownCommand* command = commands_.find(words.front());
     CHECK(command != nullptr && command->takes(words.size()));
@@ -19,6 +19,11 @@ void Waiters::add(Client& client, int database, Wait wait) {
     command->keys.for_each(waiter->retry.argv(), [&](size_t) { ++keys; });
     if (keys > 1) client.waits.push_back(movers_.add(0, key, waiter));
   }
+}
+
+std::shared_ptr<Suspension> Waiters::find(uint64_t client_id) const {
+  uint64_t cursor = 0;
+  return clients_.next(0, IntegerText(client_id), cursor);
 }
 
 }  // namespace roarkv

@@ -26,7 +26,8 @@ class Waiters {
   void add(Client& client, int database, Wait wait);
 
   const Registry<Waiter>& by_key() const { return by_key_; }
-  size_t client_count() const { return clients_.count(0, {}); }
+  size_t client_count() const { return clients_.size(); }
+  std::shared_ptr<Suspension> find(uint64_t client_id) const;  // Null unless it is blocked.
 
   // Whether serving a waiter of this key, in any database, may write to another key.
   bool any_move() const { return !movers_.empty(); }
@@ -36,7 +37,7 @@ class Waiters {
   const CommandTable& commands_;
   Registry<Waiter> by_key_;
   Registry<Waiter> movers_;
-  Registry<Waiter> clients_{1};
+  Registry<Suspension> clients_;
 };
 
 }  // namespace roarkv

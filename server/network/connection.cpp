@@ -11,10 +11,32 @@ namespace roarkv {
 namespace asio = boost::asio;
 using boost::system::error_code;
 
-Connection::Connection(EventLoop& loop, Socket socket, uint64_t id)
+namespace {
+
+std::string describe(const Socket::endpoint_type& endpoint, const std::string& socket_file) {
+  if (endpoint.protocol().family() == AF_UNIX) return socket_file + ":0";
+  const asio::ip::tcp::endpoint tcp = to_tcp(endpoint);
+  return tcp.address().is_v6() ? fmt::format("[{}]:{}", tcp.address().to_string(), tcp.port())
+                               : fmt::format("{}:{}", tcp.address().to_string(), tcp.port());
+}
+
+}  // namespace
+
+asio::ip::tcp::endpoint to_tcp(const Socket::endpoint_type& generic) {
+  asio::ip::tcp::endpoint endpoint;
+  std::memcpy(endpoint.data(), generic.data(), generic.size());
+  return endpoint;
+}
+
+Connection::Connection(EventLoop& loop, Socket socket, ssl_ctx_st* tls)
     : loop_(loop), socket_(std::move(socket)), last_active_(loop.coarse_now()) {
-  client_.id = id;
-  client_.authenticated = loop.node().config.get()->requirepass.empty();
+  if (tls != nullptr) tls_.emplace(*tls, socket_.native_handle());
+  const std::string& socket_file = loop.executor().settings().unixsocket;
+  error_code ignored;
+  client_.profile.address = describe(socket_.remote_endpoint(ignored), socket_file);
+  client_.profile.local_address = describe(socket_.local_endpoint(ignored), socket_file);
+  client_.profile.descriptor = socket_.native_handle();
+  client_.join(loop.node());
 }
 
 void Connection::start() {
@@ -31,7 +53,8 @@ void Connection::await_input() {
   if (input_ended_ || std::exchange(awaiting_input_, true)) return;
   socket_.async_wait(Socket::wait_read, [self = shared_from_this()](error_code) {
     self->awaiting_input_ = false;
-    if (self->state_ != State::kClosed) self->read();
+    // A runaway script's own request must stay where it is in the input.
+    if (self->state_ != State::kClosed && self->state_ != State::kRunning) self->read();
   });
 }
 
@@ -42,18 +65,23 @@ void Connection::read() {
   Buffer& input = shared ? loop_.shared_input() : input_;
   const size_t wanted = std::clamp(input.size(), kSmallestRead, kLargestRead);
   char* to = input.prepare(wanted);
-  error_code error;
-  const size_t count = socket_.read_some(asio::buffer(to, wanted), error);
-  if (error == asio::error::would_block) return await_input();
-  input_ended_ = error == asio::error::eof;
-  if (error && !input_ended_) return close();
+  const auto [outcome, count] = receive({to, wanted});
+  if (outcome == Transfer::kFailed) return close();
+  if (outcome == Transfer::kNeedsInput) return await_input();
+  if (outcome == Transfer::kNeedsRoom) {
+    return socket_.async_wait(Socket::wait_write, [self = shared_from_this()](error_code) {
+      if (self->state_ != State::kClosed && self->state_ != State::kRunning) self->read();
+    });
+  }
+  input_ended_ = outcome == Transfer::kEnded;
   input.commit(to + count);
   loop_.executor().stats().bytes_in.add(static_cast<int64_t>(count));
   last_active_ = loop_.coarse_now();
 
   const size_t waiting = input.size() + (client_.transaction ? client_.transaction->bytes : 0);
   if (std::cmp_greater(waiting, loop_.executor().settings().client_query_buffer_limit)) {
-    spdlog::warn("Closing client {}, which has passed client-query-buffer-limit", client_.id);
+    spdlog::warn("Closing client {}, which has passed client-query-buffer-limit", id());
+    loop_.executor().stats().input_limit_disconnections.add();
     close();
   } else if (state_ == State::kReady) {
     take_turn(input);
@@ -61,6 +89,7 @@ void Connection::read() {
     needs_input_ = false;
     // Some clients write a whole pipeline before they read any of it.
     if (state_ == State::kRoomToWrite) await_input();
+    client_.publish(last_active_, input.size());
   }
   if (shared && !input.empty()) {
     input_.append(input.view());
@@ -68,18 +97,41 @@ void Connection::read() {
   }
 }
 
+Transfer Connection::receive(std::span<char> room) {
+  if (tls_) return tls_->read(room);
+  error_code error;
+  const size_t count = socket_.read_some(asio::buffer(room.data(), room.size()), error);
+  if (!error) return {Transfer::kDone, count};
+  if (error == asio::error::would_block) return {Transfer::kNeedsInput};
+  return {error == asio::error::eof ? Transfer::kEnded : Transfer::kFailed};
+}
+
+Transfer Connection::transmit(std::string_view bytes) {
+  if (tls_) return tls_->write(bytes);
+  error_code error;
+  const size_t count = socket_.write_some(asio::buffer(bytes), error);
+  return {error && error != asio::error::would_block ? Transfer::kFailed : Transfer::kDone, count};
+}
+
 void Connection::on_mail() {
   if (state_ == State::kReady) return take_turn(input_);
-  if (state_ != State::kClosed && client_.mailbox->hung_up()) close();
+  if (state_ != State::kRunning && client_.mailbox->hung_up()) close();
 }
 
 void Connection::take_turn(Buffer& input) {
   loop_.lend(client_.output);
   client_.collect_mail();
   if (client_.suspension == nullptr) timer_.reset();
+  state_ = State::kRunning;
   needs_input_ = loop_.batch().run(client_, input);
+  // A client that caches must hear of its own changes with their replies.
+  if (client_.caching != nullptr && client_.suspension == nullptr) client_.collect_mail();
+  client_.publish(loop_.coarse_now(), input.size());
   if (input_.empty()) input_ = {};
   if (client_.timeout != 0) time_suspension();
+  const size_t hard_limit = output_limit().hard != 0 ? output_limit().hard : SIZE_MAX;
+  client_.mailbox->limit_pushes(hard_limit);
+  if (client_.output.size() > hard_limit) return close_for_output();
   if (replies_are_safe()) return send();
   state_ = State::kLog;
   loop_.park(shared_from_this());
@@ -106,12 +158,13 @@ bool Connection::replies_are_safe() {
 void Connection::send() {
   Buffer& output = client_.output;
   if (!output.empty()) {
-    error_code error;
-    const size_t count = socket_.write_some(asio::buffer(output.view()), error);
-    if (error && error != asio::error::would_block) return close();
+    const auto [outcome, count] = transmit(output.view());
+    if (outcome == Transfer::kFailed || outcome == Transfer::kEnded) return close();
     output.consume(count);
     loop_.executor().stats().bytes_out.add(static_cast<int64_t>(count));
     last_active_ = loop_.coarse_now();
+    const std::lock_guard lock(client_.profile.lock);
+    client_.profile.output_bytes = static_cast<int64_t>(output.size());
   }
   if (output.empty()) {
     loop_.take_back(output);
@@ -148,14 +201,40 @@ void Connection::time_suspension() {
   });
 }
 
-void Connection::close_if_idle_since(Time moment) {
-  if (last_active_ < moment && client_.suspension == nullptr && !client_.subscribed) close();
+const OutputLimit& Connection::output_limit() {
+  return loop_.executor().settings().client_output_buffer_limit[client_.gets_pushes()
+                                                                    ? OutputLimit::kPubSub
+                                                                    : OutputLimit::kNormal];
+}
+
+void Connection::enforce_limits() {
+  if (state_ == State::kRunning || state_ == State::kClosed) return;
+  const Time now = loop_.coarse_now();
+  const Time idle_limit = loop_.executor().settings().timeout * 1000;
+  const bool waits = client_.suspension != nullptr || client_.subscribed || client_.monitoring;
+  if (idle_limit != 0 && now - last_active_ > idle_limit && !waits) return close();
+
+  const OutputLimit& limit = output_limit();
+  const bool over =
+      limit.soft != 0 &&
+      std::cmp_greater(client_.output.size() + client_.mailbox->push_bytes(), limit.soft);
+  over_soft_limit_since_ = over ? std::min(over_soft_limit_since_, now) : kNever;
+  if (over && now - over_soft_limit_since_ >= limit.seconds * 1000) close_for_output();
+}
+
+void Connection::close_for_output() {
+  client_.mailbox->overflow();
+  close();
 }
 
 void Connection::close() {
   if (std::exchange(state_, State::kClosed) == State::kClosed) return;
-  if (client_.suspension != nullptr) client_.suspension->abandon();
-  client_.unsubscribe_all();
+  if (client_.mailbox->overflowed()) {
+    spdlog::warn("Closing client {}, which has passed client-output-buffer-limit", id());
+    loop_.executor().stats().output_limit_disconnections.add();
+  }
+  client_.leave();
+  tls_.reset();
   timer_.reset();
   loop_.forget(*this);
   error_code ignored;

@@ -4,43 +4,53 @@
 
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/steady_timer.hpp>
 
 #include "server/dispatch/client.h"
+#include "server/network/tls.h"
 
 namespace roarkv {
 
 class EventLoop;
+struct OutputLimit;
 
 // Naming the executor spares every operation a type-erased one.
 using Socket = boost::asio::basic_stream_socket<boost::asio::generic::stream_protocol,
                                                 boost::asio::io_context::executor_type>;
 
+boost::asio::ip::tcp::endpoint to_tcp(const Socket::endpoint_type& generic);
+
 // Moves one client's bytes, on its loop's thread. Commands run only while the output is empty, so
 // a client that does not read holds one turn's replies at most. An idle one holds no buffers.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(EventLoop& loop, Socket socket, uint64_t id);
+  Connection(EventLoop& loop, Socket socket, ssl_ctx_st* tls);
 
-  uint64_t id() const { return client_.id; }
+  uint64_t id() const { return client_.profile.id; }
 
   void start();
 
   // Sends the replies that were waiting for the log. False if they still are.
   bool unpark();
 
-  void close_if_idle_since(Time moment);
+  // Closes it if it has been idle, or behind with its output, for too long.
+  void enforce_limits();
 
  private:
   // What the connection waits for, before it can run more commands.
-  enum class State : uint8_t { kReady, kTurn, kLog, kRoomToWrite, kClosed };
+  enum class State : uint8_t { kReady, kTurn, kRunning, kLog, kRoomToWrite, kClosed };
 
   void await_input();
   void read();
+  Transfer receive(std::span<char> room);
+  Transfer transmit(std::string_view bytes);
   void on_mail();
 
   void take_turn(Buffer& input);
   bool replies_are_safe();
+  const OutputLimit& output_limit();
+  void close_for_output();
   void send();
   void await_next();
   void time_suspension();
@@ -48,11 +58,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   EventLoop& loop_;
   Socket socket_;
+  std::optional<TlsSession> tls_;
   State state_ = State::kReady;
   bool awaiting_input_ = false;
   bool needs_input_ = true;  // No whole request is left.
   bool input_ended_ = false;
   Time last_active_;
+  Time over_soft_limit_since_ = kNever;
   Buffer input_;
   std::unique_ptr<boost::asio::steady_timer> timer_;
   Client client_;

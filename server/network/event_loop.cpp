@@ -1,5 +1,7 @@
 #include "server/network/event_loop.h"
 
+#include <csignal>
+
 #include <boost/asio/post.hpp>
 
 #include "server/node.h"
@@ -10,13 +12,24 @@ namespace asio = boost::asio;
 using namespace std::chrono_literals;
 
 EventLoop::EventLoop(Node& node, size_t index, size_t count)
-    : index_(index), count_(count), executor_(node), coarse_now_(node.clock.now()) {
+    : index_(index),
+      count_(count),
+      main_desk_{Executor(node, [this] { serve_during_script(); })},
+      spare_desk_{Executor(node)},
+      coarse_now_(node.clock.now()) {
   asio::post(context_, [this] { tick(); });
 }
 
 void EventLoop::resume() {
   context_.restart();
-  thread_ = std::thread([this] { context_.run(); });
+  thread_ = std::thread([this] {
+    // OpenSSL's writes to a closed socket would raise it.
+    sigset_t broken_pipe;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
+    context_.run();
+  });
 }
 
 void EventLoop::pause() {
@@ -24,11 +37,13 @@ void EventLoop::pause() {
   if (thread_.joinable()) thread_.join();
 }
 
-void EventLoop::adopt(Socket socket, uint64_t id) {
+void EventLoop::adopt(Socket socket, std::shared_ptr<ssl_ctx_st> tls) {
   ++connection_count_;
-  ++node().stats.clients;
-  asio::post(context_, [this, socket = std::move(socket), id]() mutable {
-    (connections_[id] = std::make_shared<Connection>(*this, std::move(socket), id))->start();
+  ++main_desk_.executor.node().stats.clients;
+  asio::post(context_, [this, socket = std::move(socket), tls = std::move(tls)]() mutable {
+    const auto connection = std::make_shared<Connection>(*this, std::move(socket), tls.get());
+    connections_[connection->id()] = connection;
+    connection->start();
   });
 }
 
@@ -73,28 +88,47 @@ void EventLoop::unpark() {
   any_parked_ = !parked_.empty();
 }
 
+void EventLoop::serve_during_script() {
+  constexpr int kMostHandlers = 64;
+  desk_ = &spare_desk_;
+  for (int handled = 0; handled < kMostHandlers && context_.poll_one() != 0;) ++handled;
+  desk_ = &main_desk_;
+}
+
 void EventLoop::tick() {
   constexpr int kTicksPerSecond = 10;
   coarse_now_ = node().clock.now();
-  executor_.refresh_settings();
-  if (!expiring_ && !node().loading) expire();
+  executor().refresh_settings();
+  if (index_ == 0) node().tick();
+  if (!tidying_) tidy();
   // A change of appendfsync can leave replies waiting for a sync that nobody has asked for.
   if (!parked_.empty()) node().log.flush();
-  const Time idle_limit = executor_.settings().timeout * 1000;
-  if (++ticks_ % kTicksPerSecond == 0 && idle_limit != 0) {
-    for (const auto& [id, connection] : connections_)
-      connection->close_if_idle_since(coarse_now_ - idle_limit);
-  }
+  if (++ticks_ % kTicksPerSecond == 0) each_second();
   timer_.expires_after(1000ms / kTicksPerSecond);
   timer_.async_wait([this](boost::system::error_code error) {
     if (!error) tick();
   });
 }
 
+void EventLoop::each_second() {
+  for (const auto& [id, connection] : connections_) connection->enforce_limits();
+  if (index_ != 0) return;
+  node().stats.sample(coarse_now_);
+  const Settings& settings = executor().settings();
+  const int64_t limit = settings.maxmemory_clients >= 0
+                            ? settings.maxmemory_clients
+                            : settings.maxmemory / 100 * -settings.maxmemory_clients;
+  if (limit != 0) executor().stats().evicted_clients.add(node().clients.evict_to(limit));
+}
+
 // A backlog is worked off in short steps, between which clients are served.
-void EventLoop::expire() {
-  expiring_ = executor_.expire_some(index_, count_);
-  if (expiring_) asio::post(context_, [this] { expire(); });
+void EventLoop::tidy() {
+  constexpr size_t kEvictionsPerStep = 500;
+  executor().db().report_bytes();
+  node().stats.note_memory(executor().db().memory_usage());
+  tidying_ = !node().loading &&
+             (executor().expire_some(index_, count_) || executor().evict_some(kEvictionsPerStep));
+  if (tidying_) asio::post(context_, [this] { tidy(); });
 }
 
 }  // namespace roarkv

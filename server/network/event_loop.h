@@ -10,7 +10,7 @@
 
 namespace roarkv {
 
-// One thread, with its connections and its share of the active expiry.
+// One thread, with its connections and its share of the upkeep.
 class EventLoop {
  public:
   EventLoop(Node& node, size_t index, size_t count);
@@ -22,15 +22,15 @@ class EventLoop {
 
   boost::asio::io_context& context() { return context_; }
   size_t connection_count() const { return connection_count_; }
-  void adopt(Socket socket, uint64_t id);
+  void adopt(Socket socket, std::shared_ptr<ssl_ctx_st> tls);  // Null for plain TCP.
   void on_log_progress();
 
   // --- For its connections.
 
-  Node& node() { return executor_.node(); }
-  Executor& executor() { return executor_; }
-  Batch& batch() { return batch_; }
-  Buffer& shared_input() { return shared_input_; }
+  Node& node() { return executor().node(); }
+  Executor& executor() { return desk_->executor; }
+  Batch& batch() { return desk_->batch; }
+  Buffer& shared_input() { return desk_->input; }
   Time coarse_now() const { return coarse_now_; }
 
   // Output buffers go round, so that only clients with replies on the way hold one.
@@ -42,19 +42,28 @@ class EventLoop {
   void forget(const Connection& connection);
 
  private:
+  // What running a batch of commands ties up.
+  struct Desk {
+    Executor executor;
+    Batch batch{executor};
+    Buffer input;
+  };
+
+  void serve_during_script();
   void tick();
-  void expire();
+  void each_second();
+  void tidy();
   void unpark();
 
   const size_t index_;
   const size_t count_;
-  Executor executor_;
-  Batch batch_{executor_};
-  Buffer shared_input_;
+  Desk main_desk_;
+  Desk spare_desk_;  // For the other clients, while a runaway script has the first.
+  Desk* desk_ = &main_desk_;
   std::vector<Buffer> spare_outputs_;
   Time coarse_now_;
   uint64_t ticks_ = 0;
-  bool expiring_ = false;
+  bool tidying_ = false;
   bool flush_posted_ = false;
   std::atomic<bool> any_parked_ = false;
   std::atomic<size_t> connection_count_ = 0;

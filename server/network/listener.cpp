@@ -20,12 +20,6 @@ constexpr std::string_view kProtected =
     "only. Start it with ROARKV_PASSWORD or ROARKV_PASSWORD_FILE set (or with --requirepass), or, "
     "on a network that you trust, with --protected-mode no.\r\n";
 
-tcp::endpoint to_tcp(const Listener::Endpoint& generic) {
-  tcp::endpoint endpoint;
-  std::memcpy(endpoint.data(), generic.data(), generic.size());
-  return endpoint;
-}
-
 bool is_localhost(const asio::ip::address& address) {
   return address == asio::ip::address_v4::loopback() || address == asio::ip::address_v6::loopback();
 }
@@ -46,8 +40,11 @@ void tune(Socket& socket, int keepalive) {
 
 }  // namespace
 
-Listener::Listener(std::span<const std::unique_ptr<EventLoop>> loops)
-    : loops_(loops), acceptor_(loops.front()->context()), retry_(loops.front()->context()) {}
+Listener::Listener(std::span<const std::unique_ptr<EventLoop>> loops, Transport transport)
+    : loops_(loops),
+      transport_(transport),
+      acceptor_(loops.front()->context()),
+      retry_(loops.front()->context()) {}
 
 Listener::~Listener() {
   if (!file_.empty()) unlink(file_.c_str());
@@ -84,24 +81,26 @@ void Listener::accept() {
 }
 
 void Listener::admit(Socket socket, EventLoop& loop) {
-  Node& node = loop.node();
+  Node& node = loops_.front()->node();
+  ThreadStats& stats = loops_.front()->executor().stats();
   const std::shared_ptr<const Settings> settings = node.config.get();
   const bool is_tcp = peer_.protocol().family() != AF_UNIX;
   const bool is_local = !is_tcp || is_localhost(to_tcp(peer_).address());
   std::string_view refusal;
-  if (!is_local && settings->protected_mode && settings->requirepass.empty()) refusal = kProtected;
+  if (!is_local && settings->protected_mode && !node.users.find("default")->needs_password)
+    refusal = kProtected;
   if (node.stats.clients >= settings->maxclients) refusal = kTooManyClients;
 
   error_code error;
   if (socket.non_blocking(true, error)) return;
   if (!refusal.empty()) {
-    node.stats.rejected_connections.add();
+    stats.rejected_connections.add();
     socket.write_some(asio::buffer(refusal), error);
     return;
   }
   if (is_tcp) tune(socket, static_cast<int>(settings->tcp_keepalive));
-  node.stats.accepted_connections.add();
-  loop.adopt(std::move(socket), ++node.last_client_id);
+  stats.accepted_connections.add();
+  loop.adopt(std::move(socket), transport_ == Transport::kTls ? settings->tls_context : nullptr);
 }
 
 }  // namespace roarkv

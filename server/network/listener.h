@@ -14,7 +14,9 @@ class Listener {
  public:
   using Endpoint = boost::asio::generic::stream_protocol::endpoint;
 
-  explicit Listener(std::span<const std::unique_ptr<EventLoop>> loops);
+  enum class Transport : bool { kPlain, kTls };
+
+  Listener(std::span<const std::unique_ptr<EventLoop>> loops, Transport transport);
   ~Listener();
 
   boost::system::error_code listen(const Endpoint& endpoint);
@@ -28,6 +30,7 @@ class Listener {
   void admit(Socket socket, EventLoop& loop);
 
   std::span<const std::unique_ptr<EventLoop>> loops_;
+  const Transport transport_;
   boost::asio::basic_socket_acceptor<boost::asio::generic::stream_protocol> acceptor_;
   boost::asio::steady_timer retry_;
   Endpoint peer_;

@@ -71,13 +71,13 @@ Network::~Network() {
   loops_.front().reset();
 }
 
-Result<uint16_t> Network::listen(const Settings& settings) {
+Result<uint16_t> Network::listen_on_port(const Settings& settings, uint16_t port, bool tls) {
   asio::io_context& context = loops_.front()->context();
-  uint16_t port = std::max<int64_t>(settings.port, 0);
-  for (std::string_view name : settings.port != 0 ? settings.bind : std::vector<std::string>()) {
+  for (std::string_view name : settings.bind) {
     const bool optional = name.starts_with('-');
     name.remove_prefix(optional ? 1 : 0);
-    auto listener = std::make_unique<Listener>(loops_);
+    auto listener = std::make_unique<Listener>(
+        loops_, tls ? Listener::Transport::kTls : Listener::Transport::kPlain);
     const error_code error = listener->listen(tcp::endpoint(TRY(resolve(context, name)), port));
     if (!error) {
       port = listener->port();
@@ -86,9 +86,20 @@ Result<uint16_t> Network::listen(const Settings& settings) {
       return fail("cannot listen on {} port {}: {}", quote(name), port, error.message());
     }
   }
+  return port;
+}
+
+Result<uint16_t> Network::listen(const Settings& settings) {
+  asio::io_context& context = loops_.front()->context();
+  const uint16_t port =
+      settings.port == 0
+          ? 0
+          : TRY(listen_on_port(settings, std::max<int64_t>(settings.port, 0), false));
+  if (settings.tls_port != 0) TRY(listen_on_port(settings, settings.tls_port, true));
   if (!settings.unixsocket.empty()) {
-    TRY(listen_on_file(*listeners_.emplace_back(std::make_unique<Listener>(loops_)), context,
-                       settings));
+    TRY(listen_on_file(
+        *listeners_.emplace_back(std::make_unique<Listener>(loops_, Listener::Transport::kPlain)),
+        context, settings));
   }
   if (listeners_.empty())
     return Error{"there is nowhere to listen: set port and bind, or unixsocket"};

@@ -28,6 +28,8 @@ class Network {
   void on_log_progress();  // Thread-safe.
 
  private:
+  Result<uint16_t> listen_on_port(const Settings& settings, uint16_t port, bool tls);
+
   std::vector<std::unique_ptr<EventLoop>> loops_;
   std::vector<std::unique_ptr<Listener>> listeners_;
 };

@@ -39,12 +39,28 @@ void print_commands() {
 void print_settings() {
   fmt::print("\n| Directive | Default | Live | |\n|---|---|---|---|\n");
   for (const Directive& directive : all_directives()) {
+    if (directive.is_foreign()) continue;
     const bool varies = directive.name == "threads";
-    fmt::print("| {} | {} | {} | {}{} |\n", code(directive.name),
-               varies ? "" : code(directive.syntax.format(Settings())),
-               directive.scope == Directive::kLive ? "yes" : "", directive.summary,
-               directive.old_name.empty() ? "" : fmt::format(" Also {}.", code(directive.old_name)));
+    fmt::print(
+        "| {} | {} | {} | {}{} |\n", code(directive.name),
+        varies ? "" : code(directive.syntax.format(Settings())),
+        directive.scope == Directive::kLive ? "yes" : "", directive.summary,
+        directive.old_name.empty() ? "" : fmt::format(" Also {}.", code(directive.old_name)));
   }
+  fmt::print(
+      "\n## Redis's other directives\n\nThese are supported only at the value shown. Any other "
+      "stops start-up, as an unknown directive does.\n\n");
+  std::string ignored;
+  for (const Directive& directive : foreign_directives()) {
+    if (directive.scope == Directive::kIgnored) {
+      ignored += fmt::format("{}{}", ignored.empty() ? "" : ", ", code(directive.name));
+    } else {
+      fmt::print("- {}: {}\n", code(directive.name),
+                 directive.summary.empty() ? "unset" : code(directive.summary));
+    }
+  }
+  fmt::print("\nThese are accepted and ignored, with one notice in the server's messages: {}.\n",
+             ignored);
 }
 
 }  // namespace

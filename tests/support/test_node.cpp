@@ -47,15 +47,19 @@ Settings TestNode::quiet_settings() {
 
 TestNode::TestNode(const MemoryFolder::Files& files, const Settings& settings, Time now)
     : folder_(files), surroundings_(std::make_unique<Surroundings>()) {
-  advance(now);
+  surroundings_->time = now;
   node_ = std::make_unique<Node>(settings, folder_, *surroundings_, *surroundings_);
+  CHECK(node_->users.load(settings).ok());
 }
 
 TestNode::~TestNode() = default;
 
 Status TestNode::load() { return node_->load(); }
 Time TestNode::now() const { return surroundings_->time; }
-void TestNode::advance(Time milliseconds) { surroundings_->time += milliseconds; }
+void TestNode::advance(Time milliseconds) {
+  surroundings_->time += milliseconds;
+  node_->tick();
+}
 
 MemoryFolder::Files TestNode::synced_files() {
   CHECK(node_->log.sync().ok());
@@ -63,7 +67,9 @@ MemoryFolder::Files TestNode::synced_files() {
 }
 
 Session::Session(TestNode& node)
-    : executor_(std::make_unique<Executor>(node.node())), client_(std::make_unique<Client>()) {}
+    : executor_(std::make_unique<Executor>(node.node())), client_(std::make_unique<Client>()) {
+  client_->join(node.node());
+}
 Session::~Session() = default;
 
 std::string Session::operator()(std::string_view line) { return run(words_of(line)); }
@@ -86,6 +92,7 @@ void Session::execute(const std::vector<std::string>& words) {
   executor_->refresh_settings();
   executor_->execute(*client_, executor_->prepare(argv));
   client_->write_replies.clear();
+  client_->publish(executor_->node().clock.now());
 }
 
 std::string Session::receive() {

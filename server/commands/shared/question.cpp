@@ -88,7 +88,7 @@ Status Question::answer(Call& call, Answer answer, uint64_t passes) && {
   const std::vector<const Entry*> entries = TRY(find_entries(call.db));
   const std::vector<Operand> operands = operands_of(entries);
   const Query query(expression_, operands);
-  if (!call.can_wait() || query.cost() <= kLargestInlineCost / passes)
+  if (!call.can_answer_later() || query.cost() <= kLargestInlineCost / passes)
     return answer(query, call.reply);
 
   auto job = std::make_shared<Job>(

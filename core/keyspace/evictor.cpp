@@ -1,0 +1,69 @@
+#include "core/keyspace/evictor.h"
+
+#include "core/keyspace/locks.h"
+
+namespace roarkv {
+
+using enum EvictionPolicy;
+
+bool Evictor::evict_one(EvictionPolicy policy, size_t samples, FunctionRef<void()> commit) {
+  if (std::exchange(policy_, policy) != policy) candidates_.clear();
+  while (policy != kNone && gather(samples)) {
+    const Candidate victim = std::move(candidates_.back());
+    candidates_.pop_back();
+    locks_.want_shard(shard_of(hash_bytes(victim.key)));
+    const std::unique_lock lock(locks_, std::try_to_lock);
+    if (!lock) return false;
+    db_.select(victim.database);
+    const Entry* entry = db_.find(victim.key);
+    // A key that has been used since it was sampled is spared.
+    const bool by_chance = policy == kVolatileRandom || policy == kAllKeysRandom;
+    const bool goes =
+        entry != nullptr && qualifies(*entry) && (by_chance || coldness(*entry) >= victim.coldness);
+    if (goes) db_.evict(victim.key);
+    commit();
+    if (goes) return true;
+  }
+  return false;
+}
+
+// Returns whether there is any candidate.
+bool Evictor::gather(size_t samples) {
+  size_t seen = 0;
+  for (size_t visited = 0; visited < kShards && seen < samples; ++visited) {
+    next_shard_ = (next_shard_ + 1) % kShards;
+    locks_.want_shard(next_shard_);
+    const std::unique_lock lock(locks_, std::try_to_lock);
+    if (!lock) return false;
+    db_.sample(next_shard_, policy_ <= kVolatileTtl, [&](const Entry& entry) {
+      consider(entry);
+      ++seen;
+    });
+  }
+  return !candidates_.empty();
+}
+
+void Evictor::consider(const Entry& entry) {
+  constexpr size_t kMostCandidates = 16;
+  const uint64_t score = coldness(entry);
+  if (candidates_.size() == kMostCandidates) {
+    if (score <= candidates_.front().coldness) return;
+    candidates_.erase(candidates_.begin());
+  }
+  candidates_.insert(std::ranges::lower_bound(candidates_, score, {}, &Candidate::coldness),
+                     {score, db_.index(), std::string(entry.key())});
+}
+
+bool Evictor::qualifies(const Entry& entry) const {
+  return policy_ > kVolatileTtl || entry.deadline() != kNever;
+}
+
+uint64_t Evictor::coldness(const Entry& entry) {
+  if (policy_ == kVolatileTtl) return kNever - entry.deadline();
+  if (policy_ == kVolatileRandom || policy_ == kAllKeysRandom) return random_.next();
+  const AccessMeter& meter = db_.access_meter();
+  return counts_uses(policy_) ? UINT8_MAX - meter.frequency(entry.access())
+                              : meter.idle_time(entry.access());
+}
+
+}  // namespace roarkv

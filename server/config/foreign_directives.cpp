@@ -1,0 +1,157 @@
+// The directives of redis.conf that mean nothing here, with their defaults.
+#include <vector>
+
+#include "server/config/directives.h"
+
+namespace roarkv {
+namespace {
+
+using Row = std::pair<std::string_view, std::string_view>;
+
+// Tuning of Redis's own machinery, and of features that are never on here.
+constexpr Row kIgnored[] = {
+    {"active-defrag-cycle-max", "25"},
+    {"active-defrag-cycle-min", "1"},
+    {"active-defrag-ignore-bytes", "104857600"},
+    {"active-defrag-max-scan-fields", "1000"},
+    {"active-defrag-threshold-lower", "10"},
+    {"active-defrag-threshold-upper", "100"},
+    {"active-expire-effort", "1"},
+    {"activedefrag", "no"},
+    {"activerehashing", "yes"},
+    {"always-show-logo", "no"},
+    {"aof-load-corrupt-tail-max-size", "0"},
+    {"aof-rewrite-cpulist", ""},
+    {"aof-rewrite-incremental-fsync", "yes"},
+    {"aof-timestamp-enabled", "no"},
+    {"aof-use-rdb-preamble", "yes"},
+    {"aof_rewrite_cpulist", ""},
+    {"array-slice-size", "4096"},
+    {"array-sparse-kmax", "10"},
+    {"array-sparse-kmin", "5"},
+    {"bgsave-cpulist", ""},
+    {"bgsave_cpulist", ""},
+    {"bind-source-addr", ""},
+    {"bio-cpulist", ""},
+    {"bio_cpulist", ""},
+    {"cluster-allow-reads-when-down", "no"},
+    {"cluster-allow-replica-migration", "yes"},
+    {"cluster-config-file", "nodes.conf"},
+    {"cluster-migration-barrier", "1"},
+    {"cluster-node-timeout", "15000"},
+    {"cluster-replica-no-failover", "no"},
+    {"cluster-replica-validity-factor", "10"},
+    {"cluster-require-full-coverage", "yes"},
+    {"crash-log-enabled", "yes"},
+    {"crash-memcheck-enabled", "yes"},
+    {"disable-thp", "yes"},
+    {"dynamic-hz", "yes"},
+    {"enable-debug-command", "no"},
+    {"enable-module-command", "no"},
+    {"enable-protected-configs", "no"},
+    {"hide-user-data-from-log", "no"},
+    {"hz", "10"},
+    {"ignore-warnings", ""},
+    {"io-threads", "1"},
+    {"io-threads-do-reads", "no"},
+    {"jemalloc-bg-thread", "yes"},
+    {"key-memory-histograms", "no"},
+    {"latency-tracking", "yes"},
+    {"latency-tracking-info-percentiles", "50 99 99.9"},
+    {"lazyfree-lazy-eviction", "no"},
+    {"lazyfree-lazy-expire", "no"},
+    {"lazyfree-lazy-server-del", "no"},
+    {"lazyfree-lazy-user-del", "no"},
+    {"lazyfree-lazy-user-flush", "no"},
+    {"list-compress-depth", "0"},
+    {"locale-collate", ""},
+    {"lookahead", "16"},
+    {"lua-replicate-commands", "yes"},
+    {"masterauth", ""},
+    {"masteruser", ""},
+    {"max-new-connections-per-cycle", "10"},
+    {"max-new-tls-connections-per-cycle", "1"},
+    {"maxmemory-eviction-tenacity", "10"},
+    {"min-replicas-max-lag", "10"},
+    {"min-slaves-max-lag", "10"},
+    {"no-appendfsync-on-rewrite", "no"},
+    {"oom-score-adj", "no"},
+    {"oom-score-adj-values", "0 200 800"},
+    {"proc-title-template", "{title} {listen-addr} {server-mode}"},
+    {"propagation-error-behavior", "ignore"},
+    {"rdb-del-sync-files", "no"},
+    {"rdb-save-incremental-fsync", "yes"},
+    {"rdbchecksum", "yes"},
+    {"rdbcompression", "yes"},
+    {"repl-backlog-size", "1048576"},
+    {"repl-backlog-ttl", "3600"},
+    {"repl-disable-tcp-nodelay", "no"},
+    {"repl-diskless-load", "disabled"},
+    {"repl-diskless-sync", "yes"},
+    {"repl-diskless-sync-delay", "5"},
+    {"repl-diskless-sync-max-replicas", "0"},
+    {"repl-ping-replica-period", "10"},
+    {"repl-ping-slave-period", "10"},
+    {"repl-timeout", "60"},
+    {"replica-announce-ip", ""},
+    {"replica-announce-port", "0"},
+    {"replica-announced", "yes"},
+    {"replica-full-sync-buffer-limit", "0"},
+    {"replica-ignore-disk-write-errors", "no"},
+    {"replica-ignore-maxmemory", "yes"},
+    {"replica-lazy-flush", "no"},
+    {"replica-priority", "100"},
+    {"replica-read-only", "yes"},
+    {"replica-serve-stale-data", "yes"},
+    {"sanitize-dump-payload", "no"},
+    {"server-cpulist", ""},
+    {"server_cpulist", ""},
+    {"set-proc-title", "yes"},
+    {"shutdown-timeout", "10"},
+    {"slave-ignore-maxmemory", "yes"},
+    {"slave-lazy-flush", "no"},
+    {"slave-priority", "100"},
+    {"slave-read-only", "yes"},
+    {"slave-serve-stale-data", "yes"},
+    {"socket-mark-id", "0"},
+    {"stream-idmp-duration", "100"},
+    {"stream-idmp-maxsize", "100"},
+    {"supervised", "no"},
+    {"syslog-enabled", "no"},
+    {"syslog-facility", "local0"},
+    {"syslog-ident", "redis"},
+    {"tcp-backlog", "511"},
+    {"tls-client-cert-file", ""},
+    {"tls-client-key-file", ""},
+    {"tls-client-key-file-pass", ""},
+    {"tls-cluster", "no"},
+    {"tls-dh-params-file", ""},
+    {"tls-replication", "no"},
+};
+
+// Ignoring another value of these would put data or access at risk.
+constexpr Row kFixed[] = {
+    {"aof-load-truncated", "yes"},
+    {"cluster-enabled", "no"},
+    {"min-replicas-to-write", "0"},
+    {"min-slaves-to-write", "0"},
+    {"rename-command", ""},
+    {"replicaof", ""},
+    {"shutdown-on-sigint", "default"},
+    {"shutdown-on-sigterm", "default"},
+    {"slaveof", ""},
+    {"tls-auth-clients-user", "off"},
+};
+
+}  // namespace
+
+std::vector<Directive> foreign_directives() {
+  std::vector<Directive> directives;
+  for (const auto& [name, value] : kIgnored)
+    directives.push_back({name, {.is_list = true}, Directive::kIgnored, value});
+  for (const auto& [name, value] : kFixed)
+    directives.push_back({name, {.is_list = true}, Directive::kFixed, value});
+  return directives;
+}
+
+}  // namespace roarkv

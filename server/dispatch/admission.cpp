@@ -1,0 +1,128 @@
+// Whether the executor may run a request.
+#include "server/dispatch/client.h"
+#include "server/dispatch/executor.h"
+#include "server/node.h"
+
+namespace roarkv {
+namespace {
+
+// A web page can make a browser post to this port, and the body must not be run as commands.
+bool looks_like_http(Argv argv) {
+  return equals_ignoring_case(argv[0], "post") || equals_ignoring_case(argv[0], "host:");
+}
+
+// A script does what it likes, so only its flags say whether it may write.
+bool may_write(const Command& command) {
+  return command.is(kWrite) || (command.is(kRunsScript) && !command.is(kRead));
+}
+
+Status busy(const Node& node) {
+  const std::optional<Interpreter::Runaway> runaway = node.interpreter.runaway();
+  return Interpreter::busy(runaway && runaway->is_function);
+}
+
+}  // namespace
+
+Status Executor::admit(Client& client, const Request& request) {
+  if (request.command == nullptr) return node_.commands.explain(request.argv);
+  const KnownCommand& command = *request.command;
+  if (!client.authenticated && !command.is(kBeforeAuth))
+    return Error{"Authentication required.", "NOAUTH"};
+  if (client.transaction && command.is(kNotInMulti))
+    return Error{"Command not allowed inside a transaction"};
+  TRY(authorize(client, command, request.argv, client.transaction ? "multi" : "toplevel"));
+  if (client.subscribed && client.protocol == Protocol::kResp2 && !command.is(kWhileSubscribed)) {
+    return fail(
+        "Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are "
+        "allowed in this context",
+        command.name);
+  }
+  if (node_.loading.load(std::memory_order_acquire) && !command.is(kWhileLoading)) {
+    return Error{"Redis is loading the dataset in memory", "LOADING"};
+  }
+  return command.is(kWrite | kRunsQueue | kRunsScript) ? admit_parts(client, request) : Status();
+}
+
+Status Executor::admit_parts(Client& client, const Request& request) {
+  if (over_memory_limit()) evict_some(SIZE_MAX);
+  // A paused write waits, and is judged again once keys can be evicted.
+  out_of_memory_ = over_memory_limit() && node_.pause.scope() == Pause::kNothing;
+  if (out_of_memory_ && node_.keyspace.stalled()) return busy(node_);
+  uint32_t flags = 0;
+  client.for_each_part(*request.command, request.argv,
+                       [&](const Command& part, Argv) { flags |= part.flags; });
+  return (flags & kWrite) != 0 ? admit_write((flags & kGrows) != 0) : Status();
+}
+
+Status Executor::admit_write(bool grows) const {
+  if (grows && out_of_memory_)
+    return Error{"command not allowed when used memory > 'maxmemory'.", "OOM"};
+  if (node_.log.failed())
+    return fail_as("MISCONF", "Errors writing to the log: {}", node_.log.failure());
+  if (node_.saver.failing() && !settings_->appendonly && settings_->stop_writes_on_bgsave_error &&
+      !settings_->save.empty()) {
+    return Error{
+        "Snapshots are failing and the log is off, so writes are refused. See the server's "
+        "messages, or stop-writes-on-bgsave-error.",
+        "MISCONF"};
+  }
+  return {};
+}
+
+bool Executor::over_memory_limit() const {
+  return settings_->maxmemory != 0 && db_.memory_usage() > settings_->maxmemory;
+}
+
+Status Executor::authorize(Client& client, const KnownCommand& command, Argv argv,
+                           std::string_view context) {
+  if (client.user->unchecked.load(std::memory_order_relaxed)) [[likely]]
+    return {};
+  if (!client.refresh_user(node_.users)) return Error{"The user has been deleted", "NOPERM"};
+  const std::optional<Denial> denial = client.user->check(command, argv);
+  if (!denial) return {};
+  const Time now = node_.clock.now();
+  client.publish(now);
+  node_.denials.add({*denial, context, client.user->name, client.profile.line(now), now},
+                    settings_->acllog_max_len);
+  return Error{denial->explain(client.user->name, false), "NOPERM"};
+}
+
+void Executor::refuse(Client& client, const Request& request, const Status& reason) {
+  Reply reply(client.output, client.protocol);
+  if (looks_like_http(request.argv)) {
+    client.closing = true;
+  } else if (request.command != nullptr && request.command->is(kRunsQueue) && client.transaction) {
+    client.transaction.reset();
+    client.unwatch();
+    reply.error("EXECABORT", fmt::format("Transaction discarded because of: {} {}", reason.code(),
+                                         reason.message()));
+  } else {
+    if (client.transaction) client.transaction->refused = true;
+    reply.error(reason.code(), reason.message());
+  }
+  node_.stats.count_error(reason.code());
+  if (request.command != nullptr) stats_.of(*request.command).rejected.add();
+}
+
+bool Executor::postpone(Client& client, const Request& request) {
+  bool held = node_.pause.scope() == Pause::kEverything;
+  client.for_each_part(*request.command, request.argv, [&](const Command& part, Argv) {
+    held |= may_write(part) || part.name == "publish" || part.name == "spublish";
+  });
+  if (!held) return false;
+  auto suspension = std::make_shared<Suspension>(client.mailbox, client.protocol);
+  if (!node_.pause.hold(suspension)) return false;
+  client.suspension = std::move(suspension);
+  return true;
+}
+
+// A runaway script holds the gate, and these commands need nothing behind it.
+void Executor::run_unlocked(Client& client, const Request& request) {
+  if (!request.command->is(kWhileBusy)) return refuse(client, request, busy(node_));
+  db_.thaw();
+  Reply reply(client.output, client.protocol);
+  Call call(*this, db_, client, *request.command, request.argv, reply, Call::Mode::kDirect);
+  std::ignore = run(call, stopwatch_);
+}
+
+}  // namespace roarkv

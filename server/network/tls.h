@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "core/base/result.h"
+
+struct ssl_ctx_st;
+struct ssl_st;
+
+namespace roarkv {
+
+struct Settings;
+
+// Reads the certificates that the `tls-*` settings name. Null if there is no tls-port.
+Result<std::shared_ptr<ssl_ctx_st>> make_tls_context(const Settings& settings);
+
+// What a transfer on a non-blocking socket came to.
+struct Transfer {
+  enum Outcome : uint8_t { kDone, kNeedsInput, kNeedsRoom, kEnded, kFailed };
+
+  Outcome outcome;
+  size_t bytes = 0;
+};
+
+// The server's side of one TLS connection. The first read makes the handshake.
+class TlsSession {
+ public:
+  TlsSession(ssl_ctx_st& context, int socket);
+  TlsSession(const TlsSession&) = delete;
+  ~TlsSession();
+
+  // Takes one record, so the room must be at least 16 KB. The socket keeps any others.
+  Transfer read(std::span<char> room);
+  Transfer write(std::string_view bytes);
+
+ private:
+  Transfer failure();
+
+  ssl_st* session_;
+  bool broken_ = false;
+};
+
+}  // namespace roarkv

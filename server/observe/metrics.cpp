@@ -1,0 +1,123 @@
+#include "server/observe/metrics.h"
+
+#include <thread>
+
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+
+#include "server/dispatch/executor.h"
+#include "server/node.h"
+#include "server/observe/prometheus.h"
+
+namespace roarkv {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using asio::ip::tcp;
+using boost::system::error_code;
+using namespace std::chrono_literals;
+
+// One request and its response, which must be over in ten seconds.
+struct Exchange {
+  explicit Exchange(tcp::socket accepted) : socket(std::move(accepted)) {}
+
+  tcp::socket socket;
+  asio::steady_timer deadline{socket.get_executor(), 10s};
+  boost::beast::flat_buffer buffer;
+  http::request<http::empty_body> request;
+  http::response<http::string_body> response;
+};
+
+}  // namespace
+
+class MetricsServer::Running {
+ public:
+  explicit Running(Node& node) : executor_(node) {}
+
+  ~Running() {
+    context_.stop();
+    if (thread_.joinable()) thread_.join();
+  }
+
+  void listen(const std::string& address, uint16_t port) {
+    acceptor_ = tcp::acceptor(
+        context_,
+        tcp::resolver(context_).resolve(address, std::to_string(port)).begin()->endpoint());
+    accept();
+    thread_ = std::thread([this] { context_.run(); });
+  }
+
+ private:
+  void accept() {
+    acceptor_.async_accept([this](error_code error, tcp::socket socket) {
+      error ? std::this_thread::sleep_for(100ms)
+            : serve(std::make_shared<Exchange>(std::move(socket)));
+      accept();
+    });
+  }
+
+  void serve(const std::shared_ptr<Exchange>& exchange) {
+    exchange->deadline.async_wait([weak = std::weak_ptr(exchange)](error_code error) {
+      if (const auto late = weak.lock()) std::ignore = late->socket.close(error);
+    });
+    http::async_read(exchange->socket, exchange->buffer, exchange->request,
+                     [this, exchange](error_code error, size_t) {
+                       if (error) return;
+                       const std::string_view target(exchange->request.target().data(),
+                                                     exchange->request.target().size());
+                       auto [status, body] = answer(target.substr(0, target.find('?')));
+                       exchange->response = {status, exchange->request.version(), std::move(body)};
+                       exchange->response.set(http::field::content_type,
+                                              "text/plain; version=0.0.4");
+                       exchange->response.keep_alive(false);
+                       exchange->response.prepare_payload();
+                       if (exchange->request.method() == http::verb::head)
+                         exchange->response.body().clear();
+                       http::async_write(exchange->socket, exchange->response,
+                                         [exchange](error_code, size_t) {});
+                     });
+  }
+
+  std::pair<http::status, std::string> answer(std::string_view path) {
+    using enum http::status;
+    Node& node = executor_.node();
+    if (path == "/health") return {ok, "ok\n"};
+    if (path != "/ready" && path != "/metrics")
+      return {not_found, "try /metrics, /health or /ready\n"};
+    const std::unique_lock inside_gate(executor_.locks(), std::try_to_lock);
+    if (!inside_gate) return {service_unavailable, "busy with a script\n"};
+    executor_.db().thaw();
+    if (path == "/metrics")
+      return {ok, to_prometheus(
+                      describe_node(node, executor_.db(), std::array<std::string_view, 1>{"all"}))};
+    if (node.loading) return {service_unavailable, "loading\n"};
+    if (node.log.failed()) return {service_unavailable, "the log cannot be written\n"};
+    return {ok, "ok\n"};
+  }
+
+  Executor executor_;
+  asio::io_context context_{1};
+  tcp::acceptor acceptor_{context_};
+  std::thread thread_;
+};
+
+MetricsServer::MetricsServer(Node& node) : running_(std::make_unique<Running>(node)) {}
+MetricsServer::~MetricsServer() = default;
+
+Status MetricsServer::listen(const std::string& address, uint16_t port) {
+  try {
+    running_->listen(address == "*" ? "0.0.0.0" : address, port);
+  } catch (const boost::system::system_error& error) {
+    return fail("cannot serve metrics on {} port {}: {}", quote(address), port,
+                error.code().message());
+  }
+  return {};
+}
+
+}  // namespace roarkv

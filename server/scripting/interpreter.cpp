@@ -1,0 +1,282 @@
+#include "server/scripting/interpreter.h"
+
+#include <chrono>
+
+#include <spdlog/spdlog.h>
+
+#include "server/dispatch/client.h"
+#include "server/dispatch/executor.h"
+#include "server/node.h"
+#include "server/scripting/redis_api.h"
+#include "server/scripting/sandbox.h"
+
+namespace roarkv {
+namespace {
+
+using std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+// What a script raised: an error table, or any other value.
+Status pop_failure(lua_State* state, std::string_view suffix = {}) {
+  if (!lua_istable(state, -1)) return fail("{}{}", lua::to_view(state, -1), suffix);
+  lua_pushliteral(state, "err");
+  lua_rawget(state, -2);
+  const std::string_view text =
+      lua_isstring(state, -1) != 0 ? lua::to_view(state, -1) : "ERR unknown error";
+  const size_t space = std::min(text.find(' '), text.size());
+  return fail_as(text.substr(0, space), "{}{}", text.substr(std::min(space + 1, text.size())),
+                 suffix);
+}
+
+Status push_compiled(lua_State* state, std::string_view source, const char* name) {
+  if (source.starts_with(LUA_SIGNATURE[0])) return Error{"bytecode cannot be loaded"};
+  return luaL_loadbuffer(state, source.data(), source.size(), name) == 0 ? Status()
+                                                                         : pop_failure(state);
+}
+
+void push_list(lua_State* state, Argv words) {
+  lua_createtable(state, static_cast<int>(words.size()), 0);
+  for (int index = 0; const std::string_view word : words) {
+    lua::push(state, word);
+    lua_rawseti(state, -2, ++index);
+  }
+}
+
+struct LibraryLoad final : Activity {
+  Status register_function(Routine function) override {
+    functions.push_back(std::move(function));
+    return {};
+  }
+  Status check_in() override {
+    return steady_clock::now() < deadline ? Status() : Error{"FUNCTION LOAD timeout"};
+  }
+
+  steady_clock::time_point deadline = steady_clock::time_point::max();
+  std::vector<Routine> functions;
+};
+
+}  // namespace
+
+// One run of a routine, which sends its commands as a client that has the caller's rights.
+class ScriptRun final : public Activity {
+ public:
+  using Fate = Interpreter::Fate;
+
+  ScriptRun(Interpreter& interpreter, Call& call, const Routine& routine, bool read_only)
+      : interpreter_(interpreter),
+        client_(*interpreter.client_),
+        call_(call),
+        routine_(routine),
+        read_only_(read_only) {
+    client_.act_for(call.client);
+    interpreter.fate_ = Fate::kKillable;
+    interpreter.activity_ = this;
+  }
+
+  ~ScriptRun() override {
+    call_.db.select(call_.client.database);
+    if (!runaway_) return;
+    const std::lock_guard lock(interpreter_.mutex_);
+    interpreter_.runaway_.reset();
+    if (interpreter_.fate_ == Fate::kAbandoned) call_.executor.abandon_data();
+  }
+
+  Status run(lua_State* state, Argv keys, Argv arguments) {
+    lua_pushcfunction(state, note_place);
+    lua_rawgeti(state, LUA_REGISTRYINDEX, routine_.code);
+    for (const auto& [name, words] : {std::pair("KEYS", keys), {"ARGV", arguments}}) {
+      push_list(state, words);
+      if (routine_.is_function) lua_pushnil(state);
+      interpreter_.sandbox_->set_global(name);
+    }
+    supervise(state);
+    if (lua_pcall(state, routine_.is_function ? 2 : 0, 1, 1) != 0) {
+      return pop_failure(state, fmt::format(" script: {}{}.", routine_.name, place_));
+    }
+    lua::pop_into_reply(state, call_.reply, client_.protocol);
+    return {};
+  }
+
+  Status call(lua_State* state, Argv argv) override {
+    const KnownCommand& command = *TRY(resolve(argv));
+    if (command.is(kNotInScript)) return Error{"This Redis command is not allowed from script"};
+    Executor& executor = call_.executor;
+    if (const Status denial = executor.authorize(call_.client, command, argv, "lua");
+        !denial.ok()) {
+      return fail("ACL failure in script: {}", denial.message());
+    }
+    if (command.is(kWrite)) TRY(admit_write(command));
+    Reply reply(client_.output, client_.protocol);
+    client_.output.clear();
+    TRY(executor.run_nested(client_, command, argv, reply));
+    std::string_view bytes = client_.output.view();
+    lua::push_reply(state, parse_reply(bytes).value(), client_.protocol);
+    return {};
+  }
+
+  Result<bool> permits(Argv argv) override {
+    const KnownCommand& command = *TRY(resolve(argv));
+    return !call_.client.user->check(command, argv);
+  }
+
+  Status set_protocol(Protocol protocol) override {
+    client_.protocol = protocol;
+    return {};
+  }
+
+  Status check_in() override {
+    const int64_t threshold = call_.executor.settings().busy_reply_threshold;
+    const int64_t elapsed = (steady_clock::now() - started_) / 1ms;
+    if (threshold != 0 && elapsed >= threshold) serve_others(elapsed);
+    return interpreter_.fate_ >= Fate::kKilled ? killed() : Status();
+  }
+
+ private:
+  static int note_place(lua_State* state) {
+    lua_Debug frame;
+    for (int level = 1; lua_getstack(state, level, &frame) != 0; ++level) {
+      lua_getinfo(state, "Sl", &frame);
+      if (!std::string_view(frame.source).starts_with("@user_")) continue;
+      static_cast<ScriptRun&>(of(state)).place_ =
+          fmt::format(", on {}:{}", frame.source, frame.currentline);
+      break;
+    }
+    return 1;
+  }
+
+  Result<const KnownCommand*> resolve(Argv argv) const {
+    const CommandTable& commands = call_.node().commands;
+    if (const KnownCommand* command = commands.resolve(argv)) return command;
+    if (commands.find(argv[0]) == nullptr) return Error{"Unknown Redis command called from script"};
+    return Error{"Wrong number of args calling Redis command from script"};
+  }
+
+  // Only the first write can be refused for the server's sake, since a script must not stop
+  // halfway.
+  Status admit_write(const KnownCommand& command) {
+    if (read_only_) return Error{"Write commands are not allowed from read-only scripts."};
+    if (interpreter_.fate_ == Fate::kHasWritten) return {};
+    TRY(call_.executor.admit_write(command.is(kGrows) && !routine_.allows_oom()));
+    Fate fate = Fate::kKillable;
+    return interpreter_.fate_.compare_exchange_strong(fate, Fate::kHasWritten) ? Status()
+                                                                               : killed();
+  }
+
+  Status killed() const {
+    return fail("Script killed by user with {} KILL...",
+                routine_.is_function ? "FUNCTION" : "SCRIPT");
+  }
+
+  void serve_others(int64_t elapsed) {
+    std::unique_lock lock(interpreter_.mutex_);
+    if (!std::exchange(runaway_, true)) {
+      const Argv words = call_.args.all();
+      interpreter_.runaway_ = {routine_.name, {words.begin(), words.end()}, routine_.is_function};
+      spdlog::warn("The script {} has run for {} ms, and other clients are told BUSY",
+                   routine_.name, elapsed);
+    }
+    interpreter_.runaway_->milliseconds = elapsed;
+    lock.unlock();
+    call_.executor.stall();
+  }
+
+  Interpreter& interpreter_;
+  Client& client_;
+  Call& call_;
+  const Routine& routine_;
+  const bool read_only_;
+  const steady_clock::time_point started_ = steady_clock::now();
+  bool runaway_ = false;
+  std::string place_;  // Of the error.
+};
+
+Interpreter::Interpreter()
+    : sandbox_(std::make_unique<Sandbox>(open_redis_api, &activity_)),
+      client_(std::make_unique<Client>()) {
+  bytes_.set(static_cast<int64_t>(sandbox_->memory_usage()));
+}
+
+Interpreter::~Interpreter() = default;
+
+Result<int> Interpreter::compile_script(std::string_view source) {
+  int code = 0;
+  const Status compiled = sandbox_->protect([&](lua_State* state) -> Status {
+    TRY(push_compiled(state, source, "@user_script"));
+    code = luaL_ref(state, LUA_REGISTRYINDEX);
+    return {};
+  });
+  if (!compiled.ok()) return fail("Error compiling script (new function): {}", compiled.message());
+  return code;
+}
+
+Result<std::vector<Routine>> Interpreter::compile_library(std::string_view source,
+                                                          bool limit_time) {
+  LibraryLoad load;
+  if (limit_time) load.deadline = steady_clock::now() + 500ms;
+  activity_ = &load;
+  Status loaded = sandbox_->protect([&](lua_State* state) -> Status {
+    const Status compiled = push_compiled(state, source, "@user_function");
+    if (!compiled.ok()) return fail("Error compiling function: {}", compiled.message());
+    supervise(state);
+    if (lua_pcall(state, 0, 0, 0) == 0) return {};
+    return fail("Error registering functions: ERR {}", pop_failure(state).message());
+  });
+  activity_ = nullptr;
+  if (loaded.ok()) return std::move(load.functions);
+  for (const Routine& function : load.functions) release(function);
+  return loaded;
+}
+
+void Interpreter::release(const Routine& routine) {
+  std::ignore = sandbox_->protect([&](lua_State* state) {
+    luaL_unref(state, LUA_REGISTRYINDEX, routine.code);
+    return Status();
+  });
+}
+
+Status Interpreter::run(Call& call, const Routine& routine, Argv keys, Argv arguments,
+                        bool read_only) {
+  if (routine.declares_flags && !routine.read_only()) {
+    if (read_only) return Error{"Can not execute a script with write flag using *_ro command."};
+    TRY(call.executor.admit_write(!routine.allows_oom()));
+  }
+  sandbox_->limit_memory(call.executor.settings().script_max_memory);
+  ScriptRun run(*this, call, routine, read_only || routine.read_only());
+  Status status =
+      sandbox_->protect([&](lua_State* state) { return run.run(state, keys, arguments); });
+  bytes_.set(static_cast<int64_t>(sandbox_->memory_usage()));
+  client_->act_for_nobody();
+  activity_ = nullptr;
+  return status;
+}
+
+std::optional<Interpreter::Runaway> Interpreter::runaway() const {
+  const std::lock_guard lock(mutex_);
+  return runaway_;
+}
+
+Status Interpreter::kill(bool function) {
+  const std::lock_guard lock(mutex_);
+  if (!runaway_) return Error{"No scripts in execution right now.", "NOTBUSY"};
+  if (runaway_->is_function != function) return busy(runaway_->is_function);
+  Fate fate = Fate::kKillable;
+  if (fate_.compare_exchange_strong(fate, Fate::kKilled) || fate != Fate::kHasWritten) return {};
+  return Error{
+      "Sorry the script already executed write commands against the dataset. You can either wait "
+      "the script termination or kill the server in a hard way using the SHUTDOWN NOSAVE command.",
+      "UNKILLABLE"};
+}
+
+bool Interpreter::abandon() {
+  const std::lock_guard lock(mutex_);
+  if (runaway_) fate_ = Fate::kAbandoned;
+  return runaway_.has_value();
+}
+
+Status Interpreter::busy(bool function) {
+  return fail_as("BUSY",
+                 "Redis is busy running a script. You can only call {} KILL or SHUTDOWN NOSAVE.",
+                 function ? "FUNCTION" : "SCRIPT");
+}
+
+}  // namespace roarkv

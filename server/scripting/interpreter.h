@@ -1,0 +1,75 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "core/base/counter.h"
+#include "server/dispatch/args.h"
+#include "server/scripting/routine.h"
+
+namespace roarkv {
+
+class Activity;
+class Call;
+class Sandbox;
+struct Client;
+
+// Compiles and runs Lua for the whole server, with the gate closed.
+//
+// A routine that passes busy-reply-threshold stalls the gate, so that other threads answer BUSY,
+// and has its own thread serve clients between instructions.
+class Interpreter {
+ public:
+  struct Runaway {
+    std::string name;
+    std::vector<std::string> command;
+    bool is_function;
+    int64_t milliseconds;
+  };
+
+  Interpreter();
+  ~Interpreter();
+
+  Result<int> compile_script(std::string_view source);
+
+  // Runs a library's source, and returns the functions that it registers.
+  Result<std::vector<Routine>> compile_library(std::string_view source, bool limit_time);
+
+  void release(const Routine& routine);
+
+  Status run(Call& call, const Routine& routine, Argv keys, Argv arguments, bool read_only);
+
+  // --- For any thread.
+
+  int64_t memory_usage() const { return bytes_.get(); }
+  std::optional<Runaway> runaway() const;
+
+  // What other clients are told meanwhile.
+  static Status busy(bool function);
+
+  // Stops a runaway of that kind, unless it has written.
+  Status kill(bool function);
+
+  // Stops any runaway, and keeps what it wrote off the disk. The node serves no data after that.
+  // False if there is none.
+  bool abandon();
+
+ private:
+  friend class ScriptRun;
+
+  enum class Fate : uint8_t { kKillable, kHasWritten, kKilled, kAbandoned };
+
+  std::unique_ptr<Sandbox> sandbox_;
+  Activity* activity_ = nullptr;
+  std::unique_ptr<Client> client_;  // Sends the commands of routines.
+  Counter bytes_;
+  std::atomic<Fate> fate_ = Fate::kKillable;
+
+  mutable std::mutex mutex_;  // Guards the next.
+  std::optional<Runaway> runaway_;
+};
+
+}  // namespace roarkv

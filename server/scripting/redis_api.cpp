@@ -1,0 +1,209 @@
+#include "server/scripting/redis_api.h"
+
+#include <spdlog/spdlog.h>
+
+#include "server/access/digest.h"
+#include "server/scripting/sandbox.h"
+#include "server/version.h"
+
+namespace roarkv {
+namespace {
+
+constexpr Error kOnlyInRoutines{"this function can only be called inside a script invocation"};
+
+void push_failure(lua_State* state, const Status& failure) {
+  lua::push_tagged(state, "err", fmt::format("{} {}", failure.code(), failure.message()));
+}
+
+// Makes a Lua function of one that returns the number of its results, and raises its failure.
+template <Result<int> (*kFunction)(lua_State*)>
+int raising(lua_State* state) {
+  const Result<int> results = kFunction(state);
+  if (results.ok()) return *results;
+  push_failure(state, results.status());
+  return lua_error(state);
+}
+
+// Turns the arguments into strings, in place.
+Result<std::vector<std::string_view>> command_of(lua_State* state) {
+  std::vector<std::string_view> words(lua_gettop(state));
+  if (words.empty()) return Error{"Please specify at least one argument for this redis lib call"};
+  for (int index = 1; std::string_view & word : words) {
+    if (lua_type(state, index) == LUA_TNUMBER) {
+      lua::push(state, format_double(lua_tonumber(state, index)));
+      lua_replace(state, index);
+    }
+    if (lua_type(state, index) != LUA_TSTRING)
+      return Error{"Lua redis lib command arguments must be strings or integers"};
+    word = lua::to_view(state, index++);
+  }
+  return words;
+}
+
+Result<int> call(lua_State* state) {
+  TRY(Activity::of(state).call(state, TRY(command_of(state))));
+  return 1;
+}
+
+int pcall(lua_State* state) {
+  if (const Result<int> results = call(state); !results.ok()) push_failure(state, results.status());
+  return 1;
+}
+
+Result<int> acl_check_cmd(lua_State* state) {
+  lua_pushboolean(state, TRY(Activity::of(state).permits(TRY(command_of(state)))));
+  return 1;
+}
+
+Result<int> setresp(lua_State* state) {
+  const lua_Number version = lua_tonumber(state, 1);
+  if (version != 2 && version != 3) return Error{"RESP version must be 2 or 3."};
+  TRY(Activity::of(state).set_protocol(version == 2 ? Protocol::kResp2 : Protocol::kResp3));
+  return 0;
+}
+
+template <bool kIsError>
+int make_reply(lua_State* state) {
+  if (lua_gettop(state) != 1 || lua_type(state, 1) != LUA_TSTRING) {
+    push_failure(state, Error{"wrong number or type of arguments"});
+    return 1;
+  }
+  std::string text(lua::to_view(state, 1));
+  if (kIsError && text.starts_with('-')) text.erase(0, 1);
+  if (kIsError && text.find(' ') == std::string::npos) text.insert(0, "ERR ");
+  lua::push_tagged(state, kIsError ? "err" : "ok", text);
+  return 1;
+}
+
+Result<int> sha1hex(lua_State* state) {
+  if (lua_gettop(state) != 1) return Error{"wrong number of arguments"};
+  lua::push(state, sha1_hex(lua::to_view(state, 1)));
+  return 1;
+}
+
+Result<int> log(lua_State* state) {
+  using enum spdlog::level::level_enum;
+  constexpr spdlog::level::level_enum kLevels[] = {trace, debug, info, warn};
+  if (lua_gettop(state) < 2) return Error{"redis.log() requires two arguments or more."};
+  if (lua_isnumber(state, 1) == 0) return Error{"First argument must be a number (log level)."};
+  const size_t level = lua::to_int64(lua_tonumber(state, 1));
+  if (level >= std::size(kLevels)) return Error{"Invalid log level."};
+  std::string text(lua::to_view(state, 2));
+  for (int index = 3; index <= lua_gettop(state); ++index)
+    (text += ' ') += lua::to_view(state, index);
+  spdlog::log(kLevels[level], "A script says {}", quote(text));
+  return 0;
+}
+
+Status read_flags(lua_State* state, Routine& function) {
+  if (!lua_istable(state, -1))
+    return Error{
+        "flags argument to redis.register_function must be a table representing function flags"};
+  for (int index = 1; lua_rawgeti(state, -1, index), !lua_isnil(state, -1);
+       ++index, lua_pop(state, 1)) {
+    if (!function.add_flag(lua::to_view(state, -1))) return Error{"unknown flag given"};
+  }
+  lua_pop(state, 1);
+  return {};
+}
+
+// Leaves the name and the callback as the first two arguments.
+Status read_named_arguments(lua_State* state, Routine& function) {
+  lua_pushnil(state);
+  lua_pushnil(state);
+  for (lua_pushnil(state); lua_next(state, 1) != 0; lua_settop(state, 4)) {
+    const std::string_view name = lua_type(state, -2) == LUA_TSTRING ? lua::to_view(state, -2) : "";
+    if (name == "function_name" || name == "callback") {
+      lua_replace(state, name == "callback" ? 3 : 2);
+    } else if (name == "description") {
+      function.description = lua::to_view(state, -1);
+    } else if (name == "flags") {
+      TRY(read_flags(state, function));
+    } else {
+      return Error{"unknown argument given to redis.register_function"};
+    }
+  }
+  lua_remove(state, 1);
+  return {};
+}
+
+Result<int> register_function(lua_State* state) {
+  Routine function{.is_function = true, .declares_flags = true};
+  if (lua_gettop(state) == 1 && lua_istable(state, 1)) TRY(read_named_arguments(state, function));
+  if (lua_gettop(state) != 2 || lua_type(state, 1) != LUA_TSTRING || !lua_isfunction(state, 2)) {
+    return Error{"redis.register_function needs a function name and a callback"};
+  }
+  function.name = lua::to_view(state, 1);
+  const int code = function.code = luaL_ref(state, LUA_REGISTRYINDEX);
+  Status registered = Activity::of(state).register_function(std::move(function));
+  if (registered.ok()) return 0;
+  luaL_unref(state, LUA_REGISTRYINDEX, code);
+  return registered;
+}
+
+template <bool kAnswer>
+int answer(lua_State* state) {
+  lua_pushboolean(state, kAnswer);
+  return 1;
+}
+
+void check_in(lua_State* state, lua_Debug* /*place*/) {
+  const Status status = Activity::of(state).check_in();
+  if (status.ok()) return;
+  // If the script catches the error, its very next instruction raises it again.
+  lua_sethook(state, check_in, LUA_MASKCOUNT, 1);
+  push_failure(state, status);
+  lua_error(state);
+}
+
+}  // namespace
+
+Activity& Activity::of(lua_State* state) {
+  return **static_cast<Activity**>(Sandbox::owner_of(state));
+}
+
+Status Activity::call(lua_State* /*state*/, Argv /*command*/) { return kOnlyInRoutines; }
+Result<bool> Activity::permits(Argv /*command*/) { return kOnlyInRoutines; }
+Status Activity::set_protocol(Protocol /*protocol*/) { return kOnlyInRoutines; }
+Status Activity::register_function(
+    Routine /*function*/) {  // NOLINT(performance-unnecessary-value-param): overriders keep it.
+  return Error{"redis.register_function can only be called on FUNCTION LOAD command"};
+}
+
+int open_redis_api(lua_State* state) {
+  constexpr luaL_Reg kFunctions[] = {{"call", raising<call>},
+                                     {"pcall", pcall},
+                                     {"acl_check_cmd", raising<acl_check_cmd>},
+                                     {"setresp", raising<setresp>},
+                                     {"error_reply", make_reply<true>},
+                                     {"status_reply", make_reply<false>},
+                                     {"sha1hex", raising<sha1hex>},
+                                     {"log", raising<log>},
+                                     {"register_function", raising<register_function>},
+                                     // Every effect is always logged, and there is no debugger.
+                                     {"replicate_commands", answer<true>},
+                                     {"set_repl", answer<false>},
+                                     {"breakpoint", answer<false>},
+                                     {"debug", answer<false>},
+                                     {}};
+  constexpr std::pair<const char*, int> kNumbers[] = {
+      {"LOG_DEBUG", 0},  {"LOG_VERBOSE", 1},
+      {"LOG_NOTICE", 2}, {"LOG_WARNING", 3},
+      {"REPL_NONE", 0},  {"REPL_AOF", 1},
+      {"REPL_SLAVE", 2}, {"REPL_REPLICA", 2},
+      {"REPL_ALL", 3},   {"REDIS_VERSION_NUM", kRedisVersionNumber}};
+  lua::push_tagged(state, "REDIS_VERSION", kRedisVersion);
+  luaL_register(state, nullptr, kFunctions);
+  for (const auto& [name, number] : kNumbers) {
+    lua_pushinteger(state, number);
+    lua_setfield(state, -2, name);
+  }
+  return 1;
+}
+
+void supervise(lua_State* state) {
+  constexpr int kInstructions = 10'000;
+  lua_sethook(state, check_in, LUA_MASKCOUNT, kInstructions);
+}
+
+}  // namespace roarkv

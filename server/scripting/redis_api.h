@@ -1,0 +1,33 @@
+#pragma once
+
+#include "server/dispatch/args.h"
+#include "server/scripting/lua.h"
+#include "server/scripting/routine.h"
+
+namespace roarkv {
+
+// What Lua is running for: the table `redis` asks this for all that it does not do itself. A
+// sandbox's owner is a pointer to the pointer to it.
+class Activity {
+ public:
+  virtual ~Activity() = default;
+
+  static Activity& of(lua_State* state);
+
+  // Pushes the reply.
+  virtual Status call(lua_State* state, Argv command);
+  virtual Result<bool> permits(Argv command);
+  virtual Status set_protocol(Protocol protocol);
+  virtual Status register_function(Routine function);
+
+  // Called every so many instructions. A failure ends the run, whatever the script catches.
+  virtual Status check_in() = 0;
+};
+
+// Pushes the table `redis`.
+int open_redis_api(lua_State* state);
+
+// Has the Activity check in while `state` runs.
+void supervise(lua_State* state);
+
+}  // namespace roarkv

@@ -1,0 +1,64 @@
+#include "server/scripting/scripts.h"
+
+#include "protocol/words.h"
+#include "server/access/digest.h"
+
+namespace roarkv {
+namespace {
+
+// Returns the source that is left.
+Result<std::string_view> read_flags(std::string_view source, Routine& script) {
+  if (!source.starts_with("#!")) return source;
+  const Shebang shebang = TRY(Shebang::parse(source));
+  if (shebang.engine != "lua")
+    return fail("Unexpected engine in script shebang: #!{}", shebang.engine);
+  script.declares_flags = true;
+  for (const std::string_view option : shebang.options) {
+    constexpr std::string_view kFlags = "flags=";
+    if (!option.starts_with(kFlags)) return fail("Unknown lua shebang option: {}", option);
+    for (size_t at = kFlags.size(); at < option.size();) {
+      const std::string_view flag = option.substr(at, option.find(',', at) - at);
+      if (!script.add_flag(flag)) return fail("Unexpected flag in script shebang: {}", flag);
+      at += flag.size() + 1;
+    }
+  }
+  return shebang.body;
+}
+
+}  // namespace
+
+Result<Shebang> Shebang::parse(std::string_view source) {
+  const size_t end = source.find('\n');
+  const auto words = split_words(source.substr(0, end));
+  if (end == std::string_view::npos || !words) return Error{"Invalid script shebang"};
+  return Shebang{words->front().substr(2), {words->begin() + 1, words->end()}, source.substr(end)};
+}
+
+Result<const Routine*> Scripts::load(std::string_view source, bool pin) {
+  constexpr size_t kMostUnpinned = 500;
+  Routine script{.name = sha1_hex(source)};
+  if (const Routine* known = find(script.name)) {
+    if (pin) std::erase(unpinned_, script.name);
+    return known;
+  }
+  script.code = TRY(interpreter_.compile_script(TRY(read_flags(source, script))));
+  if (!pin) unpinned_.push_back(script.name);
+  if (unpinned_.size() > kMostUnpinned) {
+    interpreter_.release(scripts_.extract(unpinned_.front()).mapped());
+    unpinned_.pop_front();
+  }
+  return &(scripts_[script.name] = script);
+}
+
+const Routine* Scripts::find(std::string_view digest) const {
+  const auto found = scripts_.find(to_lower(digest));
+  return found == scripts_.end() ? nullptr : &found->second;
+}
+
+void Scripts::clear() {
+  for (const auto& [digest, script] : scripts_) interpreter_.release(script);
+  scripts_.clear();
+  unpinned_.clear();
+}
+
+}  // namespace roarkv
