@@ -1,5 +1,4 @@
 find_package(benchmark REQUIRED)
-find_package(mimalloc REQUIRED)
 
 # benchmarks/run names a current CRoaring. Debian's is enough to keep the code compiling.
 set(ROARKV_CROARING /usr CACHE PATH "The prefix of the CRoaring to compare with")
@@ -7,4 +6,5 @@ find_library(peer roaring HINTS ${ROARKV_CROARING}/lib NO_CACHE REQUIRED)
 
 add_executable(roarkv-engine-benchmark EXCLUDE_FROM_ALL engine.cpp)
 target_include_directories(roarkv-engine-benchmark SYSTEM PRIVATE ${ROARKV_CROARING}/include)
-target_link_libraries(roarkv-engine-benchmark PRIVATE mimalloc roarkv_core benchmark::benchmark ${peer})
+target_link_libraries(roarkv-engine-benchmark
+  PRIVATE PkgConfig::jemalloc roarkv_core benchmark::benchmark ${peer})

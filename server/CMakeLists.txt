@@ -20,8 +20,8 @@ set_source_files_properties(dispatch/families.cpp scripting/sandbox.cpp PROPERTI
 add_executable(roarkv-server main.cpp)
 target_link_libraries(roarkv-server PRIVATE roarkv_server spdlog::spdlog PkgConfig::systemd)
 if(NOT ROARKV_SANITIZE)
-  find_package(mimalloc REQUIRED)
-  target_link_libraries(roarkv-server PRIVATE mimalloc)
+  target_link_libraries(roarkv-server PRIVATE PkgConfig::jemalloc)
+  target_compile_definitions(roarkv-server PRIVATE ROARKV_JEMALLOC)
 endif()
 
 if(ROARKV_TESTS)

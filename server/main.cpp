@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -9,14 +8,30 @@
 #include <thread>
 
 #include <spdlog/spdlog.h>
+#include <systemd/sd-daemon.h>
 
 #include "core/base/text.h"
 #include "server/config/command_line.h"
 #include "server/logging.h"
 #include "server/server.h"
 
+#ifdef ROARKV_JEMALLOC
+#include <jemalloc/jemalloc.h>
+
+// Freed memory goes back to the system within a second.
+const char* malloc_conf = "dirty_decay_ms:1000";
+#endif
+
 namespace roarkv {
 namespace {
+
+// That takes a thread while the server is idle, and a thread would not survive daemonizing.
+void return_memory_when_idle() {
+#ifdef ROARKV_JEMALLOC
+  bool on = true;
+  mallctl("background_thread", nullptr, nullptr, &on, sizeof on);
+#endif
+}
 
 Status check(bool succeeded, std::string_view action) {
   return succeeded ? Status()
@@ -83,6 +98,7 @@ Status run(Settings settings) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   const sigset_t signals = block_stop_signals();
+  return_memory_when_idle();
 
   Server server = TRY(Server::launch(settings));
   if (!settings.pidfile.empty()) {

@@ -84,6 +84,13 @@ class HashTable {
     return Owned(node);
   }
 
+  // Moves a resize on without waiting for changes. False if none is under way.
+  bool continue_resize() {
+    if (!resizing()) return false;
+    migrate();
+    return true;
+  }
+
   // Sizes an empty table for `count` nodes.
   void reserve(size_t count) {
     if (!empty()) return;
@@ -127,15 +134,20 @@ class HashTable {
     }
   }
 
-  // For lookups in batches: first load the bucket, and later the node that it probably holds.
+  // For lookups in batches, each step after the last has had time to arrive: load the bucket, then
+  // the node that it probably holds or the next bucket, and then get that node.
   void prefetch_bucket(uint64_t hash) const {
-    if (!empty()) __builtin_prefetch(&head_of(hash));
+    if (!empty()) prefetch(&head_of(hash));
   }
   void prefetch_node(uint64_t hash) const {
-    if (empty()) return;
+    if (!empty()) prefetch_match(head_of(hash), hash);
+  }
+  const Node* prefetched_node(uint64_t hash) const {
+    if (empty()) return nullptr;
     const Bucket& head = head_of(hash);
-    const uint64_t matches = head.match(tag_of(hash));
-    __builtin_prefetch(head.nodes[matches != 0 ? first_slot(matches) : kSlots - 1]);
+    if (const uint64_t matches = head.match(tag_of(hash))) return head.nodes[first_slot(matches)];
+    if (head.next() != nullptr) prefetch_match(*head.next(), hash);
+    return nullptr;
   }
 
   void check_invariants() const {
@@ -149,7 +161,7 @@ class HashTable {
 
  private:
   static constexpr unsigned kSlots = 7;
-  static constexpr size_t kMaxLoad = 6;  // Nodes per bucket, on average.
+  static constexpr size_t kMaxLoad = 7;  // Nodes per bucket, on average.
   static constexpr uint8_t kChained = 0x80;
 
   // Slots fill from the front, and every bucket of a chain but the last is full.
@@ -191,11 +203,26 @@ class HashTable {
 
   struct Array {
     Array() = default;
-    explicit Array(size_t count) : buckets(new Bucket[count]), size(count) {}  // Uninitialised.
+    // Uninitialised. A large array that is not aligned to a page would touch one page more.
+    explicit Array(size_t count)
+        : buckets(static_cast<Bucket*>(std::aligned_alloc(
+              std::min<size_t>(count, 64) * sizeof(Bucket), count * sizeof(Bucket)))),
+          size(count) {
+      CHECK(buckets != nullptr && "out of memory");
+    }
 
-    std::unique_ptr<Bucket[]> buckets;
+    std::unique_ptr<Bucket[], Free> buckets;
     size_t size = 0;
   };
+
+  static void prefetch_match(const Bucket& bucket, uint64_t hash) {
+    constexpr uintptr_t kUsualNodeSize = 48;
+    const uint64_t matches = bucket.match(tag_of(hash));
+    const auto node =
+        reinterpret_cast<uintptr_t>(bucket.nodes[matches != 0 ? first_slot(matches) : kSlots - 1]);
+    prefetch(reinterpret_cast<void*>(node));
+    prefetch(reinterpret_cast<void*>(node + kUsualNodeSize - 1));
+  }
 
   static unsigned first_slot(uint64_t matches) { return std::countr_zero(matches) / 8; }
   static uint8_t tag_of(uint64_t hash) { return std::max<uint8_t>(hash >> 56, 1); }
@@ -227,7 +254,7 @@ class HashTable {
       for (const Bucket* bucket = &head; bucket != nullptr; bucket = bucket->next()) {
         const unsigned slots = ((1U << bucket->count()) - 1) & (kMarkedOnly ? bucket->flags : ~0U);
         for (unsigned rest = slots; rest != 0; rest &= rest - 1) {
-          __builtin_prefetch(bucket->nodes[std::countr_zero(rest)]);
+          prefetch(bucket->nodes[std::countr_zero(rest)]);
         }
         for (unsigned rest = slots; rest != 0; rest &= rest - 1) {
           visit(*bucket->nodes[std::countr_zero(rest)]);
@@ -321,7 +348,7 @@ class HashTable {
     if (++moved_units_ == units()) {
       current_ = std::exchange(next_, Array());
     } else {
-      for (const Node* node : current_.buckets[moved_units_].nodes) __builtin_prefetch(node);
+      for (const Node* node : current_.buckets[moved_units_].nodes) prefetch(node);
     }
   }
 

@@ -12,8 +12,8 @@ namespace roarkv {
 // Structures grow to these sizes, and count them as their memory.
 constexpr size_t allocation_size(size_t bytes) {
   if (bytes <= 8) return bytes == 0 ? 0 : 8;
-  const size_t step = bytes <= 128 ? 16 : std::bit_floor(bytes - 1) / 4;
-  return (bytes + step - 1) & ~(step - 1);
+  const size_t step = size_t{1} << (std::bit_width((bytes - 1) | 64) - 3);
+  return ((bytes - 1) | (step - 1)) + 1;
 }
 
 // Raw memory for variable-sized structures, to be released with std::free. Never null.
@@ -27,6 +27,12 @@ inline void* reallocate(void* old, size_t bytes) {
   void* memory = std::realloc(old, bytes);
   CHECK(memory != nullptr && "out of memory");
   return memory;
+}
+
+// Starts loading a cache line. g++ removes a function that does nothing else, but for the asm.
+inline void prefetch(const void* address) {
+  __builtin_prefetch(address);
+  asm volatile("");
 }
 
 // The deleter of a std::unique_ptr to such memory.

@@ -147,10 +147,10 @@ class Db {
 
   struct Sweep {
     size_t examined = 0;
-    size_t expired = 0;
+    size_t done = 0;
   };
-  // Removes what is due in a held shard, examining about `budget` entries. False if it was cut
-  // short.
+  // Finishes resizes and removes what is due in a held shard, examining about `budget` entries.
+  // False if it was cut short.
   bool sweep(size_t shard, size_t budget, Sweep& progress);
 
   // Spares hashing this very view again. Must be withdrawn before its bytes change.
@@ -159,7 +159,7 @@ class Db {
     hash_ = hash;
   }
 
-  // Starts loading the buckets, and then the entries, that these hashes lead to. Inside the gate.
+  // Starts loading the buckets, entries and values that these hashes lead to. Inside the gate.
   void prefetch(std::span<const uint64_t> hashes);
 
   // Whether lookups count as hits and misses, and as uses of their keys.

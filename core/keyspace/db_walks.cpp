@@ -103,6 +103,11 @@ bool Db::sweep(size_t shard, size_t budget, Sweep& progress) {
     Database* database = keyspace_.find_database(index_);
     if (database == nullptr) continue;
     Table& table = database->tables[shard];
+    const size_t bytes_before = table.entries.memory_usage();
+    while (progress.examined < budget && table.entries.continue_resize())
+      ++progress.examined, ++progress.done;
+    account(table, 0, table.entries.memory_usage() - bytes_before);
+    if (progress.examined >= budget) return false;
     while (table.earliest < now()) {
       if (progress.examined >= budget) return false;
       if (table.sweep_cursor == 0) table.earliest_in_sweep = kNever;
@@ -114,7 +119,7 @@ bool Db::sweep(size_t shard, size_t budget, Sweep& progress) {
       });
       for (const Entry* entry : due) locate(entry->key());
       progress.examined += due.size() + 1;
-      progress.expired += due.size();
+      progress.done += due.size();
       due.clear();
       if (table.sweep_cursor == 0) table.earliest = table.earliest_in_sweep;
     }
@@ -152,6 +157,9 @@ void Db::prefetch(std::span<const uint64_t> hashes) {
   };
   for_each_table([](const auto& entries, uint64_t hash) { entries.prefetch_bucket(hash); });
   for_each_table([](const auto& entries, uint64_t hash) { entries.prefetch_node(hash); });
+  for_each_table([](const auto& entries, uint64_t hash) {
+    if (const Entry* entry = entries.prefetched_node(hash)) entry->prefetch_value();
+  });
 }
 
 }  // namespace roarkv

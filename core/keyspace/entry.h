@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/base/bytes.h"
+#include "core/base/memory.h"
 #include "core/types/large_string.h"
 #include "core/types/value.h"
 
@@ -82,6 +83,13 @@ class Entry {
   std::string_view encoding() const;
   size_t memory_usage() const;  // With the value. O(1).
   bool shares_on_clone() const;
+
+  // Every Value starts with the pointer that is followed first, which may be tagged or null.
+  void prefetch_value() const {
+    if (!is_object_) return;
+    prefetch(load<const void*>(payload() + kPadding));
+    prefetch(payload() + payload_size_ + key_size_);
+  }
 
  private:
   friend class Db;

@@ -1,3 +1,4 @@
+#include <array>
 #include <bit>
 
 #include "core/base/bytes.h"
@@ -31,11 +32,22 @@ HWY_INLINE void write(Words words, void* bits, size_t offset) {
 
 HWY_INLINE uint64_t sum(Words words) { return hn::GetLane(hn::SumOfLanes(kWords, words)); }
 
+// The set bits of two vectors, spread over the lanes of one.
+HWY_INLINE Words count_both(Words a, Words b) {
+#if HWY_TARGET == HWY_AVX3_DL || HWY_TARGET == HWY_SCALAR
+  return hn::PopulationCount(a) + hn::PopulationCount(b);
+#else  // Bytes are counted by a table, and widening the counts takes as long again.
+  constexpr hn::Repartition<uint8_t, decltype(kWords)> kBytes;
+  return hn::SumsOf8(hn::PopulationCount(hn::BitCast(kBytes, a)) +
+                     hn::PopulationCount(hn::BitCast(kBytes, b)));
+#endif
+}
+
 uint64_t count_bits(const void* bits, size_t size) {
   Words counts = hn::Zero(kWords);
   size_t at = 0;
   for (; at + 2 * kVector <= size; at += 2 * kVector) {
-    counts += hn::PopulationCount(read(bits, at)) + hn::PopulationCount(read(bits, at + kVector));
+    counts += count_both(read(bits, at), read(bits, at + kVector));
   }
   uint64_t count = sum(counts);
   for (; at < size; ++at) count += std::popcount(static_cast<const uint8_t*>(bits)[at]);
@@ -45,8 +57,7 @@ uint64_t count_bits(const void* bits, size_t size) {
 uint64_t count_common_bits(const void* a, const void* b, size_t size) {
   Words counts = hn::Zero(kWords);
   for (size_t at = 0; at < size; at += 2 * kVector) {
-    counts += hn::PopulationCount(read(a, at) & read(b, at)) +
-              hn::PopulationCount(read(a, at + kVector) & read(b, at + kVector));
+    counts += count_both(read(a, at) & read(b, at), read(a, at + kVector) & read(b, at + kVector));
   }
   return sum(counts);
 }
@@ -71,7 +82,7 @@ uint64_t fold_with(std::span<const void* const> sources, void* out, size_t size)
     }
     write(low, out, at);
     write(high, out, at + kVector);
-    counts += hn::PopulationCount(low) + hn::PopulationCount(high);
+    counts += count_both(low, high);
   }
   return sum(counts);
 }
@@ -111,9 +122,9 @@ HWY_INLINE Words edges_at(const uint64_t* words, size_t index) {
 }
 
 size_t count_edges(const uint64_t* words) {
-  Words counts = hn::PopulationCount(edges_at(words, 0));
-  for (size_t index = kLanes; index < kChunkWords; index += kLanes)
-    counts += hn::PopulationCount(edges_at(words, index));
+  Words counts = count_both(edges_at(words, 0), edges_at(words, kLanes));
+  for (size_t index = 2 * kLanes; index < kChunkWords; index += 2 * kLanes)
+    counts += count_both(edges_at(words, index), edges_at(words, index + kLanes));
   return sum(counts);
 }
 
@@ -126,8 +137,25 @@ HWY_INLINE uint16_t* list_word(uint64_t word, size_t base, uint16_t* out) {
   hn::StoreU(hn::CompressBits(positions + hn::Set(kItems, 32), mask + 4), kItems,
              out + std::popcount(static_cast<uint32_t>(word)));
   return out + std::popcount(word);
-#else
+#elif HWY_TARGET == HWY_SCALAR
   for (; word != 0; word &= word - 1) *out++ = base + std::countr_zero(word);
+  return out;
+#else
+  static constexpr auto kBitsOfByte = [] {
+    std::array<std::array<uint16_t, 8>, 256> table = {};
+    for (unsigned byte = 0; byte < table.size(); ++byte) {
+      for (unsigned rest = byte, at = 0; rest != 0; rest &= rest - 1)
+        table[byte][at++] = std::countr_zero(rest);
+    }
+    return table;
+  }();
+  constexpr hn::FixedTag<uint16_t, 8> kItems;
+  auto start = hn::Set(kItems, base);
+#pragma GCC unroll 8
+  for (int byte = 0; byte < 8; ++byte, word >>= 8, start += hn::Set(kItems, 8)) {
+    hn::StoreU(hn::LoadU(kItems, kBitsOfByte[word & 0xff].data()) + start, kItems, out);
+    out += std::popcount(word & 0xff);
+  }
   return out;
 #endif
 }

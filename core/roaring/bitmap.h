@@ -109,7 +109,7 @@ class Bitmap {
 
   // Each says whether it changed anything.
   bool assign(uint64_t id, bool member);
-  bool add(uint64_t id) { return try_append(id) || assign(id, true); }
+  bool add(uint64_t id) { return try_add(id) || assign(id, true); }
   bool remove(uint64_t id) { return assign(id, false); }
 
   // Change this in place by kOr, kXor or kAndNot, in time that depends on the other operand.
@@ -136,11 +136,10 @@ class Bitmap {
     return base - pages_.data();
   }
 
-  bool try_append(uint64_t id) {
+  bool try_add(uint64_t id) {
     if (empty()) return false;
     Page& page = pages_.back();
-    if (page.chunks().back().key() != key_of(id) ||
-        !page.edit(page.size() - 1).try_append(low_of(id)))
+    if (page.chunks().back().key() != key_of(id) || !page.edit(page.size() - 1).try_add(low_of(id)))
       return false;
     page.count(1);
     ++cardinality_;

@@ -54,12 +54,19 @@ class Chunk {
     return form() == Form::kBitset ? sizeof(BitsetBody) + kChunkBytes : body_bytes(size_);
   }
 
+  // Starts loading the first items, which the processor would not foresee.
+  void prefetch_body() const {
+    for (size_t at = 0;
+         has_body() && at < (form() == Form::kBitset ? 1 : std::min<size_t>(size_, 128)); at += 32)
+      prefetch(items() + at);
+  }
+
   // Adds or removes a member, and says whether that changed anything.
   bool assign(uint16_t low, bool member);
 
-  // The common case of adding: a new largest member, which needs no other memory. False if this
-  // is another case.
-  bool try_append(uint16_t low);
+  // The common cases of adding a new member, which need no other memory or form: to a bitset, or
+  // at the end of a list. False if this is another case.
+  bool try_add(uint16_t low);
 
   void check_invariants() const;
 
@@ -123,23 +130,41 @@ class Chunk {
 
 static_assert(sizeof(Chunk) == 16);
 
-inline bool Chunk::try_append(uint16_t low) {
-  if (!has_body() || form() == Form::kBitset || is_shared()) return false;
+[[gnu::always_inline]] inline bool Chunk::try_add(uint16_t low) {
+  if (!has_body() || is_shared()) return false;
+  Body& body = *body_;
   const size_t size = size_;
+  const auto has_room = [size](size_t items) {
+    const size_t bytes = sizeof(Body) + size * sizeof(uint16_t);
+    return bytes + items * sizeof(uint16_t) <= allocation_size(bytes);
+  };
   uint16_t* list = items();
-  const uint16_t last = list[size - 1];
-  if (form() == Form::kRuns) {
-    if (size % 2 != 0 || low != last || low == UINT16_MAX) return false;
-    ++list[size - 1];
-  } else {
-    const Shape shape{static_cast<uint32_t>(size + 1), body_->runs + (low != last + 1 ? 1U : 0U)};
-    const bool full = body_bytes(size) == sizeof(Body) + size * sizeof(uint16_t);
-    if (low <= last || full || !shape.suits(Form::kArray)) return false;
+  Shape shape{body.cardinality_less_one + 2U, body.runs};
+  if (form() == Form::kBitset) {
+    const auto bit = [&](uint32_t at) {
+      return at < kChunkIds ? words()[at / 64] >> at % 64 & 1 : 0;
+    };
+    shape.runs += 1 - bit(low - 1) - bit(low + 1);
+    if (bit(low) != 0 || !shape.suits(Form::kBitset)) return false;
+    words()[low / 64] |= uint64_t{1} << low % 64;
+  } else if (form() == Form::kArray) {
+    shape.runs += low != list[size - 1] + 1;
+    if (low <= list[size - 1] || !has_room(1) || !shape.suits(Form::kArray)) return false;
     list[size] = low;
     size_ = size + 1;
-    body_->runs = shape.runs;
+  } else if (size % 2 != 0 || low < list[size - 1] || low == UINT16_MAX) {
+    return false;
+  } else if (low == list[size - 1]) {
+    ++list[size - 1];
+  } else {
+    ++shape.runs;
+    if (!has_room(2) || !shape.suits(Form::kRuns)) return false;
+    list[size] = low;
+    list[size + 1] = low + 1;
+    size_ = size + 2;
   }
-  ++body_->cardinality_less_one;
+  body.runs = shape.runs;
+  ++body.cardinality_less_one;
   return true;
 }
 

@@ -79,9 +79,7 @@ uint32_t ChunkView::find(bool member, uint16_t low) const {
 size_t ChunkView::to_values(uint16_t* out) const {
   if (form == kBitset) return kernels::list_bits(words(), out);
   if (form == kArray) return std::ranges::copy(list(), out).out - out;
-  uint16_t* next = out;
-  for_each([&](uint32_t low) { *next++ = low; });
-  return next - out;
+  return kernels::edges_to_values(list(), out);
 }
 
 size_t ChunkView::to_edges(uint16_t* out) const {
@@ -114,6 +112,12 @@ ChunkView combine(Op op, ChunkView a, ChunkView b, Scratch& out) {
                               kernels::merge_values(op, a.list(), b.list(), out.items));
   }
   Scratch spare;
+  if (a.form == kRuns && b.form == kArray) return combine(mirror(op), b, a, out);
+  // A few short runs among many values would only be turned into values afterwards.
+  if (a.form == kArray && b.form == kRuns &&
+      b.cardinality() <= std::min<size_t>(a.size, kMaxListSize - a.size)) {
+    return combine(op, a, ChunkView::of_list(kArray, spare.items, b.to_values(spare.items)), out);
+  }
   if (a.is_list() && b.is_list() && most_edges(a) + most_edges(b) <= kMaxListSize) {
     // At most one of them is an array, and needs the spare room.
     return ChunkView::of_list(

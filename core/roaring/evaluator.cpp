@@ -85,8 +85,11 @@ Part Evaluator::compute(NodeId id, uint64_t position) {
 
 Part Evaluator::intersect(const Node& node, uint64_t position) {
   Fold fold(Op::kAnd);
-  for (const NodeId child : node.children) {
-    if (!fold.settled()) fold.add(evaluate(child, position));
+  const std::span<const NodeId> children = node.children;
+  for (size_t at = 0; at < children.size() && !fold.settled(); ++at) {
+    if (const Chunk* coming = at + 1 < children.size() ? cursors_[children[at + 1]].chunk : nullptr)
+      coming->prefetch_body();
+    fold.add(evaluate(children[at], position));
   }
   Part result = fold.finish();
   for (const NodeId child : node.excluded) {

@@ -37,6 +37,7 @@ size_t list_bits(const uint64_t* words, uint16_t* out);
 
 size_t count_runs(List values);
 size_t count_within_edges(List edges);
+size_t edges_to_values(List edges, uint16_t* out);
 
 // Writes each run's start and its length less one, as 16 bits each. Returns the bytes, exactly.
 size_t edges_to_runs(List edges, char* out);

@@ -80,8 +80,51 @@ size_t merge_shorter(Op op, List shorter, List longer, uint16_t* out) {
   return end - out;
 }
 
+#if HWY_TARGET != HWY_SCALAR
+// Compares each item of a block of one list with each of a block of the other, and moves past the
+// block that ends first. Stops where less than a block is left.
+uint16_t* intersect_blocks(List& a, List& b, uint16_t* out) {
+  constexpr hn::CappedTag<uint16_t, 16> kBlock;
+  constexpr hn::Repartition<uint32_t, decltype(kBlock)> kBlockPairs;
+  constexpr size_t kSize = hn::MaxLanes(kBlock);
+  while (a.size() >= kSize && b.size() >= kSize) {
+    const auto own = hn::LoadU(kBlock, a.data());
+    const auto swapped = hn::BitCast(kBlock, hn::RotateRight<16>(hn::BitCast(kBlockPairs, own)));
+    auto straight = hn::FirstN(kBlock, 0);
+    auto crossed = straight;
+#pragma GCC unroll 8
+    for (size_t at = 0; at < kSize; at += 2) {
+      const auto pair = hn::BitCast(kBlock, hn::Set(kBlockPairs, load<uint32_t>(&b[at])));
+      straight = hn::Or(straight, own == pair);
+      crossed = hn::Or(crossed, swapped == pair);
+    }
+    const auto uncrossed =
+        hn::RotateRight<16>(hn::BitCast(kBlockPairs, hn::VecFromMask(kBlock, crossed)));
+    uint8_t bits[8] = {};
+    hn::StoreMaskBits(kBlock, hn::Or(straight, hn::MaskFromVec(hn::BitCast(kBlock, uncrossed))),
+                      bits);
+    uint32_t found = load<uint16_t>(bits);
+    do {
+      *out = a[std::countr_zero(found) % kSize];
+      out += found != 0;
+    } while ((found &= found - 1) != 0);
+    const int order = a[kSize - 1] - b[kSize - 1];
+    a = a.subspan(kSize & (order - 1) >> 31);
+    b = b.subspan(kSize & ~order >> 31);
+  }
+  return out;
+}
+#endif
+
 size_t merge_values(Op op, List a, List b, uint16_t* out) {
   if (a.size() > b.size()) return merge_values(mirror(op), b, a, out);
+#if HWY_TARGET != HWY_SCALAR
+  if (op == Op::kAnd && b.size() < 16 * a.size()) {
+    uint16_t* end = intersect_blocks(a, b, out);
+    if (a.size() > b.size()) std::swap(a, b);
+    return end - out + merge_shorter<false>(op, a, b, end);
+  }
+#endif
   return holds(op, false, true) ? merge_shorter<true>(op, a, b, out)
                                 : merge_shorter<false>(op, a, b, out);
 }
@@ -130,10 +173,12 @@ size_t filter_by_edges(List values, List edges, bool wanted, uint16_t* out) {
 }
 
 size_t filter_by_words(List values, const uint64_t* words, bool wanted, uint16_t* out) {
+  const uint64_t unwanted = !wanted;
   size_t count = 0;
-  for (const uint16_t value : values) {
+#pragma GCC unroll 4
+  for (const size_t value : values) {
     out[count] = value;
-    count += ((words[value / 64] >> value % 64) & 1) == wanted;
+    count += ((words[value / 64] >> value % 64) & 1) ^ unwanted;
   }
   return count;
 }
@@ -161,9 +206,22 @@ size_t count_within_edges(List edges) {
   return at < edges.size() ? count + 65536 - edges[at] : count;
 }
 
+size_t edges_to_values(List edges, uint16_t* out) {
+  uint16_t* end = out;
+  for (size_t at = 0; at < edges.size(); at += 2) {
+    const uint32_t length = (at + 1 < edges.size() ? edges[at + 1] : 65536) - edges[at];
+    for (uint32_t done = 0; done < length; done += kLanes)
+      hn::StoreU(hn::Iota(kItems, 0) + hn::Set(kItems, edges[at] + done), kItems, end + done);
+    end += length;
+  }
+  return end - out;
+}
+
 size_t edges_to_runs(List edges, char* out) {
+  const size_t paired = edges.size() / 2 * 2;
   size_t at = 0;
-  for (; at + kPairStep <= edges.size(); at += kPairStep) {
+  for (; paired >= kPairStep && at < paired; at += kPairStep) {
+    at = std::min(at, paired - kPairStep);  // The last vector may overlap the one before.
     const auto pairs = hn::LoadU(kPairs, reinterpret_cast<const uint32_t*>(&edges[at]));
     hn::StoreU(pairs - hn::ShiftLeft<16>(pairs + hn::Set(kPairs, 1)), kPairs,
                reinterpret_cast<uint32_t*>(out + 2 * at));
@@ -225,6 +283,7 @@ namespace roarkv::kernels {
 
 HWY_EXPORT(count_runs);
 HWY_EXPORT(count_within_edges);
+HWY_EXPORT(edges_to_values);
 HWY_EXPORT(edges_to_runs);
 HWY_EXPORT(merge_values);
 HWY_EXPORT(merge_edges);
@@ -235,6 +294,9 @@ HWY_EXPORT(scatter_edges);
 
 size_t count_runs(List values) { return HWY_DYNAMIC_DISPATCH(count_runs)(values); }
 size_t count_within_edges(List edges) { return HWY_DYNAMIC_DISPATCH(count_within_edges)(edges); }
+size_t edges_to_values(List edges, uint16_t* out) {
+  return HWY_DYNAMIC_DISPATCH(edges_to_values)(edges, out);
+}
 size_t edges_to_runs(List edges, char* out) {
   return HWY_DYNAMIC_DISPATCH(edges_to_runs)(edges, out);
 }

@@ -4,55 +4,56 @@ namespace roarkv {
 
 Hash Hash::clone() const {
   Hash copy;
-  copy.packed_ = packed_.clone();
-  if (table_ != nullptr) copy.table_ = std::make_unique<RecordTable>(*table_);
-  if (deadlines_ != nullptr) copy.deadlines_ = std::make_unique<SortedSet>(deadlines_->clone());
+  copy.packed() = packed().clone();
+  if (table() != nullptr) copy.extend().table.emplace(*table());
+  if (deadlines() != nullptr) copy.extend().deadlines = deadlines()->clone();
   return copy;
 }
 
 std::string_view Hash::encoding() const {
   if (!is_packed()) return "hashtable";
-  return deadlines_ != nullptr ? "listpackex" : "listpack";
+  return deadlines() != nullptr ? "listpackex" : "listpack";
 }
 
 size_t Hash::memory_usage() const {
-  return (is_packed() ? packed_.memory_usage() : table_->memory_usage()) +
-         (deadlines_ != nullptr ? sizeof(SortedSet) + deadlines_->memory_usage() : 0);
+  return (is_packed() ? packed().memory_usage() : table()->memory_usage()) +
+         (deadlines() != nullptr ? deadlines()->memory_usage() : 0) +
+         (parts() != nullptr ? sizeof(Parts) - (is_packed() ? 0 : sizeof(RecordTable)) : 0);
 }
 
 bool Hash::find(std::string_view field, FunctionRef<void(std::string_view)> visit) const {
   if (is_packed()) {
-    const Packed::Iterator at = packed_.find(field, 2);
-    if (at != packed_.end()) visit(*at.next());
-    return at != packed_.end();
+    const Packed::Iterator at = packed().find(field, 2);
+    if (at != packed().end()) visit(*at.next());
+    return at != packed().end();
   }
-  const Record* record = table_->records().find(field);
+  const Record* record = table()->records().find(field);
   if (record != nullptr) visit(record->value());
   return record != nullptr;
 }
 
 void Hash::for_each(Visitor visit) const {
   if (!is_packed())
-    return table_->records().for_each(
+    return table()->records().for_each(
         [&](const Record& record) { visit(record.key(), record.value()); });
-  for (Packed::Iterator at = packed_.begin(); at != packed_.end(); at = at.next(2))
+  for (Packed::Iterator at = packed().begin(); at != packed().end(); at = at.next(2))
     visit(*at, *at.next());
 }
 
 uint64_t Hash::scan(uint64_t cursor, size_t count, Visitor visit) const {
   if (!is_packed())
-    return table_->scan(cursor, count,
-                        [&](const Record& record) { visit(record.key(), record.value()); });
+    return table()->scan(cursor, count,
+                         [&](const Record& record) { visit(record.key(), record.value()); });
   for_each(visit);
   return 0;
 }
 
 void Hash::pick(Random& random, Visitor visit) const {
   if (is_packed()) {
-    const Packed::Iterator at = packed_.at(2 * random.below(size()));
+    const Packed::Iterator at = packed().at(2 * random.below(size()));
     return visit(*at, *at.next());
   }
-  const Record& record = table_->records().pick(random);
+  const Record& record = table()->records().pick(random);
   visit(record.key(), record.value());
 }
 
@@ -60,68 +61,73 @@ bool Hash::put(std::string_view field, std::string_view value, const PackingLimi
   if (is_packed()) {
     const bool fits =
         std::cmp_less_equal(std::max(field.size(), value.size()), limits.hash_max_listpack_value) &&
-        packed_.bytes() + field.size() + value.size() < Packed::kMaxBytes;
-    const Packed::Iterator at = packed_.find(field, 2);
-    const bool added = at == packed_.end();
+        packed().bytes() + field.size() + value.size() < Packed::kMaxBytes;
+    const Packed::Iterator at = packed().find(field, 2);
+    const bool added = at == packed().end();
     if (fits && (!added || std::cmp_less(size(), limits.hash_max_listpack_entries))) {
-      added ? packed_.insert(at, {field, value}) : packed_.replace(at.next(), value);
+      added ? packed().insert(at, {field, value}) : packed().replace(at.next(), value);
       return added;
     }
     unpack();
   }
-  return table_->put(field, value).added;
+  return table()->put(field, value).added;
 }
 
 bool Hash::erase(std::string_view field) {
   persist(field);
-  if (!is_packed()) return table_->erase(field);
-  const Packed::Iterator at = packed_.find(field, 2);
-  if (at == packed_.end()) return false;
-  packed_.erase(at, 2);
+  if (!is_packed()) return table()->erase(field);
+  const Packed::Iterator at = packed().find(field, 2);
+  if (at == packed().end()) return false;
+  packed().erase(at, 2);
   return true;
 }
 
+Hash::Parts& Hash::extend() {
+  if (parts() == nullptr) form_.emplace(Extended(new Parts{std::move(packed())}));
+  return *parts();
+}
+
 void Hash::unpack() {
-  auto table = std::make_unique<RecordTable>();
-  for_each([&](std::string_view field, std::string_view value) { table->put(field, value); });
-  table_ = std::move(table);
-  packed_ = {};
+  RecordTable& records = extend().table.emplace();
+  for (Packed::Iterator at = packed().begin(); at != packed().end(); at = at.next(2))
+    records.put(*at, *at.next());
+  packed() = {};
 }
 
 Time Hash::deadline(std::string_view field) const {
   const std::optional<double> score =
-      deadlines_ != nullptr ? deadlines_->score(field) : std::nullopt;
+      deadlines() != nullptr ? deadlines()->score(field) : std::nullopt;
   return score ? static_cast<Time>(*score) : kNever;
 }
 
 void Hash::set_deadline(std::string_view field, Time deadline) {
-  if (deadlines_ == nullptr) deadlines_ = std::make_unique<SortedSet>();
-  deadlines_->put(field, static_cast<double>(deadline), PackingLimits());
+  if (deadlines() == nullptr) extend().deadlines.emplace();
+  deadlines()->put(field, static_cast<double>(deadline), PackingLimits());
 }
 
 Time Hash::next_expiry() const {
   Time first = kNever;
-  if (deadlines_ == nullptr || deadlines_->empty()) return first;
-  deadlines_->for_each({0, 1}, false,
-                       [&](std::string_view, double score) { first = static_cast<Time>(score); });
+  if (deadlines() == nullptr || deadlines()->empty()) return first;
+  deadlines()->for_each({0, 1}, false,
+                        [&](std::string_view, double score) { first = static_cast<Time>(score); });
   return first;
 }
 
 std::vector<std::string> Hash::expire(Time now) {
   std::vector<std::string> fields;
-  const size_t due = deadlines_->partition_point(
+  const size_t due = deadlines()->partition_point(
       [&](std::string_view, double score) { return static_cast<Time>(score) < now; });
-  deadlines_->for_each({0, due}, false,
-                       [&](std::string_view field, double) { fields.emplace_back(field); });
+  deadlines()->for_each({0, due}, false,
+                        [&](std::string_view field, double) { fields.emplace_back(field); });
   for (const std::string& field : fields) erase(field);
   return fields;
 }
 
 void Hash::check_invariants() const {
-  is_packed() ? packed_.check_invariants() : table_->check_invariants();
-  if (deadlines_ == nullptr) return;
-  deadlines_->check_invariants();
-  deadlines_->for_each([&](std::string_view field, double) { CHECK(contains(field)); });
+  is_packed() ? packed().check_invariants() : table()->check_invariants();
+  if (deadlines() == nullptr) return;
+  deadlines()->check_invariants();
+  deadlines()->for_each([&](std::string_view field, double) { CHECK(contains(field)); });
 }
 
 }  // namespace roarkv

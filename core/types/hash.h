@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/slim_variant.h"
 #include "core/types/record_table.h"
 #include "core/types/sorted_set.h"
 
@@ -22,8 +23,8 @@ class Hash {
 
   Hash clone() const;
   bool empty() const { return size() == 0; }
-  size_t size() const { return is_packed() ? packed_.size() / 2 : table_->records().size(); }
-  bool is_packed() const { return table_ == nullptr; }
+  size_t size() const { return is_packed() ? packed().size() / 2 : table()->records().size(); }
+  bool is_packed() const { return table() == nullptr; }
   std::string_view encoding() const;
   size_t memory_usage() const;
 
@@ -43,18 +44,41 @@ class Hash {
 
   Time deadline(std::string_view field) const;
   void set_deadline(std::string_view field, Time deadline);  // The field must exist.
-  bool persist(std::string_view field) { return deadlines_ != nullptr && deadlines_->erase(field); }
+  bool persist(std::string_view field) {
+    return deadlines() != nullptr && deadlines()->erase(field);
+  }
   Time next_expiry() const;
   std::vector<std::string> expire(Time now);
 
   void check_invariants() const;
 
  private:
+  // A hash that is large, or has had deadlines.
+  struct Parts {
+    Packed packed;
+    std::optional<RecordTable> table;
+    std::optional<SortedSet> deadlines;  // As scores, which hold them exactly.
+  };
+  using Extended = TaggedPointer<Parts, 1>;
+
+  Parts* parts() const {
+    return form_.get_if<Extended>() != nullptr ? form_.get_if<Extended>()->get() : nullptr;
+  }
+  Parts& extend();
+
+  // Field, value, field, value...
+  Packed& packed() { return parts() != nullptr ? parts()->packed : *form_.get_if<Packed>(); }
+  const Packed& packed() const { return const_cast<Hash*>(this)->packed(); }
+  RecordTable* table() const {
+    return parts() != nullptr && parts()->table ? &*parts()->table : nullptr;
+  }
+  SortedSet* deadlines() const {
+    return parts() != nullptr && parts()->deadlines ? &*parts()->deadlines : nullptr;
+  }
+
   void unpack();
 
-  Packed packed_;  // Field, value, field, value...
-  std::unique_ptr<RecordTable> table_;
-  std::unique_ptr<SortedSet> deadlines_;  // As scores, which hold them exactly.
+  SlimVariant<Packed, Extended> form_;
 };
 
 }  // namespace roarkv

@@ -52,8 +52,9 @@ IntegerSet IntegerSet::rebuilt(size_t width) const {
 
 void IntegerSet::resize(size_t count, size_t width) {
   if (bytes_for(count, width) != memory_usage())
-    header_.reset(static_cast<Header*>(reallocate(header_.release(), bytes_for(count, width))));
-  *header_ = {static_cast<uint32_t>(count), static_cast<uint32_t>(width)};
+    header_ = decltype(header_)(
+        static_cast<Header*>(reallocate(header_.release(), bytes_for(count, width))));
+  *header_.get() = {static_cast<uint32_t>(count), static_cast<uint32_t>(width)};
 }
 
 }  // namespace roarkv

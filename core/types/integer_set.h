@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "core/base/memory.h"
+#include "core/base/slim_variant.h"
 
 namespace roarkv {
 
@@ -13,8 +14,8 @@ class IntegerSet {
  public:
   IntegerSet clone() const { return rebuilt(width()); }
 
-  size_t size() const { return header_ != nullptr ? header_->count : 0; }
-  size_t memory_usage() const { return header_ != nullptr ? bytes_for(size(), width()) : 0; }
+  size_t size() const { return header_.get() != nullptr ? header_->count : 0; }
+  size_t memory_usage() const { return header_.get() != nullptr ? bytes_for(size(), width()) : 0; }
 
   int64_t operator[](size_t index) const;
   bool contains(int64_t value) const { return holds_at(rank(value), value); }
@@ -32,7 +33,7 @@ class IntegerSet {
     return allocation_size(sizeof(Header) + count * width);
   }
 
-  size_t width() const { return header_ != nullptr ? header_->width : 1; }
+  size_t width() const { return header_.get() != nullptr ? header_->width : 1; }
   char* slot(size_t index) const {
     return reinterpret_cast<char*>(header_.get() + 1) + index * width();
   }
@@ -43,7 +44,7 @@ class IntegerSet {
   IntegerSet rebuilt(size_t width) const;
   void resize(size_t count, size_t width);
 
-  std::unique_ptr<Header, Free> header_;
+  TaggedPointer<Header, 2, Free> header_;  // The tag is for Set.
 };
 
 }  // namespace roarkv

@@ -6,28 +6,25 @@ namespace roarkv {
 
 Set Set::clone() const {
   Set copy;
-  if (integers() != nullptr) copy.members_ = integers()->clone();
-  if (packed() != nullptr) copy.members_ = packed()->clone();
-  if (table() != nullptr) copy.members_ = std::make_unique<RecordTable>(*table());
+  if (integers() != nullptr) copy.members_.emplace(integers()->clone());
+  if (packed() != nullptr) copy.members_.emplace(packed()->clone());
+  if (table() != nullptr) copy.members_.emplace(Table(new RecordTable(*table())));
   return copy;
 }
 
 size_t Set::size() const {
   if (table() != nullptr) return table()->records().size();
-  if (packed() != nullptr) return packed()->size();
-  return integers() != nullptr ? integers()->size() : 0;
+  return packed() != nullptr ? packed()->size() : integers()->size();
 }
 
 std::string_view Set::encoding() const {
-  constexpr std::string_view kNames[] = {"intset", "listpack", "hashtable"};
-  return kNames[members_.index()];
+  if (table() != nullptr) return "hashtable";
+  return packed() != nullptr ? "listpack" : "intset";
 }
 
 size_t Set::memory_usage() const {
   if (table() != nullptr) return table()->memory_usage();
-  if (packed() != nullptr) return packed()->memory_usage();
-  return integers() != nullptr ? integers()->memory_usage()
-                               : 0;  // A table may have been moved out.
+  return packed() != nullptr ? packed()->memory_usage() : integers()->memory_usage();
 }
 
 bool Set::contains(std::string_view member) const {
@@ -75,33 +72,33 @@ bool Set::add(std::string_view member, const PackingLimits& limits) {
   if (contains(member)) return false;
   const std::optional<int64_t> value = integers() != nullptr ? parse_integer(member) : std::nullopt;
   if (value && std::cmp_less(size(), std::min(limits.set_max_intset_entries, kMostIntegers))) {
-    return std::get<IntegerSet>(members_).insert(*value);
+    return members_.get_if<IntegerSet>()->insert(*value);
   }
   if (!value && can_pack(member, limits)) {
     if (integers() != nullptr) {
       Packed sequence;
       for_each([&](std::string_view other) { sequence.push_back(other); });
-      members_ = std::move(sequence);
+      members_.emplace(std::move(sequence));
     }
-    std::get<Packed>(members_).push_back(member);
+    members_.get_if<Packed>()->push_back(member);
     return true;
   }
-  auto records = std::make_unique<RecordTable>();
+  Table records(new RecordTable);
   for_each([&](std::string_view other) { records->put(other); });
-  members_ = std::move(records);
+  members_.emplace(std::move(records));
   return table()->put(member).added;
 }
 
 bool Set::erase(std::string_view member) {
   if (table() != nullptr) return table()->erase(member);
-  if (Packed* sequence = std::get_if<Packed>(&members_)) {
+  if (Packed* sequence = members_.get_if<Packed>()) {
     const Packed::Iterator at = sequence->find(member);
     if (at == sequence->end()) return false;
     sequence->erase(at);
     return true;
   }
   const std::optional<int64_t> value = parse_integer(member);
-  return value && std::get<IntegerSet>(members_).erase(*value);
+  return value && members_.get_if<IntegerSet>()->erase(*value);
 }
 
 void Set::check_invariants() const {

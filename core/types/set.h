@@ -1,8 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <variant>
-
 #include "core/base/function_ref.h"
 #include "core/types/integer_set.h"
 #include "core/types/packed.h"
@@ -19,6 +16,8 @@ class Set {
 
   // The view lasts for the call.
   using Visitor = FunctionRef<void(std::string_view member)>;
+
+  Set() { members_.emplace(IntegerSet()); }
 
   Set clone() const;
   bool empty() const { return size() == 0; }
@@ -38,17 +37,18 @@ class Set {
   void check_invariants() const;
 
  private:
-  using Table = std::unique_ptr<RecordTable>;
+  using Table = TaggedPointer<RecordTable, 1>;
 
-  const IntegerSet* integers() const { return std::get_if<IntegerSet>(&members_); }
-  const Packed* packed() const { return std::get_if<Packed>(&members_); }
+  const IntegerSet* integers() const { return members_.get_if<IntegerSet>(); }
+  const Packed* packed() const { return members_.get_if<Packed>(); }
   RecordTable* table() const {
-    return std::holds_alternative<Table>(members_) ? std::get<Table>(members_).get() : nullptr;
+    const Table* table = members_.get_if<Table>();
+    return table != nullptr ? table->get() : nullptr;
   }
 
   bool can_pack(std::string_view member, const PackingLimits& limits) const;
 
-  std::variant<IntegerSet, Packed, Table> members_;
+  SlimVariant<Packed, Table, IntegerSet> members_;
 };
 
 }  // namespace roarkv

@@ -257,7 +257,7 @@ bool Executor::expire_some(size_t first, size_t stride) {
   }
   note_latency("expire-cycle", stopwatch.restart());
   // Hurrying stops paying once less than a tenth of what is examined has expired.
-  return !finished && sweep.expired * 10 >= sweep.examined;
+  return !finished && sweep.done * 10 >= sweep.examined;
 }
 
 bool Executor::evict_some(size_t most_keys) {

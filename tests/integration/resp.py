@@ -16,7 +16,9 @@ def encode(*words):
 
 class Client:
     def __init__(self, address):
-        if isinstance(address, int):
+        if isinstance(address, socket.socket):
+            self.socket = address
+        elif isinstance(address, int):
             self.socket = socket.create_connection(("127.0.0.1", address))
             self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         else:
@@ -36,9 +38,15 @@ class Client:
         self.socket.sendall(b"".join(encode(*command) for command in commands))
         return [self.read() for _ in commands]
 
-    def info(self):
-        lines = self("INFO").decode().splitlines()
+    def info(self, *sections):
+        lines = self("INFO", *sections).decode().splitlines()
         return dict(line.split(":", 1) for line in lines if ":" in line)
+
+    def is_closed(self):
+        try:
+            return self.input.read() == b""
+        except ConnectionResetError:
+            return True
 
     def close(self):
         self.input.close()

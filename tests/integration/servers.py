@@ -26,6 +26,16 @@ def wait_until(condition):
         time.sleep(0.005)
 
 
+def run(*arguments):
+    return subprocess.run([BINARY, *map(str, arguments)], capture_output=True, text=True, timeout=60)
+
+
+def complaint(*arguments):
+    result = run(*arguments)
+    assert result.returncode == 1 and result.stderr.count("\n") == 1
+    return result.stderr
+
+
 class Server:
     def __init__(self, folder, *options, binary=BINARY):
         folder.mkdir(exist_ok=True)
@@ -48,8 +58,8 @@ class Server:
             return False
         return isinstance(reply, Status) or not reply.text.startswith("LOADING")
 
-    def connect(self):
-        return Client(self.port)
+    def connect(self, through=None):
+        return Client(through or self.port)
 
     def kill(self):
         self.process.kill()

@@ -2,32 +2,14 @@
 import os
 import signal
 import socket
-import subprocess
 import threading
 
 import pytest
 
 from resp import NULL_ARRAY, OK, Client, Error, Status, Typed, encode, pairs
-from servers import BINARY, ROOT, free_port, wait_until
+from servers import ROOT, complaint, free_port, run, wait_until
 
 pytestmark = pytest.mark.threads
-
-
-def run(*arguments):
-    return subprocess.run([BINARY, *map(str, arguments)], capture_output=True, text=True, timeout=60)
-
-
-def complaint(*arguments):
-    result = run(*arguments)
-    assert result.returncode == 1 and result.stderr.count("\n") == 1
-    return result.stderr
-
-
-def is_closed(client):
-    try:
-        return client.input.read() == b""
-    except ConnectionResetError:
-        return True
 
 
 def test_help_and_version():
@@ -92,7 +74,7 @@ def test_extra_and_idle_clients_are_disconnected(server):
     wait_until(lambda: server.client.info()["connected_clients"] == "1")
     assert server.client("CONFIG", "SET", "maxclients", 1, "timeout", 1) == OK
     assert server.connect().read() == Error("ERR max number of clients reached")
-    assert is_closed(server.client)
+    assert server.client.is_closed()
 
 
 @pytest.mark.parametrize("request_bytes", [b"*1\r\n$999999999999\r\n", b"*1\r\nPING\r\n", b'GET "open\r\n'])
@@ -101,7 +83,7 @@ def test_a_malformed_request_loses_only_its_connection(server, request_bytes):
     client.socket.sendall(b"PING\r\n" + request_bytes)
     assert client.read() == Status("PONG")
     assert client.read().text.startswith("ERR Protocol error: ")
-    assert is_closed(client)
+    assert client.is_closed()
     assert server.client("PING") == Status("PONG")
 
 

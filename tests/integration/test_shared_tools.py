@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.shared
+from servers import BINARY
 
-FAMILIES = "bitmap roaring keys string protocol zset transaction stream hash list set hll".split()
+pytestmark = pytest.mark.shared
 
 
 @pytest.fixture
@@ -23,4 +23,8 @@ def run(*arguments):
 
 
 def test_the_cases_that_other_servers_got_wrong(server, shared):
-    assert run(shared / "tools/replay.py", server.port, shared / "cases/edge-cases.jsonl", *FAMILIES) == 0
+    assert run(shared / "tools/replay.py", server.port, shared / "cases/edge-cases.jsonl") == 0
+
+
+def test_kills_damage_a_full_disk_and_overload(shared):
+    assert run(shared / "tools/faults.py", BINARY) == 0
