@@ -77,7 +77,7 @@ def memory() -> None:
             with running(name) as server:
                 before = server.resident_bytes()
                 server.load(items)
-                time.sleep(1)
+                time.sleep(2)
                 sizes.append((server.resident_bytes() - before) / MILLION)
         rows.append([title, *(f"{size:.1f}" for size in sizes), f"{sizes[0] / min(sizes[1:]):.2f}x"])
     print_table(["Resident bytes each, of 1M", *SERVERS, "Of the leaner peer"], rows)

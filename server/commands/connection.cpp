@@ -1,9 +1,9 @@
 #include "server/commands/shared/database.h"
 #include "server/commands/shared/label.h"
+#include "server/commands/shared/modules.h"
 #include "server/dispatch/client.h"
 #include "server/dispatch/executor.h"
 #include "server/node.h"
-#include "server/version.h"
 
 namespace roarkv {
 namespace {
@@ -49,16 +49,6 @@ Status auth(Call& call) {
   return call.reply.ok();
 }
 
-Status module_list(Call& call) {
-  Reply& reply = call.reply;
-  reply.array(1);
-  reply.map(4);
-  reply.field("name").bulk("roaring");
-  reply.field("ver").integer(kRoaringModuleVersion);
-  reply.field("path").bulk("built-in");
-  return reply.field("args").array(0);
-}
-
 Status describe_server(Call& call) {
   Reply& reply = call.reply;
   reply.map(7);
@@ -69,7 +59,7 @@ Status describe_server(Call& call) {
   reply.field("mode").bulk("standalone");
   reply.field("role").bulk("master");
   reply.field("modules");
-  return module_list(call);
+  return list_modules(call);
 }
 
 Status hello(Call& call) {
@@ -166,12 +156,6 @@ constexpr Command kCommands[] = {
      .flags = kHandshake | kWhileSubscribed | kNotQueued,
      .run = reset,
      .summary = "Makes the connection as it was when new."},
-    {.name = "module", .arity = -2, .summary = "Inspects modules."},
-    {.name = "module|list",
-     .arity = 2,
-     .flags = kAdmin | kWhileLoading | kNotInScript,
-     .run = module_list,
-     .summary = "Shows the roaring commands as a module that is built in."},
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Commands that report on the server.
 #include "server/observe/info.h"
 
-#include "server/dispatch/call.h"
+#include "server/commands/shared/modules.h"
 
 namespace roarkv {
 namespace {
@@ -89,6 +89,12 @@ constexpr Command kCommands[] = {
      .run = memory_usage,
      .syntax = "key [SAMPLES count]",
      .summary = "Returns the bytes that a key and its value take."},
+    {.name = "module", .arity = -2, .summary = "Inspects modules."},
+    {.name = "module|list",
+     .arity = 2,
+     .flags = kAdmin | kWhileLoading | kNotInScript,
+     .run = list_modules,
+     .summary = "Shows the roaring commands as a module that is built in."},
 };
 
 }  // namespace
