@@ -86,15 +86,15 @@ class Server:
 
 
 @contextlib.contextmanager
-def running(name: str, cores: Sequence[int] = (SERVER_CORE,)) -> Iterator[Server]:
-    """A fresh server that neither logs nor saves."""
+def running(name: str, cores: Sequence[int] = (SERVER_CORE,), options: Sequence[str] = ()) -> Iterator[Server]:
+    """By default a fresh server that neither logs nor saves."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as folder:
         process = subprocess.Popen(
             ["taskset", "-c", ",".join(map(str, cores)), str(SERVERS[name]), "--port", str(port), "--bind", "127.0.0.1",
-             "--dir", folder, "--save", "", "--appendonly", "no"], stdout=subprocess.DEVNULL)
+             "--dir", folder, "--save", "", "--appendonly", "no", *options], stdout=subprocess.DEVNULL)
         try:
             server = Server(process, port)
             server.wait_until_ready()

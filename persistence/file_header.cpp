@@ -26,8 +26,9 @@ Result<FileHeader> FileHeader::decode(std::string_view file, std::string_view ma
     return Error{"the header is damaged"};
   }
   if (version > kVersion) {
-    return fail("it has format version {}, and this release reads up to version {}", version,
-                kVersion);
+    return fail_as(kNewerFormat,
+                   "it has format version {}, and this release reads up to version {}", version,
+                   kVersion);
   }
   return header;
 }

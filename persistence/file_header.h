@@ -8,6 +8,9 @@
 
 namespace roarkv {
 
+// The code of the failure to read a file of a later release, which is no damage.
+constexpr std::string_view kNewerFormat = "NEWER";
+
 // What every log segment and snapshot starts with. docs/formats.md has the layout.
 struct FileHeader {
   static constexpr size_t kSize = 32;

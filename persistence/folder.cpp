@@ -97,6 +97,12 @@ class DiskFolder final : public Folder {
     return std::make_unique<Mapping>(start, about.st_size);
   }
 
+  Result<Time> modified(const std::string& name) override {
+    struct stat about = {};
+    TRY(check(fstatat(folder_, name.c_str(), &about, 0) == 0, "read", name));
+    return about.st_mtim.tv_sec * 1000 + about.st_mtim.tv_nsec / 1'000'000;
+  }
+
   Result<std::unique_ptr<File>> create(const std::string& name) override {
     return open(name, O_CREAT | O_TRUNC);
   }
@@ -123,13 +129,13 @@ class DiskFolder final : public Folder {
 
 }  // namespace
 
-Result<std::unique_ptr<Folder>> open_folder(const std::string& path) {
+Result<std::unique_ptr<Folder>> open_folder(const std::string& path, Sharing sharing) {
   std::error_code error;
   std::filesystem::create_directories(path, error);
   if (error) return fail("cannot make the data folder {}: {}", quote(path), error.message());
   Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   TRY(check(folder >= 0, "open the data folder", path));
-  if (flock(folder, LOCK_EX | LOCK_NB) != 0) {
+  if (sharing == Sharing::kExclusive && flock(folder, LOCK_EX | LOCK_NB) != 0) {
     TRY(check(errno == EWOULDBLOCK, "lock the data folder", path));
     return fail("the data folder {} is in use by another server", quote(path));
   }

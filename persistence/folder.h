@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/base/result.h"
+#include "core/types/value.h"
 
 namespace roarkv {
 
@@ -35,6 +36,7 @@ class Folder {
 
   virtual Result<std::vector<std::string>> list() = 0;  // Sorted.
   virtual Result<std::unique_ptr<Contents>> read(const std::string& name) = 0;
+  virtual Result<Time> modified(const std::string& name) = 0;
   virtual Result<std::unique_ptr<File>> create(const std::string& name) = 0;  // Empties an old one.
   virtual Result<std::unique_ptr<File>> open(const std::string& name) = 0;
   virtual Status rename(const std::string& from, const std::string& to) = 0;
@@ -42,7 +44,10 @@ class Folder {
   virtual Status sync() = 0;
 };
 
-// Opens a folder on disk, making it if need be, and locks it against other servers.
-Result<std::unique_ptr<Folder>> open_folder(const std::string& path);
+enum class Sharing : bool { kExclusive, kShared };
+
+// Opens a folder on disk, making it if need be. By default it is locked against other servers.
+Result<std::unique_ptr<Folder>> open_folder(const std::string& path,
+                                            Sharing sharing = Sharing::kExclusive);
 
 }  // namespace roarkv

@@ -72,6 +72,14 @@ bool RecordHeader::matches(std::string_view payload) const {
   return payload.size() == payload_size && short_checksum(payload) == payload_sum;
 }
 
+void for_each_header(std::string_view bytes, FunctionRef<void(const RecordHeader&, size_t)> visit) {
+  for (size_t at = 0; at < bytes.size();) {
+    const std::optional<RecordHeader> header = RecordHeader::decode(bytes.substr(at));
+    if (header) visit(*header, at);
+    at += header ? kRecordHeaderSize + std::min<uint64_t>(header->payload_size, bytes.size()) : 1;
+  }
+}
+
 Status for_each_command(std::string_view payload, std::vector<std::string_view>& scratch,
                         CommandVisitor visit) {
   for (ByteReader in(payload); !in.done();) {

@@ -56,6 +56,11 @@ struct RecordHeader {
   bool matches(std::string_view payload) const;
 };
 
+// Finds the intact headers among damaged records. A payload is passed over, since a user's value
+// may look like a record.
+void for_each_header(std::string_view bytes,
+                     FunctionRef<void(const RecordHeader&, size_t at)> visit);
+
 using CommandVisitor = FunctionRef<Status(int database, std::span<const std::string_view> command)>;
 
 // Decodes a payload's commands, using `scratch` for their arguments.

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "core/base/text.h"
 #include "persistence/file_header.h"
 #include "persistence/snapshot_format.h"
 #include "persistence/snapshot_reader.h"
@@ -23,15 +24,12 @@ struct Segment {
 
 // Whether a record after the broken one at `position` shows that it had reached the disk whole.
 bool was_synced(const Segment& segment, size_t position) {
-  const std::string_view records = segment.records();
-  for (size_t at = position; at < records.size();) {
-    const std::optional<RecordHeader> header = RecordHeader::decode(records.substr(at));
-    if (header && header->synced > segment.start + position && header->synced <= segment.start + at)
-      return true;
-    // A payload is passed over, since a user's value may look like a record.
-    at += header ? kRecordHeaderSize + std::min<uint64_t>(header->payload_size, records.size()) : 1;
-  }
-  return false;
+  const uint64_t broken = segment.start + position;
+  bool shown = false;
+  for_each_header(segment.records().substr(position), [&](const RecordHeader& header, size_t at) {
+    shown |= header.synced > broken && header.synced <= broken + at;
+  });
+  return shown;
 }
 
 class Recovery {
@@ -67,7 +65,7 @@ class Recovery {
     }
     for (const std::string& name : names) {
       const std::optional<uint64_t> start = segment_offset(name);
-      if (name == kUnfinishedSnapshot) TRY(folder_.remove(name));
+      if (name == kUnfinishedSnapshot || name.starts_with(kDownload)) TRY(folder_.remove(name));
       if (!start || *start < result_.log_offset) continue;
       segments_.push_back({name, *start, TRY(folder_.read(name))});
       options_.progress.total_bytes += segments_.back().contents->bytes().size();
@@ -78,16 +76,19 @@ class Recovery {
   Status replay_segment(const Segment& segment, bool last) {
     const std::string_view file = segment.contents->bytes();
     const Result<FileHeader> header = FileHeader::decode(file, kSegmentMagic);
+    if (header.status().code() == kNewerFormat) return header.status().copy();
     // A header is synced before any record follows it, so this one was still being written.
     if (!header.ok() && last && file.size() <= FileHeader::kSize)
       return folder_.remove(segment.name);
-    if (!header.ok()) return fail("at offset 0, {}", header.status().message());
+    if (!header.ok()) return damaged(segment, 0, header.status().message());
     if (header->log_offset != segment.start) return Error{"its name does not match its header"};
 
     if (segment.start != result_.log_offset) {
       after_gap_ |= (header->flags & kAfterGap) != 0;
       if (!after_gap_)
-        return fail("the log before it is missing, from offset {} on", result_.log_offset);
+        return damaged(
+            segment, 0,
+            fmt::format("the log before it is missing, from offset {} on", result_.log_offset));
       spdlog::warn(
           "Dropping {}: the log was switched on, but its first snapshot was never finished",
           segment.name);
@@ -98,7 +99,7 @@ class Recovery {
     const size_t whole = TRY(replay_records(segment));
     const size_t torn = segment.records().size() - whole;
     if (torn != 0 && (!last || was_synced(segment, whole))) {
-      return fail("at offset {}, a record is damaged", FileHeader::kSize + whole);
+      return damaged(segment, FileHeader::kSize + whole, "a record is damaged");
     }
     result_.log_offset += whole;
     result_.log_bytes += whole;
@@ -113,6 +114,11 @@ class Recovery {
     return writable->sync();
   }
 
+  Status damaged(const Segment& segment, uint64_t offset, std::string_view what) const {
+    options_.progress.damage = {segment.name, offset};
+    return fail("at offset {}, {}", offset, what);
+  }
+
   // Returns the size of the whole records before the first broken one.
   Result<size_t> replay_records(const Segment& segment) {
     const std::string_view records = segment.records();
@@ -123,10 +129,10 @@ class Recovery {
       const std::string_view payload =
           records.substr(position + kRecordHeaderSize, header->payload_size);
       if (!header->matches(payload)) break;
-      if (options_.progress.cancelled) return Error{"loading was cancelled"};
+      if (options_.progress.cancelled) return kCancelled;
       if (const Status status = for_each_command(payload, scratch, options_.replay); !status.ok()) {
-        return fail("at offset {}, a command failed: {}", FileHeader::kSize + position,
-                    status.message());
+        return damaged(segment, FileHeader::kSize + position,
+                       "a command failed: " + quote(status.message()));
       }
       position += kRecordHeaderSize + payload.size();
       options_.progress.loaded_bytes += kRecordHeaderSize + payload.size();

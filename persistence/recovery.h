@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -12,14 +13,27 @@ namespace roarkv {
 
 class Keyspace;
 
+constexpr Error kCancelled{"loading was cancelled"};
+
+// The first place in the log that cannot be replayed.
+struct LogDamage {
+  std::string segment;
+  uint64_t offset;  // In that file.
+};
+
 // Shared between recovery and the threads that report on it.
 struct RecoveryProgress {
   std::atomic<uint64_t> total_bytes = 0;
   std::atomic<uint64_t> loaded_bytes = 0;
   std::atomic<bool> cancelled = false;  // Makes recovery fail soon.
+  std::optional<LogDamage> damage;      // To be read once it has failed.
 };
 
 struct RecoveryOptions {
+  Status load_library(std::string_view source) const {
+    return replay(0, std::array<std::string_view, 4>{"FUNCTION", "LOAD", "REPLACE", source});
+  }
+
   const PackingLimits& limits;
   size_t threads;         // That load the snapshot.
   CommandVisitor replay;  // Applies one command of the log, on the calling thread.

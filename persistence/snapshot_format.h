@@ -12,6 +12,7 @@ namespace roarkv {
 
 constexpr std::string_view kSnapshotMagic = "roarkvSN";
 constexpr std::string_view kUnfinishedSnapshot = "snapshot-unfinished.roarkv";
+constexpr std::string_view kDownload = "download.roarkv";  // What SYNC is about to send.
 
 std::string snapshot_name(uint64_t log_offset);
 std::optional<uint64_t> snapshot_offset(std::string_view name);  // Empty for any other file.

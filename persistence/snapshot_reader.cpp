@@ -1,55 +1,24 @@
 #include "persistence/snapshot_reader.h"
 
 #include <numeric>
-#include <span>
 
-#include "core/keyspace/db.h"
-#include "core/keyspace/locks.h"
 #include "persistence/file_header.h"
+#include "persistence/loader.h"
 #include "persistence/rdb/value_codec.h"
 #include "persistence/snapshot_format.h"
 
 namespace roarkv {
 namespace {
 
+using enum Frame::Kind;
+
 // A frame of entries, or of a library, and its sequels.
 using Group = std::vector<Frame>;
+using EntryVisitor = FunctionRef<Status(int database, Entry::Ptr entry)>;
 
 Status at_offset(uint64_t offset, const Status& status) {
   return status.ok() ? Status() : fail("at offset {}, {}", offset, status.message());
 }
-
-// One thread's way into a keyspace that nobody is watching yet.
-class Loader final : private Observer, private Clock {
- public:
-  explicit Loader(Keyspace& keyspace)
-      : locks_(keyspace), db_(keyspace, locks_, *this, *this, lookups_) {
-    db_.stop_expiring();
-  }
-
-  void reserve(int database, uint64_t keys) {
-    const std::lock_guard guard(locks_);
-    db_.reserve(database, keys);
-  }
-
-  void put(int database, Entry::Ptr entry) {
-    const uint64_t hash = hash_bytes(entry->key());
-    locks_.want_shard(shard_of(hash));
-    const std::lock_guard guard(locks_);
-    db_.select(database);
-    db_.remember_hash(entry->key(), hash);
-    db_.put(std::move(entry), {});
-  }
-
- private:
-  void on_change(const Change& /*change*/) override {}
-  void on_replace(int /*database*/) override {}
-  Time now() const override { return 0; }
-
-  Locks locks_;
-  LookupCounts lookups_;
-  Db db_;
-};
 
 class GroupSource final : public rdb::Reader::Source {
  public:
@@ -70,130 +39,144 @@ class GroupSource final : public rdb::Reader::Source {
   std::string scratch_;
 };
 
-// Returns how many there were.
-Result<uint64_t> load_entries(rdb::Reader in, Keyspace& keyspace, const PackingLimits& limits) {
-  Loader loader(keyspace);
-  rdb::ValueReader values(rdb::kNewestRedisVersion, limits);
-  std::string scratch;
-  uint64_t count = 0;
-  for (; !in.done(); ++count) {
-    const uint64_t place = TRY(in.length());
-    if (std::cmp_greater_equal(place / 2, keyspace.database_count()))
-      return Error{"a key has no database"};
-    const Time deadline = place % 2 != 0 ? TRY(in.fixed<Time>()) : kNever;
-    const std::string_view key = TRY(in.string(scratch));
-    const uint8_t type = TRY(in.fixed<uint8_t>());
-    Entry::Ptr entry = TRY(values.read(in, type, key, deadline));
-    if (entry == nullptr) return Error{"a value is empty"};
-    loader.put(static_cast<int>(place / 2), std::move(entry));
-  }
-  return count;
-}
-
-Result<uint64_t> load_group(const Group& group, Keyspace& keyspace,
-                            const RecoveryOptions& options) {
-  if (options.progress.cancelled) return Error{"loading was cancelled"};
-  GroupSource source(group);
-  const auto load = [&]() -> Result<uint64_t> {
-    if (group.size() == 1)
-      return load_entries(rdb::Reader(TRY(source.next_piece())), keyspace, options.limits);
-    return load_entries(rdb::Reader(source, source.size()), keyspace, options.limits);
-  };
-  const Result<uint64_t> count = load();
-  TRY(at_offset(source.offset(), count.status()));
-  options.progress.loaded_bytes += group.back().end() - group.front().offset;
-  return *count;
-}
-
-Status load_library(const Group& group, const RecoveryOptions& options) {
-  std::string source;
-  std::string scratch;
-  for (const Frame& frame : group) source += TRY(frame.open(scratch));
-  return options.replay(0, std::array<std::string_view, 3>{"FUNCTION", "LOAD", source});
-}
-
-// Sizes the tables, and returns how many keys the snapshot holds.
-Result<uint64_t> apply_key_counts(const Frame& frame, Keyspace& keyspace) {
-  std::string scratch;
-  ByteReader in(TRY(frame.open(scratch)));
-  Loader loader(keyspace);
-  uint64_t total = 0;
-  for (int database = 0; !in.done(); ++database) {
-    const uint64_t keys = TRY(in.varint());
-    if (keys == 0) continue;
-    if (database >= keyspace.database_count()) {
-      return fail("it uses database {}, but `databases` is {}", database,
-                  keyspace.database_count());
-    }
-    loader.reserve(database, keys);
-    total += keys;
-  }
-  return total;
-}
-
+// What can be known without opening the frames of entries.
 struct Outline {
-  uint64_t keys = 0;
-  std::vector<Group> groups;
-  bool ended = false;
+  static Result<Outline> read(std::string_view file) {
+    TRY(at_offset(0, FileHeader::decode(file, kSnapshotMagic).status()));
+    Outline outline;
+    uint64_t offset = FileHeader::kSize;
+    while (!outline.ended) {
+      const Result<Frame> frame = Frame::at(file, offset);
+      TRY(at_offset(offset, frame.status()));
+      TRY(at_offset(offset, outline.add(*frame)));
+      offset = frame->end();
+    }
+    if (offset != file.size()) return at_offset(offset, Error{"bytes follow its end"});
+    return outline;
+  }
 
-  Status add(const Frame& frame, Keyspace& keyspace) {
-    using enum Frame::Kind;
+  Status add(const Frame& frame) {
+    constexpr Error kDamaged{"a frame is damaged"};
     std::string scratch;
-    const bool first = frame.offset == FileHeader::kSize;
-    if (first && frame.kind == kKeyCounts) {
-      keys = TRY(apply_key_counts(frame, keyspace));
-    } else if (!first && (frame.kind == kEntries || frame.kind == kLibrary) &&
-               frame.content_size != 0) {
-      groups.push_back({frame});
-    } else if (!groups.empty() && frame.kind == kSequel && frame.content_size != 0) {
-      groups.back().push_back(frame);
-    } else if (!first && frame.kind == kEnd) {
+    if ((frame.offset == FileHeader::kSize) != (frame.kind == kKeyCounts)) return kDamaged;
+    if (frame.kind == kKeyCounts) {
+      for (ByteReader in(TRY(frame.open(scratch))); !in.done();)
+        key_counts.push_back(TRY(in.varint()));
+    } else if (frame.kind == kEnd) {
       ended = true;
       TRY(frame.open(scratch));
+    } else if (frame.kind == kLibrary && groups.empty()) {
+      libraries.emplace_back(TRY(frame.open(scratch)));
+    } else if (frame.kind == kSequel && groups.empty() && !libraries.empty()) {
+      libraries.back() += TRY(frame.open(scratch));
+    } else if (frame.content_size != 0 &&
+               (frame.kind == kEntries || (frame.kind == kSequel && !groups.empty()))) {
+      (frame.kind == kEntries ? groups.emplace_back() : groups.back()).push_back(frame);
     } else {
-      return Error{"a frame is damaged"};
+      return kDamaged;
     }
     return {};
   }
+
+  // Returns how many entries there were.
+  Result<uint64_t> read_entries(rdb::Reader in, const PackingLimits& limits,
+                                EntryVisitor visit) const {
+    rdb::ValueReader values(rdb::kNewestRedisVersion, limits);
+    std::string scratch;
+    uint64_t count = 0;
+    for (; !in.done(); ++count) {
+      const uint64_t place = TRY(in.length());
+      if (place / 2 >= key_counts.size() || key_counts[place / 2] == 0)
+        return Error{"a key has no database"};
+      const Time deadline = place % 2 != 0 ? TRY(in.fixed<Time>()) : kNever;
+      const std::string_view key = TRY(in.string(scratch));
+      const uint8_t type = TRY(in.fixed<uint8_t>());
+      Entry::Ptr entry = TRY(values.read(in, type, key, deadline));
+      if (entry == nullptr) return Error{"a value is empty"};
+      TRY(visit(static_cast<int>(place / 2), std::move(entry)));
+    }
+    return count;
+  }
+
+  Result<uint64_t> read_group(const Group& group, const PackingLimits& limits,
+                              EntryVisitor visit) const {
+    GroupSource source(group);
+    const auto read_all = [&]() -> Result<uint64_t> {
+      return read_entries(group.size() == 1 ? rdb::Reader(TRY(source.next_piece()))
+                                            : rdb::Reader(source, source.size()),
+                          limits, visit);
+    };
+    const Result<uint64_t> count = read_all();
+    TRY(at_offset(source.offset(), count.status()));
+    return *count;
+  }
+
+  Status check_count(uint64_t found) const {
+    const uint64_t declared = std::reduce(key_counts.begin(), key_counts.end());
+    return found == declared ? Status() : fail("it holds {} keys, not {}", found, declared);
+  }
+
+  std::vector<uint64_t> key_counts;  // By database.
+  std::vector<std::string> libraries;
+  std::vector<Group> groups;
+  bool ended = false;
 };
 
-Result<Outline> read_outline(std::string_view file, Keyspace& keyspace) {
-  Outline outline;
-  uint64_t offset = FileHeader::kSize;
-  while (!outline.ended) {
-    const Result<Frame> frame = Frame::at(file, offset);
-    TRY(at_offset(offset, frame.status()));
-    TRY(at_offset(offset, outline.add(*frame, keyspace)));
-    offset = frame->end();
+Status size_tables(const Outline& outline, Keyspace& keyspace) {
+  uint64_t room = 0;  // For keys, of which each takes a byte at least.
+  for (const Group& group : outline.groups) room += GroupSource(group).size();
+  Loader loader(keyspace);
+  for (size_t database = 0; database < outline.key_counts.size(); ++database) {
+    const uint64_t keys = outline.key_counts[database];
+    if (keys == 0) continue;
+    if (keys > std::exchange(room, room - keys))
+      return Error{"it declares more keys than it can hold"};
+    TRY(loader.check_database(database));
+    loader.reserve(static_cast<int>(database), keys);
   }
-  if (offset != file.size()) return at_offset(offset, Error{"bytes follow its end"});
-  return outline;
+  return {};
 }
 
 }  // namespace
 
 Status load_snapshot(std::string_view file, Keyspace& keyspace, const RecoveryOptions& options) {
-  TRY(at_offset(0, FileHeader::decode(file, kSnapshotMagic).status()));
-  Outline outline = TRY(read_outline(file, keyspace));
-  const auto is_library = [](const Group& group) {
-    return group.front().kind == Frame::Kind::kLibrary;
-  };
-  for (const Group& group : outline.groups) {
-    if (is_library(group)) TRY(at_offset(group.front().offset, load_library(group, options)));
-  }
-  std::erase_if(outline.groups, is_library);
+  const Outline outline = TRY(Outline::read(file));
+  TRY(size_tables(outline, keyspace));
+  for (const std::string& source : outline.libraries) TRY(options.load_library(source));
 
-  std::vector<Status> failures(outline.groups.size());
   std::atomic<uint64_t> loaded = 0;
+  const auto load_group = [&](const Group& group) -> Status {
+    if (options.progress.cancelled) return kCancelled;
+    Loader loader(keyspace);
+    loaded += TRY(outline.read_group(group, options.limits, [&](int database, Entry::Ptr entry) {
+      loader.put(database, std::move(entry));
+      return Status();
+    }));
+    loader.flush();
+    options.progress.loaded_bytes += group.back().end() - group.front().offset;
+    return {};
+  };
+  std::vector<Status> failures(outline.groups.size());
   WorkerPool(options.threads, WorkerPool::Priority::kNormal)
-      .for_each(failures.size(), [&](size_t i) {
-        Result<uint64_t> count = load_group(outline.groups[i], keyspace, options);
-        if (count.ok()) loaded += *count;
-        failures[i] = std::move(count).status();
-      });
+      .for_each(failures.size(), [&](size_t i) { failures[i] = load_group(outline.groups[i]); });
   for (Status& failure : failures) TRY(std::move(failure));
-  if (loaded != outline.keys) return fail("it holds {} keys, not {}", loaded.load(), outline.keys);
-  return {};
+  return outline.check_count(loaded);
+}
+
+Status visit_snapshot(std::string_view file, FunctionRef<void(std::string_view)> visit_library,
+                      EntryVisitor visit_entry) {
+  const Outline outline = TRY(Outline::read(file));
+  for (const std::string& source : outline.libraries) visit_library(source);
+  uint64_t count = 0;
+  for (const Group& group : outline.groups) {
+    Status refusal;  // Is no damage, and so names no offset.
+    Result<uint64_t> read = outline.read_group(group, {}, [&](int database, Entry::Ptr entry) {
+      return (refusal = visit_entry(database, std::move(entry))).copy();
+    });
+    TRY(std::move(refusal));
+    count += TRY(std::move(read));
+  }
+  return outline.check_count(count);
 }
 
 }  // namespace roarkv

@@ -2,12 +2,19 @@
 
 #include <string_view>
 
+#include "core/keyspace/entry.h"
 #include "persistence/recovery.h"
 
+// Reading a snapshot's bytes. Nothing expires meanwhile, and a failure names the offset of the
+// damage.
 namespace roarkv {
 
-// Loads a snapshot's bytes into an empty keyspace, on several threads, expiring nothing. A failure
-// names the offset of the damage.
+// Into an empty keyspace, on several threads.
 Status load_snapshot(std::string_view file, Keyspace& keyspace, const RecoveryOptions& options);
+
+// One value at a time.
+Status visit_snapshot(std::string_view file,
+                      FunctionRef<void(std::string_view source)> visit_library,
+                      FunctionRef<Status(int database, Entry::Ptr entry)> visit_entry);
 
 }  // namespace roarkv

@@ -24,6 +24,10 @@ if(NOT ROARKV_SANITIZE)
   target_compile_definitions(roarkv-server PRIVATE ROARKV_JEMALLOC)
 endif()
 
+file(GLOB admin CONFIGURE_DEPENDS admin/*.cpp)
+add_executable(roarkv-admin ${admin})
+target_link_libraries(roarkv-admin PRIVATE roarkv_server CLI11::CLI11 spdlog::spdlog PkgConfig::hiredis)
+
 if(ROARKV_TESTS)
   add_executable(roarkv-reference reference/main.cpp)
   target_link_libraries(roarkv-reference PRIVATE roarkv_server)

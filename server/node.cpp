@@ -2,11 +2,13 @@
 
 #include <future>
 
+#include "persistence/snapshot_writer.h"
 #include "server/access/digest.h"
 #include "server/dispatch/client.h"
 #include "server/dispatch/executor.h"
 #include "server/dispatch/families.h"
 #include "server/logging.h"
+#include "server/redis_import.h"
 
 namespace roarkv {
 namespace {
@@ -44,8 +46,18 @@ Status Node::load() {
     client.database = database;
     return executor.replay(client, command);
   };
-  const Recovered recovered = TRY(recover(
-      folder, keyspace, {*settings, static_cast<size_t>(settings->threads), replay, progress}));
+  const RecoveryOptions options{*settings, static_cast<size_t>(settings->threads), replay,
+                                progress};
+  Recovered recovered = TRY(recover(folder, keyspace, options));
+  const bool is_new = recovered.log_offset == 0 && recovered.snapshot_bytes == 0;
+  if (is_new && TRY(import_redis_files(folder, *settings, keyspace, options))) {
+    // Until this is on disk, the next start imports again.
+    executor.locks().want_everything();
+    std::unique_lock gate(executor.locks());
+    SnapshotWriter writer(folder, keyspace, 0, libraries.sources());
+    gate.unlock();
+    recovered.snapshot_bytes = TRY(writer.write());
+  }
   log.resume_at(recovered.log_offset);
   if (settings->appendonly) log.enable(false);
   saver.start(recovered);

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "core/keyspace/locks.h"
+#include "persistence/snapshot_format.h"
 #include "persistence/snapshot_writer.h"
 #include "server/node.h"
 
@@ -79,6 +80,11 @@ Saver::Report Saver::report() const {
   report.unsaved_changes = unsaved_changes();
   report.log_bytes = log_bytes();
   return report;
+}
+
+std::string Saver::latest_snapshot() const {
+  const std::lock_guard lock(mutex_);
+  return snapshot_name(saved_offset_);
 }
 
 void Saver::run() {

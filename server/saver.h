@@ -67,6 +67,7 @@ class Saver {
   }
 
   Report report() const;
+  std::string latest_snapshot() const;  // The name of the one that was last saved.
   bool failing() const { return failing_.load(std::memory_order_relaxed); }
 
  private:

@@ -12,19 +12,12 @@
 #include "server/network/tls.h"
 #include "server/node.h"
 #include "server/observe/metrics.h"
+#include "server/system_clock.h"
 #include "server/version.h"
 
 namespace roarkv {
-namespace {
 
 using namespace std::chrono_literals;
-
-class SystemClock final : public Clock {
- public:
-  Time now() const override { return std::chrono::system_clock::now().time_since_epoch() / 1ms; }
-};
-
-}  // namespace
 
 // Owns the parts, and takes them from loading to shutdown on a thread of its own.
 class Server::Running final : public Host {

@@ -1,6 +1,5 @@
 find_package(GTest REQUIRED)
 find_library(CROARING roaring REQUIRED)
-pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 
 # Tests are compiled for a quick build.
 add_compile_options(-Og)
@@ -27,3 +26,14 @@ roarkv_test(server test_support)
 roarkv_test(integration roarkv_server PkgConfig::hiredis)
 target_compile_definitions(integration_test PRIVATE SERVER_BINARY="$<TARGET_FILE:roarkv-server>")
 add_dependencies(integration_test roarkv-server)
+
+add_library(fuzz_targets STATIC fuzz/targets.cpp)
+target_link_libraries(fuzz_targets PUBLIC test_support PRIVATE PkgConfig::lua)
+add_executable(fuzz_test fuzz/corpus_test.cpp)
+target_link_libraries(fuzz_test PRIVATE GTest::gtest_main fuzz_targets)
+target_compile_definitions(fuzz_test PRIVATE CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
+add_test(NAME fuzz COMMAND fuzz_test --gtest_brief=1)
+if(ROARKV_SANITIZE MATCHES fuzzer)
+  add_executable(roarkv-fuzz fuzz/main.cpp)
+  target_link_libraries(roarkv-fuzz PRIVATE fuzz_targets -fsanitize=fuzzer)
+endif()

@@ -103,7 +103,7 @@ std::vector<Directive> own_directives() {
        "The most memory for Lua."},
 
       {"dir", kText<&S::dir>, kStartUp, "The data folder, which is made if need be."},
-      {"databases", kNumber<&S::databases, 1, 65536>, kStartUp,
+      {"databases", kNumber<&S::databases, 1, S::kMostDatabases>, kStartUp,
        "How many databases SELECT can choose from."},
       {"save", kSavePoints, kLive,
        "Pairs of seconds and changes after which a snapshot is saved; `\"\"` for none."},

@@ -40,6 +40,7 @@ int64_t usable_cores();
 // directives.cpp.
 struct Settings : PackingLimits {
   static constexpr int64_t kAnyPort = -1;
+  static constexpr int64_t kMostDatabases = 65536;
 
   int64_t port = 6379;
   std::vector<std::string> bind = {"127.0.0.1", "-::1"};

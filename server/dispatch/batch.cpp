@@ -21,6 +21,7 @@ bool must_stop(const Client& client) {
 }  // namespace
 
 bool Batch::run(Client& client, Buffer& input) {
+  if (client.continue_download(kTurnOutput)) return false;
   executor_.refresh_settings();
   client.refresh_user(executor_.node().users);
   for (size_t ran = 0; ran < kTurnRequests && !must_stop(client); ran += ends_.size()) {

@@ -119,6 +119,7 @@ int64_t Client::redirect() const {
 void Client::open_mail() {
   Mailbox::Mail mail = mailbox->collect();
   closing |= mail.hang_up;
+  if (download_ != nullptr) return;
   output.append(mail.pushes.view());
   if (!mail.answer) return;
   if (std::exchange(answer_silenced_, false)) mail.answer.emplace();
@@ -126,9 +127,19 @@ void Client::open_mail() {
     write_replies.emplace_back(output.size(), output.size() + mail.answer->reply.size());
   output.append(mail.answer->reply.view());
   log_offset = std::max(log_offset, mail.answer->log_offset);
+  download_ = std::move(mail.answer->file);
   suspension.reset();
   timeout = 0;
   waits.clear();
+}
+
+bool Client::continue_download(size_t bytes) {
+  if (download_ == nullptr) return false;
+  const std::string_view piece = download_->bytes().substr(downloaded_, bytes);
+  output.append(piece);
+  downloaded_ += piece.size();
+  closing |= piece.size() < bytes;
+  return true;
 }
 
 void Client::time_out() {

@@ -43,6 +43,13 @@ struct Caching {
   bool exception = false;  // CLIENT CACHING has spoken for the next command.
 };
 
+// What REPLCONF has asked of SYNC.
+struct SyncWishes {
+  bool file_only = false;
+  bool libraries_only = false;
+  bool own_format = false;
+};
+
 // A connection's state, without its socket. It belongs to one thread; others use the mailbox.
 struct Client {
   Client() = default;
@@ -84,6 +91,9 @@ struct Client {
     if (mailbox->has_mail()) [[unlikely]]
       open_mail();
   }
+
+  // Moves more of a file that is being sent to the output. False if there is none.
+  bool continue_download(size_t bytes);
 
   // Ends a blocking command whose timeout has run out.
   void time_out();
@@ -132,6 +142,7 @@ struct Client {
 
   std::optional<Ticket> monitoring;
   std::unique_ptr<Caching> caching;
+  SyncWishes sync_wishes;
   SharedProfile profile;
 
  private:
@@ -139,6 +150,8 @@ struct Client {
 
   Clients* directory_ = nullptr;
   bool answer_silenced_ = false;
+  std::shared_ptr<const Contents> download_;
+  size_t downloaded_ = 0;
 };
 
 }  // namespace roarkv

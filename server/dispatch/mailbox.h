@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
 
@@ -9,6 +10,8 @@
 #include "protocol/reply.h"
 
 namespace roarkv {
+
+class Contents;
 
 // How other threads reach a client, which only its own thread may touch. Thread-safe.
 class Mailbox {
@@ -18,6 +21,7 @@ class Mailbox {
     Buffer reply;
     uint64_t log_offset = 0;  // Must be committed before the reply is sent.
     bool wrote = false;
+    std::shared_ptr<const Contents> file;  // Follows the reply, and ends the connection.
   };
 
   struct Mail {

@@ -2,13 +2,13 @@
 
 namespace roarkv {
 
-bool Suspension::finish(FunctionRef<Status(Reply&)> write) {
+bool Suspension::finish(FunctionRef<Status(Reply&)> write, std::shared_ptr<const Contents> file) {
   // A long reply is written first, so that a disconnect does not have to wait for it.
   Buffer bytes;
   Reply reply(bytes, protocol_);
   if (const Status status = write(reply); !status.ok()) reply_failure(reply, 0, status);
   if (!abandon()) return false;
-  mailbox_->answer({std::move(bytes)});
+  mailbox_->answer({.reply = std::move(bytes), .file = std::move(file)});
   return true;
 }
 

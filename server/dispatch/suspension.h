@@ -19,7 +19,7 @@ class Suspension {
       : mailbox_(std::move(mailbox)), protocol_(protocol) {}
 
   // Sends what `write` replies, or its error, unless the wait has ended. True if it was sent.
-  bool finish(FunctionRef<Status(Reply&)> write);
+  bool finish(FunctionRef<Status(Reply&)> write, std::shared_ptr<const Contents> file = nullptr);
 
   // The same in two steps, for a reply that must follow a log record. While `attempt` runs nobody
   // else can end the wait, and if it returns false the wait goes on.

@@ -1,5 +1,7 @@
 #include "server/network/listener.h"
 
+#include <sys/resource.h>
+
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
 #include <spdlog/spdlog.h>
@@ -22,6 +24,14 @@ constexpr std::string_view kProtected =
 
 bool is_localhost(const asio::ip::address& address) {
   return address == asio::ip::address_v4::loopback() || address == asio::ip::address_v6::loopback();
+}
+
+// The last few are kept for the log and snapshots, and for refusing clients politely.
+bool takes_a_reserved_descriptor(Socket& socket) {
+  constexpr rlim_t kReserved = 16;
+  rlimit files = {};
+  return getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+         socket.native_handle() + kReserved >= files.rlim_cur;
 }
 
 // A failure only costs the client speed, or an early notice that its peer has died.
@@ -89,7 +99,8 @@ void Listener::admit(Socket socket, EventLoop& loop) {
   std::string_view refusal;
   if (!is_local && settings->protected_mode && !node.users.find("default")->needs_password)
     refusal = kProtected;
-  if (node.stats.clients >= settings->maxclients) refusal = kTooManyClients;
+  if (node.stats.clients >= settings->maxclients || takes_a_reserved_descriptor(socket))
+    refusal = kTooManyClients;
 
   error_code error;
   if (socket.non_blocking(true, error)) return;

@@ -54,8 +54,8 @@ def test_the_default_run_of_redis_benchmark(server):
 
 def test_the_prometheus_exporter(server, cli):
     address = f"127.0.0.1:{free_port()}"
-    with subprocess.Popen(["prometheus-redis-exporter", "-redis.addr", f"127.0.0.1:{server.port}", "-check-keys", "list",
-                           "-export-client-list", "-web.listen-address", address]) as exporter:
+    with subprocess.Popen(["prometheus-redis-exporter", "-redis.addr", f"127.0.0.1:{server.port}",
+                           "-export-client-list", "-check-keys", "list", "-web.listen-address", address]) as exporter:
         def scrape():
             try:
                 return urllib.request.urlopen(f"http://{address}/metrics").read().decode()

@@ -7,7 +7,7 @@ def describe_stream(client, key):
     groups = [(group, [row[:2] + row[3:] for row in client("XPENDING", key, group[1], "-", "+", 1000)],
                [consumer[:4] for consumer in client("XINFO", "CONSUMERS", key, group[1])])
               for group in client("XINFO", "GROUPS", key)]
-    history = [info[name] for name in (b"last-generated-id", b"max-deleted-entry-id", b"entries-added")]
+    history = [info.get(name) for name in (b"last-generated-id", b"max-deleted-entry-id", b"entries-added")]
     return client("XRANGE", key, "-", "+"), history, groups
 
 
@@ -38,6 +38,12 @@ READERS = {
 }
 
 
+def deadline_of(client, key):
+    """Redis 6 can tell only the time that is left."""
+    deadline = client("PEXPIRETIME", key)
+    return client("PTTL", key) if isinstance(deadline, Error) else deadline
+
+
 def describe(server):
     client = server.connect()
     found = {}
@@ -45,7 +51,7 @@ def describe(server):
         client("SELECT", database)
         for key in client("KEYS", "*"):
             kind = client("TYPE", key).text
-            found[database, key] = kind, READERS[kind](client, key), client("PEXPIRETIME", key)
+            found[database, key] = kind, READERS[kind](client, key), deadline_of(client, key)
     return found
 
 
@@ -54,7 +60,7 @@ def compare_data(ours, theirs, exact):
     def loosely(keyspace):
         def blur(kind, value):
             if kind == "stream" and not exact:
-                return value[:2], [pending for _, pending, _ in value[2]]
+                return value[0], value[1][0], [pending for _, pending, _ in value[2]]
             return (value[0], [min(deadline, 0) for deadline in value[1]]) if kind == "hash" else value
         return {key: (kind, blur(kind, value), deadline < 0) for key, (kind, value, deadline) in keyspace.items()}
     ours, theirs = loosely(ours), loosely(theirs)

@@ -26,8 +26,12 @@ def wait_until(condition):
         time.sleep(0.005)
 
 
-def run(*arguments):
-    return subprocess.run([BINARY, *map(str, arguments)], capture_output=True, text=True, timeout=60)
+def run(*arguments, binary=BINARY):
+    return subprocess.run([binary, *map(str, arguments)], capture_output=True, text=True, timeout=60)
+
+
+def admin(*arguments):
+    return run(*arguments, binary=Path(BINARY).with_name("roarkv-admin"))
 
 
 def complaint(*arguments):

@@ -87,7 +87,8 @@ def test_the_files_of_each_format_version_open_whole(start, tmp_path, folder):
         subprocess.run(["redis-cli", "-p", str(fresh.port)], stdin=commands, check=True, capture_output=True)
     expected = describe(fresh)
     assert len({kind for kind, _, _ in expected.values()}) == 9
-    assert describe(start(folder=shutil.copytree(folder, tmp_path / "golden"))) == expected
+    opened = start(folder=shutil.copytree(folder, tmp_path / "golden"))
+    assert describe(opened) == expected and opened.client("FCALL", "saved", 0) == 1
 
 
 @pytest.mark.oracle

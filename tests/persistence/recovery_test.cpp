@@ -1,5 +1,7 @@
 #include <thread>
 
+#include "persistence/file_header.h"
+#include "persistence/snapshot_format.h"
 #include "server/node.h"
 #include "tests/support/command_test.h"
 
@@ -16,41 +18,49 @@ std::string after_start(const Files& files, std::string_view request) {
   return loaded.ok() ? Session(node)(request) : std::string(loaded.message());
 }
 
-void push_in_pairs(Session& session, int number) {
+void add_to_every_type(Session& session, int number) {
   session("MULTI");
   session(fmt::format("RPUSH list {}", number));
-  session(fmt::format("R.SETBIT ids {} 1", number));
+  for (const char* write :
+       {"R.SETBIT ids {} 1", "R64.SETBIT wide {} 1", "RI.SET index {} 1", "SETBIT bits {} 1",
+        "HSET hash {} v", "SADD set {}", "ZADD zset 1 {}", "XADD stream * n {}"}) {
+    session(fmt::format(fmt::runtime(write), number));
+  }
   session("EXEC");
 }
 
-// The number of pairs, which must be whole and in order.
-int count_pairs(Session& session) {
+// The number of transactions, which must be whole and in order.
+int count_additions(Session& session) {
   const int count = std::stoi(session("LLEN list"));
   EXPECT_EQ(session("R.MAX ids"), std::to_string(count - 1));
-  EXPECT_EQ(session("R.BITCOUNT ids"), std::to_string(count));
+  for (const char* size :
+       {"R.BITCOUNT ids", "R64.BITCOUNT wide", "R.COUNT k1 1 index", "BITCOUNT bits", "HLEN hash",
+        "SCARD set", "ZCARD zset", "XLEN stream"}) {
+    EXPECT_EQ(session(size), std::to_string(count)) << size;
+  }
   return count;
 }
 
 TEST_F(Recovery, ALogCutAtAnyByteGivesWholeTransactionsAndTakesMore) {
-  for (int i = 0; i < 3; ++i) push_in_pairs(session(), i);
+  for (int i = 0; i < 3; ++i) add_to_every_type(session(), i);
   const auto [name, log] = *node().synced_files().begin();
   int last_count = 0;
   for (size_t size = 0; size <= log.size(); ++size) {
     TestNode cut(Files{{name, log.substr(0, size)}});
     ASSERT_EQ(cut.load().message(), "") << size;
     Session session(cut);
-    const int count = count_pairs(session);
+    const int count = count_additions(session);
     ASSERT_GE(count, std::exchange(last_count, count));
-    push_in_pairs(session, count);
+    add_to_every_type(session, count);
     ASSERT_EQ(after_start(cut.synced_files(), "LLEN list"), std::to_string(count + 1));
   }
   EXPECT_EQ(last_count, 3);
 }
 
 TEST_F(Recovery, DamageToASyncedRecordStopsStartUpAndNamesThePlace) {
-  push_in_pairs(session(), 0);
+  add_to_every_type(session(), 0);
   const size_t synced = node().synced_files().begin()->second.size();
-  push_in_pairs(session(), 1);
+  add_to_every_type(session(), 1);
   const auto [name, log] = *node().synced_files().begin();
   for (size_t at = 0; at < synced; ++at) {
     std::string damaged = log;
@@ -116,14 +126,15 @@ TEST_F(Recovery, AFullDiskRefusesWritesUntilThereIsRoom) {
   expect({{"GET a", "\"2\""}});
 }
 
-// Logs and saves until the disk fails, and returns how many pairs were acknowledged as synced.
+// Logs and saves until the disk fails, and returns how many transactions were acknowledged as
+// synced.
 int work_until_failure(TestNode& node, int acknowledged) {
   if (!node.load().ok()) return acknowledged;
   Session session(node);
-  const int first = count_pairs(session);
+  const int first = count_additions(session);
   EXPECT_GE(first, acknowledged);
   for (int i = first; i < first + 6; ++i) {
-    push_in_pairs(session, i);
+    add_to_every_type(session, i);
     if (i % 3 == 1) session("SAVE");
     if (!node.node().log.sync().ok()) break;
     acknowledged = i + 1;
@@ -147,8 +158,49 @@ TEST(PowerCut, AtAnyPointOfLoggingSavingOrRecoveringLosesNothingAcknowledged) {
       TestNode third(second.folder().after_power_cut(random));
       ASSERT_EQ(third.load().message(), "");
       Session session(third);
-      ASSERT_GE(count_pairs(session), acknowledged);
+      ASSERT_GE(count_additions(session), acknowledged);
     }
+  }
+}
+
+TEST(FullDisk, AtAnyPointLeavesNoHoleOnceThereIsRoom) {
+  Random random(1);
+  for (size_t point = 4;; ++point) {
+    SCOPED_TRACE(point);
+    TestNode node;
+    node.folder().fail_after(point);
+    work_until_failure(node, 0);
+    if (!node.folder().has_failed()) break;
+    node.folder().heal();
+    ASSERT_EQ(node.node().log.sync().message(), "");
+    Session session(node);
+    const int count = count_additions(session);
+    add_to_every_type(session, count);
+    ASSERT_EQ(node.node().log.sync().message(), "");
+    ASSERT_EQ(after_start(node.folder().after_power_cut(random), "LLEN list"),
+              std::to_string(count + 1));
+  }
+}
+
+TEST(PowerCut, DuringAnImportLeavesItToBeDoneAgain) {
+  using namespace std::string_literals;
+  Random random(1);
+  for (size_t point = 0; point < 12; ++point) {
+    TestNode node(Files{{"dump.rdb", "REDIS0009\0\1k\1v\xff\0\0\0\0\0\0\0\0"s}});
+    node.folder().fail_after(point);
+    std::ignore = node.load();
+    EXPECT_EQ(after_start(node.folder().after_power_cut(random), "GET k"), "\"v\"") << point;
+  }
+}
+
+TEST(Formats, AFileOfANewerVersionIsRefusedAsSuch) {
+  for (const auto& [name, magic] :
+       {std::pair(segment_name(0), kSegmentMagic), {snapshot_name(0), kSnapshotMagic}}) {
+    std::string header = FileHeader().encode(magic).substr(0, FileHeader::kSize - sizeof(uint64_t));
+    ++header[magic.size()];
+    append_fixed(header, checksum(header));
+    EXPECT_THAT(after_start({{name, header}}, "PING"),
+                HasSubstr("it has format version 2, and this release reads up to version 1"));
   }
 }
 

@@ -113,6 +113,7 @@ Result<std::vector<std::string>> MemoryFolder::list() {
 
 Result<std::unique_ptr<Contents>> MemoryFolder::read(const std::string& name) {
   const std::lock_guard lock(mutex_);
+  if (!names_.contains(name)) return Error{"No such file or directory"};
   return std::make_unique<Copy>(names_.at(name)->bytes);
 }
 

@@ -32,6 +32,7 @@ class MemoryFolder final : public Folder {
 
   Result<std::vector<std::string>> list() override;
   Result<std::unique_ptr<Contents>> read(const std::string& name) override;
+  Result<Time> modified(const std::string& /*name*/) override { return 0; }
   Result<std::unique_ptr<File>> create(const std::string& name) override;
   Result<std::unique_ptr<File>> open(const std::string& name) override;
   Status rename(const std::string& from, const std::string& to) override;

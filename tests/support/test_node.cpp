@@ -75,7 +75,7 @@ Session::~Session() = default;
 std::string Session::operator()(std::string_view line) { return run(words_of(line)); }
 
 std::string Session::run(const std::vector<std::string>& words) {
-  execute(words);
+  send(words);
   return receive();
 }
 
@@ -85,9 +85,9 @@ std::string Session::bytes(const std::vector<std::string>& words) {
   return quoted.substr(1, quoted.size() - 2);
 }
 
-void Session::send(std::string_view line) { execute(words_of(line)); }
+void Session::send(std::string_view line) { send(words_of(line)); }
 
-void Session::execute(const std::vector<std::string>& words) {
+void Session::send(const std::vector<std::string>& words) {
   const std::vector<std::string_view> argv(words.begin(), words.end());
   executor_->refresh_settings();
   executor_->execute(*client_, executor_->prepare(argv));

@@ -55,6 +55,7 @@ class Session {
   std::string bytes(const std::vector<std::string>& words);  // Of a bulk reply, as they are.
 
   void send(std::string_view line);
+  void send(const std::vector<std::string>& words);
   std::string receive();
   std::string poll();  // Empty if no reply is ready.
 
@@ -62,8 +63,6 @@ class Session {
   Executor& executor() { return *executor_; }
 
  private:
-  void execute(const std::vector<std::string>& words);
-
   std::unique_ptr<Executor> executor_;
   std::unique_ptr<Client> client_;
 };

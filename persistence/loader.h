@@ -1,0 +1,62 @@
+#pragma once
+
+#include "core/keyspace/db.h"
+#include "core/keyspace/locks.h"
+
+namespace roarkv {
+
+// One thread's way into a keyspace that nobody is watching yet. It expires nothing.
+class Loader final : private Observer, private Clock {
+ public:
+  explicit Loader(Keyspace& keyspace)
+      : locks_(keyspace), db_(keyspace, locks_, *this, *this, lookups_) {
+    db_.stop_expiring();
+  }
+
+  Status check_database(uint64_t database) const {
+    if (std::cmp_less(database, db_.database_count())) return {};
+    return fail("it uses database {}, but `databases` is {}", database, db_.database_count());
+  }
+
+  void reserve(int database, uint64_t keys) {
+    const std::lock_guard guard(locks_);
+    db_.reserve(database, keys);
+  }
+
+  // The entry is in the keyspace once flush() has returned.
+  void put(int database, Entry::Ptr entry) {
+    constexpr size_t kBatchSize = 64;
+    if (database != db_.index() || entries_.size() == kBatchSize) flush();
+    db_.select(database);
+    hashes_.push_back(hash_bytes(entry->key()));
+    entries_.push_back(std::move(entry));
+  }
+
+  void flush() {
+    {
+      const std::lock_guard guard(locks_);
+      db_.prefetch(hashes_);
+    }
+    for (size_t i = 0; i < entries_.size(); ++i) {
+      locks_.want_shard(shard_of(hashes_[i]));
+      const std::lock_guard guard(locks_);
+      db_.remember_hash(entries_[i]->key(), hashes_[i]);
+      db_.put(std::move(entries_[i]), {});
+    }
+    entries_.clear();
+    hashes_.clear();
+  }
+
+ private:
+  void on_change(const Change& /*change*/) override {}
+  void on_replace(int /*database*/) override {}
+  Time now() const override { return 0; }
+
+  Locks locks_;
+  LookupCounts lookups_;
+  Db db_;
+  std::vector<Entry::Ptr> entries_;
+  std::vector<uint64_t> hashes_;
+};
+
+}  // namespace roarkv

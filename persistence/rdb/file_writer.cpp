@@ -1,0 +1,87 @@
+#include "persistence/rdb/file_writer.h"
+
+#include "core/base/text.h"
+#include "core/roaring/formats.h"
+#include "persistence/rdb/crc64.h"
+#include "persistence/rdb/value_codec.h"
+
+namespace roarkv::rdb {
+namespace {
+
+std::string signature(int version) { return fmt::format("REDIS{:04}", version); }
+
+const Bitmap* bitmap_of(const Entry& entry) {
+  if (entry.type() == Type::kRoaring) return &entry.as<Bitmap32>();
+  return entry.type() == Type::kRoaring64 ? &entry.as<Bitmap64>() : nullptr;
+}
+
+}  // namespace
+
+FileWriter::FileWriter(Folder& folder, std::string name, const ExportOptions& options)
+    : folder_(folder),
+      name_(std::move(name)),
+      options_(options),
+      file_(folder.create(draft_)),
+      written_(file_.status().copy()) {
+  out_.bytes(signature(version_));
+}
+
+FileWriter::~FileWriter() { std::ignore = folder_.remove(draft_); }
+
+void FileWriter::add_library(std::string_view source) {
+  version_ = kFirstVersionWithLibraries;
+  out_.fixed(kLibrary);
+  out_.string(source);
+}
+
+Status FileWriter::add(int database, const Entry& entry) {
+  const Bitmap* bitmap = options_.bitmaps_as_strings ? bitmap_of(entry) : nullptr;
+  if (bitmap != nullptr && bitmap->max() > UINT32_MAX)
+    return fail("the key {} has ids that do not fit a string bitmap", quote(entry.key()));
+  if (entry.type() == Type::kIntegerIndex) {
+    ++skipped_indexes_;
+    if (options_.skip_indexes) return {};
+    return fail(
+        "the key {} is an integer index, which Redis cannot hold; roarkv-admin export-rdb "
+        "--skip-indexes leaves those out",
+        quote(entry.key()));
+  }
+  if (std::exchange(database_, database) != database) {
+    out_.fixed(kSelect);
+    out_.length(database);
+  }
+  if (entry.deadline() != kNever) {
+    out_.fixed(kDeadlineMilliseconds);
+    out_.fixed(entry.deadline());
+  }
+  out_.name_next_value(entry.key());
+  if (bitmap != nullptr) {
+    out_.begin_value(Encoding::kString);
+    out_.string(kBitmapFormat.to_string(*bitmap, Width::k32));
+  } else {
+    write_value(out_, entry);
+  }
+  return written_.copy();
+}
+
+// The version is known only now, and the checksum covers it.
+Status FileWriter::finish() {
+  out_.fixed(kEndOfFile);
+  take_piece(out_.buffer());
+  TRY(written_.copy());
+  File& file = **file_;
+  TRY(file.write_at(0, signature(std::max(version_, out_.version()))));
+  std::string sum;
+  append_fixed(sum, crc64(TRY(folder_.read(draft_))->bytes()));
+  TRY(file.write_at(size_, sum));
+  TRY(file.sync());
+  TRY(folder_.rename(draft_, name_));
+  return folder_.sync();
+}
+
+void FileWriter::take_piece(std::string_view piece) {
+  if (written_.ok())
+    written_ = (*file_)->write_at(std::exchange(size_, size_ + piece.size()), piece);
+}
+
+}  // namespace roarkv::rdb

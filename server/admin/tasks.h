@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "core/base/result.h"
+#include "persistence/rdb/file_writer.h"
+
+// What roarkv-admin does. Each task says what it found on standard output.
+namespace roarkv::admin {
+
+// These need a folder that no server holds, and memory for its data.
+Status check(const std::string& path);
+Status repair(const std::string& path);
+Status export_rdb(const std::string& path, const std::string& file,
+                  const rdb::ExportOptions& options);
+
+struct Address {
+  std::string host = "127.0.0.1";
+  uint16_t port = 6379;
+  std::string socket;
+  std::string user = "default";
+  std::string password;
+};
+
+// Makes a data folder of a running server's data.
+Status backup(const Address& server, const std::string& path);
+
+// Says on standard error how far long work has come, every second.
+void show_progress(std::string_view work, uint64_t done, uint64_t total);
+
+}  // namespace roarkv::admin

@@ -1,0 +1,99 @@
+"""Each limit of docs/operation.md, under a cap on memory and processor time."""
+import resource
+
+import pytest
+
+from resp import OK, Error, Status, encode
+from servers import BINARY
+
+pytestmark = pytest.mark.skipif("/release/" not in BINARY, reason="sanitizers need all of the address space")
+
+HUGE = 2**62
+
+
+@pytest.fixture
+def capped(start):
+    server = start("--threads", 1, "--script-max-memory", "64mb")
+    server.client.pipeline([["SADD", "set", "a"], ["HSET", "hash", "f", "v"], ["ZADD", "zset", 1, "m"],
+                            ["SETRANGE", "text", 10**5, "x"], ["R.SETFULL", "full"], ["R64.SETBIT", "far", HUGE, 1]])
+    with open(f"/proc/{server.process.pid}/statm") as statm:
+        mapped = int(statm.read().split()[0]) * resource.getpagesize()
+    resource.prlimit(server.process.pid, resource.RLIMIT_AS, (mapped + 300 * 2**20,) * 2)
+    resource.prlimit(server.process.pid, resource.RLIMIT_CPU, (10, 10))
+    return server
+
+
+def with_footer(value):
+    crc = 0
+    for byte in value + b"\x09\x00":
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ (0x95AC9329AC4BC9B5 if crc & 1 else 0)
+    return value + b"\x09\x00" + crc.to_bytes(8, "little")
+
+
+REFUSED = [
+    (["SETRANGE", "k", 2**29, "x"], "proto-max-bulk-len"),
+    (["SETBIT", "k", 2**32, 1], "out of range"),
+    (["LCS", "text", "text"], "proto-max-bulk-len"),
+    (["SRANDMEMBER", "set", -10**9], "512 MB"),
+    (["HRANDFIELD", "hash", -10**9, "WITHVALUES"], "512 MB"),
+    (["ZRANDMEMBER", "zset", -10**9], "512 MB"),
+    (["MGET", *["text"] * 6000], "512 MB"),
+    (["R.GETINTARRAY", "full"], "512 MB"),
+    (["R.GETBITARRAY", "full"], "512 MB"),
+    (["R.EXPORT", "full", "TEXT"], "512 MB"),
+    (["R64.EXPORT", "far", "BITMAP"], "512 MB"),
+    (["R.QUERY", "k1", 1, "full"], "512 MB"),
+    (["R64.SETFULL", "k"], "2^24"),
+    (["R64.SETRANGE", "k", 0, HUGE], "2^24"),
+    (["R64.FLIPRANGE", "k", 0, HUGE], "2^24"),
+    (["R64.BITOP", "NOT", "k", "far"], "2^24"),
+    (["R.STORE", "k", f"range(0, {HUGE})", 0], "2^24"),
+    (["R.COUNT", "k1" + " " * 2**16, 1, "full"], "64 KB"),
+    (["R.COUNT", "(" * 65 + "k1" + ")" * 65, 1, "full"], "64"),
+    (["R.COUNT", "or(" + ",".join(["k1..k2000"] * 600) + ")", 2000, *range(2000)], "terms"),
+    (["R.CROSS", "k1..k3000", "k1..k3000", 3000, *range(3000)], "cells"),
+    (["R.IMPORT", "k", "PORTABLE", b"\x3a\x30\0\0\xff\xff\0\0"], "truncated"),
+    (["RESTORE", "k", 0, with_footer(b"\x02\x81" + HUGE.to_bytes(8, "big"))], "Bad data format"),
+    (["RESTORE", "k", 0, with_footer(b"\x00\xc3\x01\x80\x7f\xff\xff\xffx")], "Bad data format"),
+    (["EVAL", "return string.rep('x', 1e9)", 0], "not enough memory"),
+]
+
+
+def test_small_requests_for_huge_work_are_refused_and_change_nothing(capped):
+    for request, limit in REFUSED:
+        reply = capped.client(*request)
+        assert isinstance(reply, Error) and limit in reply.text, request[:3]
+    assert capped.client("DBSIZE") == 6
+
+
+def test_other_such_requests_are_bounded(capped):
+    client = capped.client
+    assert client("SET", "a" * 3000, 1) == OK and client("KEYS", "a*" * 1000 + "b") == []
+    assert client("R.RANGEINTARRAY", "full", 2**32 - 1, 2**32 - 1) == [2**32 - 1]
+    assert client("R.QUERY", f"range(5, {HUGE})", 0, "LIMIT", 1) == [5]
+    assert client("SPOP", "set", HUGE) == [b"a"] and client("SCAN", 0, "COUNT", HUGE)[0] == b"0"
+
+
+@pytest.mark.parametrize("sent", [b"*1\r\n$536870913\r\n", b"a" * 2**16])
+def test_an_oversized_request_is_refused_at_once(capped, sent):
+    capped.client.socket.sendall(sent)
+    assert capped.client.read().text.startswith("ERR Protocol error")
+
+
+def test_waiting_input_is_limited(capped):
+    assert capped.client("CONFIG", "SET", "client-query-buffer-limit", "1mb") == OK
+    client = capped.connect()
+    with pytest.raises(ConnectionError):
+        client.pipeline([["MULTI"]] + [["SET", "k", "v" * 10**5]] * 100)
+    assert capped.client.info()["client_query_buffer_limit_disconnections"] == "1"
+
+
+def test_running_out_of_descriptors_refuses_clients_and_harms_nothing(server):
+    resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (64, 64))
+    clients = [server.connect() for _ in range(100)]
+    assert clients[-1].read() == Error("ERR max number of clients reached")
+    clients[0].socket.sendall(encode("PING"))
+    assert clients[0].read() == Status("PONG")
+    assert server.client.pipeline([["SET", "k", 1], ["SAVE"], ["SET", "k", 2]]) == [OK] * 3
