@@ -138,7 +138,8 @@ void Db::sample(size_t shard, bool only_with_deadline, FunctionRef<void(const En
       wanted = false;
       visit(entry);
     };
-    for (uint64_t cursor = random_.next(); wanted;) {
+    uint64_t cursor = random_.next();
+    while (wanted) {  // NOLINT(bugprone-infinite-loop): `offer` ends it.
       cursor = only_with_deadline ? table.entries.scan_marked(cursor, offer)
                                   : table.entries.scan(cursor, offer);
     }

@@ -122,7 +122,7 @@ void Client::open_mail() {
   if (download_ != nullptr) return;
   output.append(mail.pushes.view());
   if (!mail.answer) return;
-  if (std::exchange(answer_silenced_, false)) mail.answer.emplace();
+  if (std::exchange(answer_silenced_, false)) mail.answer = Mailbox::Answer{};
   if (mail.answer->wrote)
     write_replies.emplace_back(output.size(), output.size() + mail.answer->reply.size());
   output.append(mail.answer->reply.view());

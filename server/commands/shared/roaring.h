@@ -57,8 +57,10 @@ Result<uint64_t> count_for_reply(const Bitmap& bitmap, const Window& window,
 // kNameFor<uint64_t, "min"> is "r64.min".
 template <size_t kSize>
 struct NameText {
-  constexpr NameText(const char (&name)[kSize]) { std::ranges::copy(name, with_prefix + 4); }
-  char with_prefix[kSize + 4] = "r64.";
+  constexpr NameText(const char (&name)[kSize]) {
+    std::ranges::copy(name, std::ranges::copy(std::string_view("r64."), with_prefix).out);
+  }
+  char with_prefix[kSize + 4] = {};
 };
 
 template <typename Id, NameText kName>
