@@ -49,7 +49,7 @@ uint64_t Log::cut() {
 void Log::start_segment(uint32_t flags) {
   {
     const std::lock_guard lock(append_lock_);
-    if (enabled() && appended() == last_cut_) return;
+    if (flags == 0 && enabled() && appended() == last_cut_) return;
     if (!tail_.empty())
       before_tail_.push_back({appended() - tail_.size(), std::exchange(tail_, {})});
     // Skipping an offset keeps recovery from taking this segment for the last one's sequel.

@@ -50,6 +50,7 @@ class Log {
   Status sync();
 
   uint64_t appended() const { return appended_.load(std::memory_order_relaxed); }
+  uint64_t synced() const { return synced_; }
   // Everything before this is as safe as the policy promises.
   uint64_t committed() const { return policy_ == SyncPolicy::kAlways ? synced_ : written_; }
 

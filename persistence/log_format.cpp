@@ -80,6 +80,14 @@ void for_each_header(std::string_view bytes, FunctionRef<void(const RecordHeader
   }
 }
 
+std::span<const LoggedCommand> CommandList::all() {
+  for (size_t first = 0; LoggedCommand & command : commands_) {
+    command.words = std::span(words_).subspan(first, command.words.size());
+    first += command.words.size();
+  }
+  return commands_;
+}
+
 Status for_each_command(std::string_view payload, std::vector<std::string_view>& scratch,
                         CommandVisitor visit) {
   for (ByteReader in(payload); !in.done();) {

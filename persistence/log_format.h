@@ -35,6 +35,10 @@ class RecordBuilder {
   void add(int database, std::span<const std::string_view> head,
            std::span<const std::string_view> tail = {});
 
+  std::string_view payload() const {
+    return {&bytes_[kRecordHeaderSize], size_ - kRecordHeaderSize};
+  }
+
   // The finished record, valid until clear(). The log was on disk up to `synced`.
   std::string_view seal(uint64_t synced);
   void clear();
@@ -60,6 +64,30 @@ struct RecordHeader {
 // may look like a record.
 void for_each_header(std::string_view bytes,
                      FunctionRef<void(const RecordHeader&, size_t at)> visit);
+
+struct LoggedCommand {
+  int database;
+  std::span<const std::string_view> words;
+};
+
+// Commands whose words are views of other memory.
+class CommandList {
+ public:
+  void add(int database, std::span<const std::string_view> words) {
+    words_.insert(words_.end(), words.begin(), words.end());
+    commands_.push_back({database, words});
+  }
+  size_t size() const { return commands_.size(); }
+  std::span<const LoggedCommand> all();  // Valid until the next change.
+  void clear() {
+    words_.clear();
+    commands_.clear();
+  }
+
+ private:
+  std::vector<std::string_view> words_;
+  std::vector<LoggedCommand> commands_;
+};
 
 using CommandVisitor = FunctionRef<Status(int database, std::span<const std::string_view> command)>;
 

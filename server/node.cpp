@@ -2,6 +2,8 @@
 
 #include <future>
 
+#include <spdlog/spdlog.h>
+
 #include "persistence/snapshot_writer.h"
 #include "server/access/digest.h"
 #include "server/dispatch/client.h"
@@ -9,6 +11,7 @@
 #include "server/dispatch/families.h"
 #include "server/logging.h"
 #include "server/redis_import.h"
+#include "server/replication/bookmark.h"
 
 namespace roarkv {
 namespace {
@@ -31,7 +34,7 @@ Node::Node(const Settings& settings, Folder& data_folder, const Clock& time, Hos
       users(commands),
       keyspace(static_cast<int>(settings.databases)),
       waiters(commands),
-      log(folder, [this] { host.on_log_progress(); }),
+      log(folder, [this] { host.on_progress(); }),
       saver(*this),
       workers(settings.threads, WorkerPool::Priority::kLow) {
   apply_settings();
@@ -43,8 +46,7 @@ Status Node::load() {
   Executor executor(*this);
   Client client;
   const auto replay = [&](int database, Argv command) {
-    client.database = database;
-    return executor.replay(client, command);
+    return executor.replay(client, {database, command});
   };
   const RecoveryOptions options{*settings, static_cast<size_t>(settings->threads), replay,
                                 progress};
@@ -60,8 +62,19 @@ Status Node::load() {
   }
   log.resume_at(recovered.log_offset);
   if (settings->appendonly) log.enable(false);
+  if (const std::optional<Position> position = TRY(take_bookmark(folder))) {
+    feed.restart_at(*position);
+    // A copy of this folder could be started too, and the two must not share a future.
+    if (!settings->replicaof) feed.continue_as(new_history_id());
+  }
   saver.start(recovered);
+  if (settings->replicaof) {
+    executor.locks().want_everything();
+    const std::lock_guard gate(executor.locks());
+    follower.follow(settings->replicaof);
+  }
   loading = false;
+  follower.start();
   return {};
 }
 
@@ -69,6 +82,7 @@ void Node::tick() {
   const Time now = clock.now();
   keyspace.access_meter().set_time(now);
   pause.end_if_due(now);
+  replica_waits.check(now);
 }
 
 void Node::apply_settings() {
@@ -78,13 +92,27 @@ void Node::apply_settings() {
   keyspace.access_meter().set_rules({counts_uses(settings.maxmemory_policy),
                                      static_cast<uint64_t>(settings.lfu_log_factor),
                                      static_cast<uint32_t>(settings.lfu_decay_time)});
+  feed.set_limits(
+      {static_cast<uint64_t>(settings.repl_backlog_size),
+       static_cast<uint64_t>(settings.client_output_buffer_limit[OutputLimit::kReplica].hard)});
   if (loading || settings.appendonly == log.enabled()) return;
-  if (settings.appendonly) {
-    log.enable(true);
-    saver.insist();
-  } else {
-    log.disable();
-  }
+  settings.appendonly ? restart_log() : log.disable();
+}
+
+void Node::restart_log() {
+  log.enable(true);
+  saver.insist();
+}
+
+void Node::keep_position() {
+  const bool logged = log.enabled() && !log.failed() && !saver.log_needs_snapshot();
+  const Saver::Report saved = saver.report();
+  if (loading || !feed.active() ||
+      !(logged || (saved.saves + saved.compactions != 0 && saved.last_succeeded &&
+                   saved.unsaved_changes == 0)))
+    return;
+  if (const Status kept = write_bookmark(folder, feed.position()); !kept.ok())
+    spdlog::warn("{}", kept.message());
 }
 
 Status Node::persist(std::optional<bool> save) {
@@ -102,6 +130,7 @@ Status Node::persist(std::optional<bool> save) {
 }
 
 void Node::close() {
+  follower.stop();
   saver.stop();
   log.close();
 }

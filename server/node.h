@@ -18,6 +18,8 @@
 #include "server/dispatch/waiters.h"
 #include "server/observe/observatory.h"
 #include "server/observe/stats.h"
+#include "server/replication/follower.h"
+#include "server/replication/waits.h"
 #include "server/saver.h"
 #include "server/scripting/libraries.h"
 #include "server/scripting/scripts.h"
@@ -26,6 +28,7 @@ namespace roarkv {
 
 struct ShutdownRequest {
   std::optional<bool> save;  // By default, if there are save points and unsaved changes.
+  bool now = false;          // Do not wait for replicas.
   bool force = false;        // Stop even if the data cannot be saved.
   std::function<void(const Status&)> on_failure;
 };
@@ -35,7 +38,7 @@ class Host {
  public:
   virtual ~Host() = default;
 
-  virtual void on_log_progress() = 0;
+  virtual void on_progress() = 0;  // Of the log or of a replica, for which replies may be waiting.
   virtual void request_shutdown(ShutdownRequest request) = 0;
 };
 
@@ -52,8 +55,14 @@ struct Node {
   // Brings the parts in line with the config. The gate must be closed.
   void apply_settings();
 
+  // After changes that were not logged: the log counts again once a snapshot has landed.
+  void restart_log();
+
   // Gets every change to disk, for a shutdown. No command may be running.
   Status persist(std::optional<bool> save);
+
+  // Lets the next start go on in the same history, if the disk holds all of the data.
+  void keep_position();
 
   // Ends all use of the folder and the host, without the wait of freeing the data.
   void close();
@@ -85,9 +94,12 @@ struct Node {
   Interpreter interpreter;
   Scripts scripts{interpreter};
   Libraries libraries{interpreter};
+  Feed feed;
   Log log;
+  ReplicaWaits replica_waits{feed, log};
   Saver saver;
   WorkerPool workers;  // For long queries.
+  Follower follower{*this};
 };
 
 }  // namespace roarkv

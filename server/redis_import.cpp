@@ -6,15 +6,14 @@
 
 #include "core/base/text.h"
 #include "persistence/rdb/file_reader.h"
-#include "protocol/request_parser.h"
 #include "protocol/words.h"
 #include "server/config/config_file.h"
+#include "server/replication/redis_stream.h"
 
 namespace roarkv {
 namespace {
 
 using Names = std::vector<std::string>;
-using Argv = std::span<const std::string_view>;
 
 // Each line is pairs of words, such as `file NAME seq 1 type b`. Type h is history.
 Result<Names> read_manifest(Folder& folder, const Settings& settings) {
@@ -55,76 +54,19 @@ Result<Names> choose_files(Folder& folder, const Settings& settings) {
   return dump_is_newer ? Names{settings.dbfilename} : log;
 }
 
-// Replays the commands of Redis's log. A transaction is applied only once its EXEC has been read.
-class LogReplay {
- public:
-  explicit LogReplay(const RecoveryOptions& options) : options_(options) {}
-
-  // Returns how many bytes at the end are an unfinished write.
-  Result<size_t> run(std::string_view log) {
-    size_t applied = 0;
-    for (size_t at = 0; at < log.size();) {
-      if (options_.progress.cancelled) return kCancelled;
-      const size_t size = TRY(read(log.substr(at)));
-      if (size == 0) break;
-      at += size;
-      if (in_transaction_) continue;
-      TRY(apply());
-      options_.progress.loaded_bytes += at - std::exchange(applied, at);
-    }
-    return log.size() - applied;
-  }
-
- private:
-  // Takes a command or a comment, and returns its size, or 0 if it is cut short.
-  Result<size_t> read(std::string_view rest) {
-    if (rest.starts_with('#')) return rest.find('\n') + 1;
-    const size_t first = words_.views.size();
-    const auto [size, error] =
-        rest.starts_with('*') ? RequestParser().parse(rest, {.argument_size = UINT32_MAX}, words_)
-                              : RequestParser::Outcome{.error = "no command"};
-    if (error != nullptr) return fail("it is damaged {} bytes before its end", rest.size());
-    if (words_.views.size() == first) return size;
-    const std::string_view name = words_.views[first];
-    if (equals_ignoring_case(name, "multi") || equals_ignoring_case(name, "exec")) {
-      in_transaction_ = equals_ignoring_case(name, "multi");
-      words_.views.resize(first);
-    } else {
-      ends_.push_back(words_.views.size());
-    }
-    return size;
-  }
-
-  Status apply() {
-    for (size_t first = 0; const size_t end : ends_) {
-      const Argv command = Argv(words_.views).subspan(first, end - first);
-      first = end;
-      const std::string_view subject = command.size() > 1 ? command[1].substr(0, 200) : "";
-      if (equals_ignoring_case(command[0], "select")) {
-        database_ = parse_decimal<uint16_t>(subject).value_or(INT32_MAX);
-      } else if (!equals_ignoring_case(command[0], "script")) {
-        const Status status = options_.replay(database_, command);
-        if (!status.ok())
-          return fail("{} on the key {}: {}", quote(command[0].substr(0, 50)), quote(subject),
-                      quote(status.message()));
-      }
-    }
-    words_.clear();
-    ends_.clear();
-    return {};
-  }
-
-  const RecoveryOptions& options_;
-  Arguments words_;
-  std::vector<size_t> ends_;  // Of the commands among those words.
-  bool in_transaction_ = false;
-  int database_ = 0;
-};
-
 Status import_file(std::string_view file, bool is_last, Keyspace& keyspace,
                    const RecoveryOptions& options) {
-  const size_t unfinished = TRY(LogReplay(options).run(
-      rdb::is_rdb(file) ? TRY(rdb::load_file(file, keyspace, options)) : file));
+  const std::string_view log =
+      rdb::is_rdb(file) ? TRY(rdb::load_file(file, keyspace, options)) : file;
+  const auto replay = [&](std::span<const LoggedCommand> commands, size_t bytes) -> Status {
+    for (const auto& [database, words] : commands) {
+      if (const Status status = options.replay(database, words); !status.ok())
+        return name_failure(words, status);
+    }
+    options.progress.loaded_bytes += bytes;
+    return options.progress.cancelled ? kCancelled : Status();
+  };
+  const size_t unfinished = log.size() - TRY(RedisStream().read(log, replay));
   if (unfinished != 0 && !is_last) return Error{"it ends in the middle of a write"};
   if (unfinished != 0)
     spdlog::warn("Leaving out {} bytes of an unfinished write at its end", unfinished);

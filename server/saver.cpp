@@ -82,9 +82,9 @@ Saver::Report Saver::report() const {
   return report;
 }
 
-std::string Saver::latest_snapshot() const {
+Saver::Snapshot Saver::latest() const {
   const std::lock_guard lock(mutex_);
-  return snapshot_name(saved_offset_);
+  return {snapshot_name(saved_offset_), saved_position_};
 }
 
 void Saver::run() {
@@ -116,7 +116,8 @@ void Saver::cut(Purpose purpose) {
              .started = node_.clock.now(),
              .changes = node_.stats.total(&ThreadStats::changes),
              .log_offset = log_offset,
-             .gaps = gaps_};
+             .gaps = gaps_,
+             .position = node_.feed.position()};
   report_.scheduled.reset();
   writing_ = true;
 }
@@ -136,6 +137,7 @@ void Saver::finish(const Result<uint64_t>& size) {
     saved_changes_ = job.changes;
     saved_offset_ = job.log_offset;
     saved_gaps_ = job.gaps;
+    saved_position_ = job.position;
   }
   lock.unlock();
 

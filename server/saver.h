@@ -11,6 +11,7 @@
 
 #include "core/base/result.h"
 #include "core/types/value.h"
+#include "server/replication/feed.h"
 
 namespace roarkv {
 
@@ -67,7 +68,13 @@ class Saver {
   }
 
   Report report() const;
-  std::string latest_snapshot() const;  // The name of the one that was last saved.
+
+  struct Snapshot {
+    std::string name;
+    Position position;
+  };
+  Snapshot latest() const;  // That was saved.
+
   bool failing() const { return failing_.load(std::memory_order_relaxed); }
 
  private:
@@ -79,6 +86,7 @@ class Saver {
     int64_t changes;
     uint64_t log_offset;
     uint64_t gaps;
+    Position position;
   };
 
   void run();
@@ -105,6 +113,7 @@ class Saver {
   Time last_attempt_ = 0;
   int64_t saved_changes_ = 0;
   uint64_t saved_offset_ = 0;
+  Position saved_position_;
   uint64_t gaps_ = 0;  // Times that the log was switched on.
   uint64_t saved_gaps_ = 0;
 };

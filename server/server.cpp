@@ -73,9 +73,9 @@ class Server::Running final : public Host {
     announce([&] { requests_.push_back(std::move(request)); });
   }
 
-  void on_log_progress() override {
+  void on_progress() override {
     const std::lock_guard lock(network_mutex_);
-    if (network_) network_->on_log_progress();
+    if (network_) network_->on_progress();
   }
 
  private:
@@ -97,20 +97,35 @@ class Server::Running final : public Host {
 
     for (;;) {
       const ShutdownRequest request = next_request();
-      wait_for_script();
+      hold_writes();
+      node_->follower.stop();
+      if (!request.now) wait_for_replicas();
       network_->pause();
       Status persisted = node_->persist(request.save);
+      if (persisted.ok()) node_->keep_position();
       if (persisted.ok() || request.force) return persisted;
+      node_->pause.hold_writes(false);
+      node_->follower.start();
       spdlog::error("Not shutting down, because the data is not saved: {}", persisted.message());
       if (request.on_failure) request.on_failure(persisted);
       network_->resume();
     }
   }
 
-  // Until a runaway has ended, clients must be able to stop it.
-  void wait_for_script() {
+  // This waits for a runaway script, which clients must still be able to stop.
+  void hold_writes() {
     Locks locks(node_->keyspace);
-    const std::lock_guard inside_gate(locks);
+    locks.want_everything();
+    const std::lock_guard gate(locks);
+    node_->pause.hold_writes(true);
+  }
+
+  void wait_for_replicas() {
+    const Feed& feed = node_->feed;
+    const Time deadline = clock_.now() + node_->config.get()->shutdown_timeout * 1000;
+    while (feed.count_at(&Replica::held, feed.offset()) < feed.online_count() &&
+           clock_.now() < deadline)
+      std::this_thread::sleep_for(2ms);
   }
 
   ShutdownRequest next_request() {

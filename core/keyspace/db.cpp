@@ -58,6 +58,7 @@ Db::Place Db::locate(std::string_view key) {
 
 void Db::expire(Place& place) {
   Entry& entry = *place.entry;
+  if (keyspace_.hides_expired_) return hide_expired(place);
   if (entry.deadline() < now()) {
     report(Change::Kind::kExpired, entry, "expired");
     return unlink(place);
@@ -72,6 +73,17 @@ void Db::expire(Place& place) {
   if (!entry.is_spent()) return;
   report(Change::Kind::kExpired, entry, "del");
   unlink(place);
+}
+
+// Only reads come here, so a value without its expired members can be a copy.
+void Db::hide_expired(Place& place) {
+  const Entry& entry = *place.entry;
+  if (entry.next_expiry() >= now()) return;
+  place.entry = nullptr;
+  if (entry.deadline() < now()) return;
+  Entry& copy = *stand_ins_.emplace_back(entry.clone(entry.key(), entry.deadline()));
+  copy.expire_members(now());
+  if (!copy.is_spent()) place.entry = &copy;
 }
 
 const Entry* Db::find(std::string_view key) {
@@ -191,6 +203,8 @@ bool Db::erase(std::string_view key, std::string_view event) {
   return true;
 }
 
+bool Db::may_remove() const { return !keyspace_.hides_expired_; }
+
 void Db::evict(std::string_view key) {
   Place place = locate(key);
   report(Change::Kind::kEvicted, *place.entry, "evicted");
@@ -230,7 +244,7 @@ Entry::Ptr Db::take_value(const Place& place, std::string_view key, Time deadlin
 
 void Db::link(Place& place, Entry::Ptr entry) {
   Table& table = *place.table;
-  entry->epoch_ = keyspace_.epoch_;
+  entry->epoch_ = place.database->epoch;
   if (entry->access() == 0) {
     entry->set_access(place.entry != nullptr ? place.entry->access() : access_meter().fresh());
   }
@@ -246,9 +260,9 @@ void Db::link(Place& place, Entry::Ptr entry) {
 }
 
 void Db::prepare_change(const Place& place) {
-  if (place.entry->epoch_ == keyspace_.epoch_) [[likely]]
+  if (place.entry->epoch_ == place.database->epoch) [[likely]]
     return;
-  place.entry->epoch_ = keyspace_.epoch_;
+  place.entry->epoch_ = place.database->epoch;
   keyspace_.snapshot_->copy(place.database->index_at_cut, *place.entry);
 }
 
@@ -273,7 +287,7 @@ void Db::retire(const Place& place, Entry::Ptr entry) {
   const size_t bytes = entry->memory_usage();
   account(*place.table, -bytes);
   place.table->with_deadline -= entry->has_deadline_;
-  if (entry->epoch_ != keyspace_.epoch_) {
+  if (entry->epoch_ != place.database->epoch) {
     keyspace_.snapshot_->adopt(place.database->index_at_cut, std::move(entry));
   } else if (bytes >= kFreeInBackground && entry->type() != Type::kString) {
     keyspace_.discard(std::move(entry));

@@ -47,7 +47,10 @@ class Db {
 
   // Time stands still from the first call of now() until the next thaw().
   Time now() { return now_ != kThawed ? now_ : now_ = clock_.now(); }
-  void thaw() { now_ = kThawed; }
+  void thaw() {
+    now_ = kThawed;
+    stand_ins_.clear();
+  }
   void freeze_at(Time time) { now_ = time; }
 
   // Whether a new deadline would remove its key or member at once. Never while replaying.
@@ -132,6 +135,7 @@ class Db {
   // --- Whole databases, with the gate closed.
 
   void flush(int index);
+  void adopt(Keyspace& other);  // Replaces them all with those of a keyspace that nobody uses.
   void swap(int first, int second);
   const Entry* pick(Random& random);  // Null if the database is empty.
 
@@ -173,6 +177,7 @@ class Db {
 
   // Visits a few random entries of a held shard in each database, having selected that.
   void sample(size_t shard, bool only_with_deadline, FunctionRef<void(const Entry&)> visit);
+  bool may_remove() const;           // Not on a replica.
   void evict(std::string_view key);  // Which must exist.
 
  private:
@@ -197,6 +202,7 @@ class Db {
 
   Place locate(std::string_view key);  // Applies expiry.
   void expire(Place& place);
+  void hide_expired(Place& place);
 
   Result<Entry*> open(const Place& place, Type type, std::string_view event);
   Entry* create(Place place, Entry::Ptr entry, std::string_view event);
@@ -229,6 +235,7 @@ class Db {
   std::string_view hashed_key_;
   uint64_t hash_ = 0;
   std::vector<Edit> edits_;
+  std::vector<Entry::Ptr> stand_ins_;
 };
 
 }  // namespace roarkv

@@ -15,6 +15,16 @@ void Db::flush(int index) {
   observer_.on_replace(index);
 }
 
+void Db::adopt(Keyspace& other) {
+  for (int index = 0; index < database_count(); ++index) {
+    flush(index);
+    if (other.find_database(index) == nullptr) continue;
+    keyspace_.bytes_ += other.database(index).memory_usage();
+    keyspace_.exchange_database(index, other.exchange_database(index, nullptr));
+    observer_.on_replace(index);
+  }
+}
+
 void Db::swap(int first, int second) {
   CHECK(locks_.holds_everything());
   for (const int index : {first, second}) observer_.on_replace(index);
@@ -25,11 +35,14 @@ void Db::swap(int first, int second) {
 
 const Entry* Db::pick(Random& random) {
   CHECK(locks_.holds_everything());
-  for (size_t keys = totals(index_).keys; keys > 0; --keys) {
+  constexpr int kMostHidden = 100;
+  size_t keys = totals(index_).keys;
+  for (int hidden = 0; keys > 0 && hidden < kMostHidden;
+       keyspace_.hides_expired_ ? ++hidden : --keys) {
     const Table* table = keyspace_.database(index_).tables.data();
     for (size_t rank = random.below(keys); rank >= table->entries.size(); ++table)
       rank -= table->entries.size();
-    // Otherwise the key had expired, and is gone now.
+    // Otherwise the key had expired, and is gone now or hidden.
     if (const Entry* entry = locate(table->entries.pick(random).key()).entry) return entry;
   }
   return nullptr;
@@ -108,7 +121,7 @@ bool Db::sweep(size_t shard, size_t budget, Sweep& progress) {
       ++progress.examined, ++progress.done;
     account(table, 0, table.entries.memory_usage() - bytes_before);
     if (progress.examined >= budget) return false;
-    while (table.earliest < now()) {
+    while (!keyspace_.hides_expired_ && table.earliest < now()) {
       if (progress.examined >= budget) return false;
       if (table.sweep_cursor == 0) table.earliest_in_sweep = kNever;
       table.sweep_cursor = table.entries.scan_marked(table.sweep_cursor, [&](const Entry& entry) {

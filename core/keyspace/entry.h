@@ -113,7 +113,7 @@ class Entry {
   bool is_object_ : 1 = false;
   bool has_deadline_ : 1 = false;
   bool has_member_deadlines_ : 1 = false;
-  bool epoch_ : 1 = false;  // Differs from the keyspace's while a snapshot has yet to save this.
+  bool epoch_ : 1 = false;  // Differs from its database's while a snapshot has yet to save this.
   uint8_t key_size_ = 0;
   uint8_t payload_size_ = 0;
   bool edited_ : 1 = false;  // A string that was changed in place, which Redis reports as "raw".

@@ -13,7 +13,7 @@ bool Evictor::evict_one(EvictionPolicy policy, size_t samples, FunctionRef<void(
     candidates_.pop_back();
     locks_.want_shard(shard_of(hash_bytes(victim.key)));
     const std::unique_lock lock(locks_, std::try_to_lock);
-    if (!lock) return false;
+    if (!lock || !db_.may_remove()) return false;
     db_.select(victim.database);
     const Entry* entry = db_.find(victim.key);
     // A key that has been used since it was sampled is spared.

@@ -44,6 +44,7 @@ struct Database {
 
   std::array<Table, kShards> tables;
   int index_at_cut = 0;  // Its number in the running snapshot, whatever SWAPDB has done since.
+  bool epoch = false;    // Each cut flips it.
 };
 
 // All data. A table is used through a Db, inside the gate and under its shard's lock, or with the
@@ -54,6 +55,10 @@ class Keyspace {
 
   int database_count() const { return static_cast<int>(slots_.size()); }
   AccessMeter& access_meter() { return access_meter_; }
+
+  // A replica only hides what has expired, until its primary deletes it. The gate must be closed.
+  void hide_expired(bool on) { hides_expired_ = on; }
+
   bool stalled() const { return gate_.stalled(); }
 
  private:
@@ -88,7 +93,7 @@ class Keyspace {
   // Changed only with the gate closed.
   alignas(64) uint64_t version_ =
       0;  // As a shard's, for changes that were made with the gate closed.
-  bool epoch_ = false;
+  bool hides_expired_ = false;
   SnapshotSink* snapshot_ = nullptr;
 
   WorkerPool reclaimer_{1, WorkerPool::Priority::kLow};

@@ -3,13 +3,13 @@
 namespace roarkv {
 
 SnapshotWalk::SnapshotWalk(Keyspace& keyspace, SnapshotSink& sink)
-    : sink_(sink), epoch_(!keyspace.epoch_), key_counts_(keyspace.database_count()) {
-  keyspace.epoch_ = epoch_;
+    : sink_(sink), key_counts_(keyspace.database_count()) {
   keyspace.snapshot_ = &sink;
   for (int index = 0; index < keyspace.database_count(); ++index) {
     const std::shared_ptr<Database>& database = keyspace.slots_[index].owner;
     if (database == nullptr) continue;
     database->index_at_cut = index;
+    database->epoch = !database->epoch;
     for (const Table& table : database->tables) key_counts_[index] += table.entries.size();
     if (key_counts_[index] != 0) unwalked_.push_back(database);
   }
@@ -20,8 +20,8 @@ bool SnapshotWalk::step(Locks& locks) {
   if (unwalked_.empty()) return false;
   const Database& database = *unwalked_.back();
   const auto hand_over = [&](Entry& entry) {
-    if (entry.epoch_ == epoch_) return;
-    entry.epoch_ = epoch_;
+    if (entry.epoch_ == database.epoch) return;
+    entry.epoch_ = database.epoch;
     sink_.copy(database.index_at_cut, entry);
   };
   {

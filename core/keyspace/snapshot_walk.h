@@ -32,7 +32,6 @@ class SnapshotWalk {
 
  private:
   SnapshotSink& sink_;
-  bool epoch_;
   std::vector<std::shared_ptr<Database>> unwalked_;  // Kept alive through any FLUSHALL.
   std::vector<uint64_t> key_counts_;
   size_t shard_ = 0;

@@ -26,7 +26,7 @@ Result<uint64_t> request_snapshot(redisContext& link, const Address& server) {
   if (!server.password.empty())
     TRY(expect_ok(link,
                   redisCommand(&link, "AUTH %s %s", server.user.c_str(), server.password.c_str())));
-  TRY(expect_ok(link, redisCommand(&link, "REPLCONF rdb-only 1 capa roarkv")));
+  TRY(expect_ok(link, redisCommand(&link, "REPLCONF rdb-only 1 dialect roarkv")));
   constexpr std::string_view kSync = "SYNC\r\n";
   if (write(link.fd, kSync.data(), kSync.size()) != std::ssize(kSync)) return kCutOff;
   fmt::print(stderr, "Waiting for the server's snapshot\n");

@@ -77,7 +77,7 @@ class Inspection final : private Host {
     return settings;
   }
 
-  void on_log_progress() override {}
+  void on_progress() override {}
   void request_shutdown(ShutdownRequest /*request*/) override {}
 
   Untouched folder_;

@@ -44,12 +44,12 @@ Status client_info(Call& call) {
 
 Result<Filter> type_filter(std::string_view name) {
   const std::string type = to_lower(name);
-  if (type == "normal" || type == "pubsub")
-    return [subscribed = type == "pubsub"](const Profile& client) {
-      return client.is('P') == subscribed;
-    };
-  if (type == "master" || type == "replica" || type == "slave")
-    return [](const Profile&) { return false; };
+  if (type == "normal")
+    return [](const Profile& client) { return !client.is('P') && !client.is('S'); };
+  if (type == "pubsub") return [](const Profile& client) { return client.is('P'); };
+  if (type == "replica" || type == "slave")
+    return [](const Profile& client) { return client.is('S'); };
+  if (type == "master") return [](const Profile&) { return false; };
   return fail("Unknown client type '{}'", name);
 }
 

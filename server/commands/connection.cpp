@@ -57,7 +57,7 @@ Status describe_server(Call& call) {
   reply.field("proto").integer(static_cast<int64_t>(reply.protocol()));
   reply.field("id").integer(call.client.profile.id);
   reply.field("mode").bulk("standalone");
-  reply.field("role").bulk("master");
+  reply.field("role").bulk(call.node().follower.is_replica() ? "replica" : "master");
   reply.field("modules");
   return list_modules(call);
 }

@@ -58,7 +58,7 @@ Status shutdown(Call& call) {
       request.force = true;
     } else if (call.args.size() == 2 && call.args.accept("ABORT")) {
       return Error{"No shutdown in progress."};
-    } else if (!call.args.accept("NOW")) {
+    } else if (!call.args.accept_flag({{"NOW", &request.now}})) {
       return kSyntaxError;
     }
   }

@@ -1,4 +1,4 @@
-// Downloading all of the data, as `redis-cli --rdb` and `roarkv-admin backup` do.
+// Sending all of the data: to replicas, to `redis-cli --rdb` and to `roarkv-admin backup`.
 #include "persistence/rdb/file_writer.h"
 #include "persistence/snapshot_format.h"
 #include "persistence/snapshot_reader.h"
@@ -8,9 +8,26 @@
 namespace roarkv {
 namespace {
 
+// It has no reply.
+Status acknowledge(Call& call) {
+  const uint64_t held = TRY(call.args.next_integer());
+  const uint64_t synced = call.args.accept("FACK") ? TRY(call.args.next_integer()) : 0;
+  if (call.client.replica == nullptr) return {};
+  Node& node = call.node();
+  node.feed.acknowledge(*call.client.replica, held, synced, call.db.now());
+  node.replica_waits.check(call.db.now());
+  if (call.executor.settings().sync_replicas != 0) node.host.on_progress();
+  return {};
+}
+
+SyncWishes wishes_of(const Client& client) {
+  return client.sync_wishes != nullptr ? *client.sync_wishes : SyncWishes();
+}
+
 Status replconf(Call& call) {
   if (call.args.left() % 2 != 0) return kSyntaxError;
-  SyncWishes wishes = call.client.sync_wishes;
+  if (call.args.accept("ACK")) return acknowledge(call);
+  SyncWishes wishes = wishes_of(call.client);
   while (!call.args.done()) {
     if (call.args.accept("rdb-only")) {
       wishes.file_only = TRY(call.args.next_integer(0, 1, kNotAnInteger)) == 1;
@@ -18,19 +35,28 @@ Status replconf(Call& call) {
       if (!call.args.accept("functions"))
         return fail("Unsupported rdb-filter-only option: {}", call.args.take());
       wishes.libraries_only = true;
+    } else if (call.args.accept("listening-port")) {
+      wishes.port = TRY(call.args.next_integer(0, UINT16_MAX, kNotAnInteger));
+    } else if (call.args.accept("ip-address")) {
+      wishes.address = call.args.take();
+      if (!is_one_word(wishes.address) || wishes.address.find(',') != std::string::npos ||
+          wishes.address.size() > 255)
+        return Error{"Invalid address"};
     } else if (call.args.accept("capa")) {
-      wishes.own_format |= equals_ignoring_case(call.args.take(), "roarkv");
+      call.args.take();  // None changes what is sent.
+    } else if (call.args.accept("dialect")) {
+      if (!call.args.accept_flag({{"roarkv", &wishes.own_format}})) return kSyntaxError;
     } else {
       return fail("Unrecognized REPLCONF option: {}", call.args.take());
     }
   }
-  call.client.sync_wishes = wishes;
+  call.client.sync_wishes = std::make_unique<SyncWishes>(std::move(wishes));
   return call.reply.ok();
 }
 
 // On the saver's thread, so that no other snapshot replaces this one meanwhile.
-Result<std::unique_ptr<Contents>> prepare_file(Node& node, SyncWishes wishes) {
-  std::unique_ptr<Contents> snapshot = TRY(node.folder.read(node.saver.latest_snapshot()));
+Result<std::unique_ptr<Contents>> prepare_file(Node& node, const SyncWishes& wishes) {
+  std::unique_ptr<Contents> snapshot = TRY(node.folder.read(node.saver.latest().name));
   if (wishes.own_format) return snapshot;
   const std::string name(kDownload);
   rdb::FileWriter out(node.folder, name, {});
@@ -45,17 +71,68 @@ Result<std::unique_ptr<Contents>> prepare_file(Node& node, SyncWishes wishes) {
   return file;
 }
 
-Status sync(Call& call) {
-  const SyncWishes wishes = call.client.sync_wishes;
-  if (!wishes.file_only)
-    return Error{"there is no replication: send REPLCONF rdb-only 1 to download the data"};
+// Sends the file of a new snapshot, after what `preface` returns.
+void send_snapshot(Call& call, std::function<std::string()> preface) {
   Node& node = call.node();
-  node.saver.schedule(Saver::Purpose::kSave, [&node, wishes,
+  node.saver.schedule(Saver::Purpose::kSave, [&node, wishes = wishes_of(call.client),
+                                              preface = std::move(preface),
                                               suspension = call.suspend()](const Status& saved) {
     Result<std::unique_ptr<Contents>> file = saved.ok() ? prepare_file(node, wishes) : saved.copy();
     if (!file.ok()) return void(suspension->finish([&](Reply&) { return file.status().copy(); }));
-    const std::string header = fmt::format("${}\r\n", (*file)->bytes().size());
+    const std::string header = fmt::format("{}${}\r\n", preface(), (*file)->bytes().size());
     suspension->finish([&](Reply& reply) { return reply.raw(header); }, std::move(*file));
+  });
+}
+
+constexpr Error kOnlyRoarkv{
+    "only roarkv can be a replica of roarkv: redis-cli --rdb downloads the data"};
+
+Status sync(Call& call) {
+  if (!wishes_of(call.client).file_only || call.client.replica != nullptr) return kOnlyRoarkv;
+  send_snapshot(call, [] { return ""; });
+  return {};
+}
+
+// The primary that is handing over asks its successor to take the role.
+Status take_over(Node& node, std::string_view id) {
+  if (!node.follower.is_replica()) return Error{"PSYNC FAILOVER can't be sent to a master."};
+  if (id != node.feed.position().id) return Error{"PSYNC FAILOVER replid must match my replid."};
+  node.follower.follow(std::nullopt);
+  return {};
+}
+
+std::string host_of(std::string_view address) {
+  const std::string_view host = address.substr(0, address.rfind(':'));
+  return std::string(host.starts_with('[') ? host.substr(1, host.size() - 2) : host);
+}
+
+Status psync(Call& call) {
+  Node& node = call.node();
+  Client& client = call.client;
+  const SyncWishes wishes = wishes_of(client);
+  if (!wishes.own_format || client.replica != nullptr) return kOnlyRoarkv;
+  const Position position{std::string(call.args.take()),
+                          static_cast<uint64_t>(TRY(call.args.next_integer())) - 1};
+  if (call.args.accept("FAILOVER")) TRY(take_over(node, position.id));
+  if (node.follower.is_replica() && !node.follower.is_linked())
+    return Error{"Can't SYNC while not connected with my master", "NOMASTERLINK"};
+
+  client.replica = std::make_shared<Replica>(Replica{
+      client.mailbox, wishes.address.empty() ? host_of(client.profile.address) : wishes.address,
+      wishes.port});
+  ThreadStats& stats = call.executor.stats();
+  if (node.feed.resume(client.replica, position, call.db.now())) {
+    stats.partial_syncs.add();
+    return call.reply.status("CONTINUE " + node.feed.position().id);
+  }
+  stats.full_syncs.add();
+  stats.refused_partial_syncs.add(position.id != "?");
+  node.feed.activate();
+  node.feed.reserve(client.replica);
+  send_snapshot(call, [&node, replica = client.replica] {
+    const Position cut = node.saver.latest().position;
+    node.feed.skip_to(*replica, cut.offset);
+    return fmt::format("+FULLRESYNC {} {}\r\n", cut.id, cut.offset);
   });
   return {};
 }
@@ -68,7 +145,13 @@ constexpr Command kCommands[] = {
      .flags = kSyncing | kWhileLoading,
      .run = replconf,
      .syntax = "[option value ...]",
-     .summary = "Says what SYNC should send."},
+     .summary = "Sets up SYNC or PSYNC, or acknowledges changes."},
+    {.name = "psync",
+     .arity = -3,
+     .flags = kSyncing | kWholeKeyspace,
+     .run = psync,
+     .syntax = "id offset [FAILOVER]",
+     .summary = "Makes the connection a replica's link."},
     {.name = "sync",
      .arity = 1,
      .flags = kSyncing,

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,13 @@ struct OutputLimit {
   int64_t hard = 0;  // 0 for no limit, here and in the next.
   int64_t soft = 0;
   int64_t seconds = 0;
+};
+
+struct Endpoint {
+  bool operator==(const Endpoint&) const = default;
+
+  std::string host;
+  int64_t port = 0;
 };
 
 // A snapshot is due when this much time has passed and this many changes were made.
@@ -77,6 +85,26 @@ struct Settings : PackingLimits {
   bool tls_session_caching = true;
   int64_t tls_session_cache_size = 20480;
   int64_t tls_session_cache_timeout = 300;
+
+  std::optional<Endpoint> replicaof;
+  std::string masteruser;
+  std::string masterauth;
+  std::string replica_announce_ip;
+  int64_t replica_announce_port = 0;
+  bool replica_announced = true;
+  int64_t replica_priority = 100;
+  bool replica_serve_stale_data = true;
+  int64_t repl_backlog_size = 16 << 20;
+  int64_t repl_timeout = 60;
+  int64_t min_replicas_to_write = 0;
+  int64_t min_replicas_max_lag = 10;
+  int64_t sync_replicas = 0;
+  int64_t sync_replicas_timeout = 1000;
+  int64_t shutdown_timeout = 10;
+  bool tls_replication = false;
+  std::string tls_client_cert_file;
+  std::string tls_client_key_file;
+  std::string tls_client_key_file_pass;
 
   int64_t maxmemory = 0;
   EvictionPolicy maxmemory_policy = EvictionPolicy::kNone;

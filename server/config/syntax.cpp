@@ -112,6 +112,21 @@ std::string write_client_memory(const Settings& settings) {
                      settings.maxmemory_clients < 0 ? "%" : "");
 }
 
+Status read_primary(Settings& settings, std::string_view text) {
+  const std::vector<std::string> words = TRY(parse_list(text));
+  settings.replicaof.reset();
+  if (words.empty() || equals_ignoring_case(text, "no one")) return {};
+  if (words.size() != 2) return Error{"it needs a host and a port"};
+  settings.replicaof = {words[0], TRY(parse_number(words[1], 0, UINT16_MAX))};
+  return {};
+}
+
+std::string write_primary(const Settings& settings) {
+  return settings.replicaof
+             ? fmt::format("{} {}", settings.replicaof->host, settings.replicaof->port)
+             : "";
+}
+
 Status read_module(Settings& settings, std::string_view text) {
   if (to_lower(text).find("roaring") == std::string::npos) return Error{"modules cannot be loaded"};
   settings.ignored["loadmodule"] = text;
@@ -163,6 +178,7 @@ constexpr Syntax kPermissions{read_permissions, [](const Settings& settings) {
 constexpr Syntax kSavePoints{read_save_points, write_save_points, true};
 constexpr Syntax kOutputLimits{read_output_limits, write_output_limits, true};
 constexpr Syntax kClientMemory{read_client_memory, write_client_memory};
+constexpr Syntax kPrimary{read_primary, write_primary, true};
 constexpr Syntax kModule{read_module, write_nothing, true};
 constexpr Syntax kUser{nullptr, write_nothing, true};
 constexpr Syntax kEventLetters{read_event_letters, kText<&Settings::notify_keyspace_events>.format};

@@ -40,6 +40,11 @@ Status Executor::admit(Client& client, const Request& request) {
   if (node_.loading.load(std::memory_order_acquire) && !command.is(kWhileLoading)) {
     return Error{"Redis is loading the dataset in memory", "LOADING"};
   }
+  if (!settings_->replica_serve_stale_data && node_.follower.is_replica() &&
+      !node_.follower.is_linked() && !command.is(kWhileLoading | kWhileStale)) {
+    return Error{"Link with MASTER is down and replica-serve-stale-data is set to 'no'.",
+                 "MASTERDOWN"};
+  }
   return command.is(kWrite | kRunsQueue | kRunsScript) ? admit_parts(client, request) : Status();
 }
 
@@ -55,6 +60,9 @@ Status Executor::admit_parts(Client& client, const Request& request) {
 }
 
 Status Executor::admit_write(bool grows) const {
+  if (node_.follower.is_replica())
+    return Error{"You can't write against a read only replica.", "READONLY"};
+  if (!has_enough_replicas()) return Error{"Not enough good replicas to write.", "NOREPLICAS"};
   if (grows && out_of_memory_)
     return Error{"command not allowed when used memory > 'maxmemory'.", "OOM"};
   if (node_.log.failed())
@@ -69,8 +77,18 @@ Status Executor::admit_write(bool grows) const {
   return {};
 }
 
+bool Executor::has_enough_replicas() const {
+  if (std::cmp_less(node_.feed.online_count(), settings_->sync_replicas)) return false;
+  const Time lag = settings_->min_replicas_max_lag * 1000;
+  return settings_->min_replicas_to_write == 0 || lag == 0 ||
+         std::cmp_greater_equal(node_.feed.count_heard_since(node_.clock.now() - lag),
+                                settings_->min_replicas_to_write);
+}
+
+// A replica holds whatever its primary does.
 bool Executor::over_memory_limit() const {
-  return settings_->maxmemory != 0 && db_.memory_usage() > settings_->maxmemory;
+  return settings_->maxmemory != 0 && db_.memory_usage() > settings_->maxmemory &&
+         !node_.follower.is_replica();
 }
 
 Status Executor::authorize(Client& client, const KnownCommand& command, Argv argv,
@@ -107,7 +125,7 @@ void Executor::refuse(Client& client, const Request& request, const Status& reas
 bool Executor::postpone(Client& client, const Request& request) {
   bool held = node_.pause.scope() == Pause::kEverything;
   client.for_each_part(*request.command, request.argv, [&](const Command& part, Argv) {
-    held |= may_write(part) || part.name == "publish" || part.name == "spublish";
+    held |= may_write(part) || part.is(kRelayed);
   });
   if (!held) return false;
   auto suspension = std::make_shared<Suspension>(client.mailbox, client.protocol);

@@ -22,6 +22,12 @@ bool must_stop(const Client& client) {
 
 bool Batch::run(Client& client, Buffer& input) {
   if (client.continue_download(kTurnOutput)) return false;
+  const bool needs_input = run_requests(client, input);
+  if (client.replica == nullptr) return needs_input;
+  return !client.continue_feed(kTurnOutput, executor_.node().clock.now()) && needs_input;
+}
+
+bool Batch::run_requests(Client& client, Buffer& input) {
   executor_.refresh_settings();
   client.refresh_user(executor_.node().users);
   for (size_t ran = 0; ran < kTurnRequests && !must_stop(client); ran += ends_.size()) {

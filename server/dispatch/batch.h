@@ -25,6 +25,7 @@ class Batch {
     size_t argument;
   };
 
+  bool run_requests(Client& client, Buffer& input);
   const char* parse(Client& client, std::string_view input);  // Returns any protocol error.
   void prepare(const Client& client);
 

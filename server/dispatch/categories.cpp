@@ -20,7 +20,8 @@ std::vector<std::string_view> categories_of(const KnownCommand& command) {
   std::vector<std::string_view> categories;
   if (command.is(kRead) && !command.is(kRunsScript)) categories.emplace_back("read");
   if (command.is(kWrite)) categories.emplace_back("write");
-  if (command.name.starts_with("command")) categories.emplace_back("connection");
+  if (command.name.starts_with("command") || command.name.starts_with("wait"))
+    categories.emplace_back("connection");
   if (command.name.starts_with("sort"))
     categories.insert(categories.end(), {"list", "set", "sortedset"});
   if (command.group != "server" && !command.name.starts_with("sort"))

@@ -17,12 +17,13 @@ void Client::join(Node& node) {
   reset(node.users);
   profile.created = node.clock.now();
   publish(profile.created);
-  directory_ = &node.clients;
-  directory_->add(profile, mailbox);
+  node_ = &node;
+  node.clients.add(profile, mailbox);
 }
 
 void Client::leave() {
-  if (directory_ != nullptr) std::exchange(directory_, nullptr)->remove(profile.id);
+  if (node_ != nullptr && replica != nullptr) node_->feed.remove(*replica);
+  if (node_ != nullptr) std::exchange(node_, nullptr)->clients.remove(profile.id);
   if (suspension != nullptr) suspension->abandon();
   unsubscribe_all();
   monitoring.reset();
@@ -84,6 +85,7 @@ void Client::publish(Time now, size_t input_bytes) {
   const std::lock_guard lock(profile.lock);
   profile.flags.clear();
   for (const auto& [applies, flag] : {std::pair(monitoring.has_value(), 'O'),
+                                      {replica != nullptr, 'S'},
                                       {subscribed, 'P'},
                                       {transaction.has_value(), 'x'},
                                       {suspension != nullptr, 'b'},
@@ -138,9 +140,20 @@ bool Client::continue_download(size_t bytes) {
   const std::string_view piece = download_->bytes().substr(downloaded_, bytes);
   output.append(piece);
   downloaded_ += piece.size();
-  closing |= piece.size() < bytes;
+  if (piece.size() < bytes) {
+    download_.reset();
+    closing |= replica == nullptr;
+  }
   return true;
 }
+
+bool Client::continue_feed(size_t bytes, Time now) {
+  if (replica == nullptr || suspension != nullptr || download_ != nullptr || closing) return false;
+  silenced_replies = INT64_MAX;  // A reply would be taken for a change.
+  return node_->feed.send(*replica, output, bytes, now);
+}
+
+size_t Client::replica_lag() const { return replica != nullptr ? node_->feed.lag_of(*replica) : 0; }
 
 void Client::time_out() {
   suspension->finish([](Reply& reply) { return reply.null_array(); });
@@ -151,17 +164,18 @@ void Client::unwatch() {
   watch_broken.reset();
 }
 
-void Client::disown_writes(std::string_view reason) {
+void Client::disown_writes(std::string_view code, std::string_view reason) {
   const std::string message = fmt::format("The outcome of this write is unknown: {}", reason);
   const Buffer replies = std::exchange(output, {});
   Reply reply(output, protocol);
   size_t copied = 0;
   for (const auto& [begin, end] : write_replies) {
     reply.raw(replies.view().substr(copied, begin - copied));
-    reply.error("MISCONF", message);
+    reply.error(code, message);
     copied = end;
   }
   reply.raw(replies.view().substr(copied));
+  write_replies.clear();
 }
 
 size_t Client::subscription_count() const {

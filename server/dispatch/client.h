@@ -19,9 +19,11 @@
 
 namespace roarkv {
 
+class Feed;
 class Users;
 struct Account;
 struct Node;
+struct Replica;
 struct Tracker;
 
 enum class ChannelKind : uint8_t { kChannel, kPattern, kShard };
@@ -43,11 +45,13 @@ struct Caching {
   bool exception = false;  // CLIENT CACHING has spoken for the next command.
 };
 
-// What REPLCONF has asked of SYNC.
+// What REPLCONF has asked of SYNC or PSYNC.
 struct SyncWishes {
   bool file_only = false;
   bool libraries_only = false;
   bool own_format = false;
+  std::string address;
+  int64_t port = 0;
 };
 
 // A connection's state, without its socket. It belongs to one thread; others use the mailbox.
@@ -95,14 +99,18 @@ struct Client {
   // Moves more of a file that is being sent to the output. False if there is none.
   bool continue_download(size_t bytes);
 
+  // The same for the changes that a replica lacks. True if there are more.
+  bool continue_feed(size_t bytes, Time now);
+  size_t replica_lag() const;
+
   // Ends a blocking command whose timeout has run out.
   void time_out();
 
   // Forgets the watched keys.
   void unwatch();
 
-  // Turns the replies of writes into errors, because the log could not take them.
-  void disown_writes(std::string_view reason);
+  // Turns the replies of writes into errors, because they could not be made safe.
+  void disown_writes(std::string_view code, std::string_view reason);
 
   bool gets_pushes() const { return subscribed || monitoring || caching != nullptr; }
   int64_t redirect() const;
@@ -142,13 +150,14 @@ struct Client {
 
   std::optional<Ticket> monitoring;
   std::unique_ptr<Caching> caching;
-  SyncWishes sync_wishes;
+  std::unique_ptr<SyncWishes> sync_wishes;
+  std::shared_ptr<Replica> replica;
   SharedProfile profile;
 
  private:
   void open_mail();
 
-  Clients* directory_ = nullptr;
+  Node* node_ = nullptr;  // That it has joined.
   bool answer_silenced_ = false;
   std::shared_ptr<const Contents> download_;
   size_t downloaded_ = 0;

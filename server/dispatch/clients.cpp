@@ -57,7 +57,9 @@ void Clients::nudge_all() const {
 
 size_t Clients::evict_to(int64_t bytes) const {
   std::vector<Listing> listings = list();
-  std::erase_if(listings, [](const Listing& client) { return client.profile.is('e'); });
+  std::erase_if(listings, [](const Listing& client) {
+    return client.profile.is('e') || client.profile.is('S');
+  });
   std::ranges::sort(listings, {},
                     [](const Listing& client) { return client.profile.memory_usage(); });
   size_t evicted = 0;

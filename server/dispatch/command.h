@@ -37,6 +37,9 @@ enum CommandFlag : uint32_t {
   kSecret = 1 << 18,      // Its arguments are not shown to monitors or in the slow log.
   kLeavesIdle = 1 << 19,  // Does not count as a use of its keys.
 
+  kRelayed = 1 << 24,     // Changes nothing, and yet replicas run it too.
+  kWhileStale = 1 << 25,  // Runs on a replica that serves no stale data, as kWhileLoading does.
+
   // What a user needs for the keys of a write: by default, the rights to read and write them all.
   kFirstUnread = 1 << 20,
   kOthersUnread = 1 << 21,

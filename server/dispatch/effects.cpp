@@ -6,7 +6,14 @@
 namespace roarkv {
 
 void Executor::record(int database, Argv head, Argv tail) {
-  if (node_.log.enabled() && logging_) record_.add(database, head, tail);
+  if ((node_.log.enabled() || node_.feed.active()) && logging_) record_.add(database, head, tail);
+}
+
+// A replica passes on its primary's messages only, since its history is not its own.
+void Executor::relay(const Call& call) {
+  const bool from_primary = !decided_.empty();
+  if (node_.feed.active() && logging_ && node_.follower.is_replica() == from_primary)
+    messages_.add(0, call.args.all());
 }
 
 void Executor::on_change(const Change& change) {

@@ -52,7 +52,11 @@ bool Executor::execute(Client& client, const Request& request) {
   } else {
     const std::lock_guard held(locks_, std::adopt_lock);
     if (node_.pause.scope() != Pause::kNothing && postpone(client, request)) return false;
-    run_locked(client, request);
+    // The node may have become a replica since the request was admitted.
+    const bool may_write = request.command->is(kWrite | kRunsQueue);
+    const Status late =
+        may_write && node_.follower.is_replica() ? admit_parts(client, request) : Status();
+    late.ok() ? run_locked(client, request) : refuse(client, request, late);
   }
   if (client.silenced_replies != 0 || client.caching != nullptr) [[unlikely]]
     client.end_request(position);
@@ -144,6 +148,8 @@ Status Executor::run(Call& call, Stopwatch& stopwatch) {
     node_.stats.count_error(status.code());
   } else if (changed_ && !call.logged_) {
     record(database, call.args.all());
+  } else if (command.is(kRelayed)) {
+    relay(call);
   }
   changed_ = outer_changed;
   if (sender.caching != nullptr && command.is(kRead) && sender.caching->wants_keys()) [[unlikely]] {
@@ -165,30 +171,6 @@ Status Executor::run_nested(Client& client, const KnownCommand& command, Argv ar
   Call call(*this, db_, client, command, argv, reply, Call::Mode::kAtomic);
   Stopwatch stopwatch;
   return run(call, stopwatch);
-}
-
-Status Executor::replay(Client& client, Argv command) {
-  const std::optional<Time> time =
-      command.size() > 2 && command[0] == kTimeMark ? parse_integer(command[1]) : std::nullopt;
-  const Request request = prepare(command.subspan(time ? 2 : 0));
-  if (request.command == nullptr) return node_.commands.explain(request.argv);
-  if (!request.command->is(kRead | kWrite) || request.command->is(kRunsScript))
-    return fail("{} does not belong in a log", request.command->name);
-  if (client.database >= db_.database_count()) {
-    return fail("it uses database {}, but `databases` is {}", client.database,
-                db_.database_count());
-  }
-  logging_ = false;
-  db_.stop_expiring();
-  CHECK(lock(client, request));
-  const std::lock_guard held(locks_, std::adopt_lock);
-  if (time) db_.freeze_at(*time);
-  client.output.clear();
-  Reply reply(client.output, client.protocol);
-  Call call(*this, db_, client, *request.command, request.argv, reply, Call::Mode::kAtomic);
-  Status status = request.command->run(call);
-  db_.settle(status.ok());
-  return status;
 }
 
 void Executor::serve_waiters() {
@@ -214,10 +196,16 @@ void Executor::serve_waiters() {
 }
 
 // Returns whether there was anything to log.
-bool Executor::commit() {
+bool Executor::commit(std::string_view frame) {
   if (!awaited_keys_.empty() && logging_) serve_waiters();
   const bool logged = !record_.empty();
-  if (logged) locks_.stamp(node_.log.append(record_));
+  if (!frame.empty()) {
+    node_.feed.append(frame);
+  } else if ((logged || !messages_.empty()) && node_.feed.active()) {
+    node_.feed.append(record_.payload(), messages_.payload());
+  }
+  if (!messages_.empty()) messages_.clear();
+  if (logged) node_.log.enabled() ? locks_.stamp(node_.log.append(record_)) : record_.clear();
   for (const auto& suspension : served_) suspension->deliver(locks_.version(), logged);
   served_.clear();
   for (const auto& action : deferred_) action();
@@ -234,6 +222,7 @@ void Executor::abandon_data() {
   node_.loading = true;
   logging_ = false;
   record_.clear();
+  messages_.clear();
   deferred_.clear();
 }
 

@@ -46,8 +46,19 @@ class Executor final : private Observer {
   // it first, so that the request must come again.
   bool execute(Client& client, const Request& request);
 
+  // --- For commands that have been decided already.
+
   // Applies a command from the log. An executor that has replayed is good for nothing else.
-  Status replay(Client& client, Argv command);
+  Status replay(Client& client, const LoggedCommand& command);
+
+  // Applies a primary's transaction, if that is still `wanted` under its locks. Replicas are sent
+  // `frame` if there is one, and otherwise what this node logs.
+  Status apply(Client& client, std::span<const LoggedCommand> commands, std::string_view frame,
+               FunctionRef<bool()> wanted);
+  void prefetch(std::span<const LoggedCommand> commands);
+
+  // Takes the data of a primary's copy in place of the node's. The gate must be closed.
+  void adopt(Keyspace& other);
 
   // --- For transactions and scripts.
 
@@ -70,6 +81,15 @@ class Executor final : private Observer {
  private:
   friend class Call;
 
+  struct Decided {
+    Request request;
+    int database;
+    std::optional<Time> time;
+  };
+
+  // replaying.cpp
+  Result<Decided> decide(const LoggedCommand& logged) const;
+
   // admission.cpp
   Status admit(Client& client, const Request& request);
   Status admit_parts(Client& client, const Request& request);
@@ -77,6 +97,7 @@ class Executor final : private Observer {
   bool postpone(Client& client, const Request& request);
   void run_unlocked(Client& client, const Request& request);
   bool over_memory_limit() const;
+  bool has_enough_replicas() const;
 
   // executor.cpp
   bool lock(const Client& client, const Request& request);
@@ -85,10 +106,11 @@ class Executor final : private Observer {
   void run_locked(Client& client, const Request& request);
   Status run(Call& call, Stopwatch& stopwatch);
   void serve_waiters();
-  bool commit();
+  bool commit(std::string_view frame = {});
 
   // effects.cpp
   void record(int database, Argv head, Argv tail = {});
+  void relay(const Call& call);
   void on_change(const Change& change) override;
   void on_replace(int database) override;
   void touch(int database, std::string_view key);
@@ -114,6 +136,8 @@ class Executor final : private Observer {
   uint64_t client_id_ = 0;
   bool changed_ = false;  // By the innermost running command.
   RecordBuilder record_;
+  RecordBuilder messages_;  // For replicas, but not for the disk.
+  std::vector<Decided> decided_;
   std::deque<std::pair<int, std::string>> awaited_keys_;
   std::vector<std::shared_ptr<Suspension>> served_;
   std::vector<std::function<void()>> deferred_;

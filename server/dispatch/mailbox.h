@@ -21,7 +21,7 @@ class Mailbox {
     Buffer reply;
     uint64_t log_offset = 0;  // Must be committed before the reply is sent.
     bool wrote = false;
-    std::shared_ptr<const Contents> file;  // Follows the reply, and ends the connection.
+    std::shared_ptr<const Contents> file;  // Follows the reply.
   };
 
   struct Mail {

@@ -10,41 +10,31 @@
 
 namespace roarkv {
 
-// CLIENT PAUSE. While it lasts, nothing expires and nothing is evicted. Thread-safe.
+// Holds commands back, for CLIENT PAUSE or while replicas catch up. Meanwhile keys are neither
+// swept nor evicted. Thread-safe, but a pause must begin with the gate closed.
 class Pause {
  public:
   enum Scope : uint8_t { kNothing, kWrites, kEverything };
 
   Scope scope() const { return scope_.load(std::memory_order_relaxed); }
 
-  // Never shortens or narrows a pause. The gate must be closed.
-  void extend(Scope scope, Time until) {
-    const std::lock_guard lock(mutex_);
-    scope_ = std::max(scope, scope_.load());
-    until_ = std::max(until, until_);
-  }
+  void extend(Scope scope, Time until);  // Never shortens or narrows a pause.
+  void end_if_due(Time now);
 
-  // Keeps a client suspended until the end. False if that has come.
-  bool hold(std::shared_ptr<Suspension> suspension) {
-    const std::lock_guard lock(mutex_);
-    std::erase_if(held_, [](const auto& held) { return held->ended().load(); });
-    if (scope_ != kNothing) held_.push_back(std::move(suspension));
-    return scope_ != kNothing;
-  }
+  // Apart from any timed pause. Each true must be followed by a false.
+  void hold_writes(bool on);
 
-  void end_if_due(Time now) {
-    const std::lock_guard lock(mutex_);
-    if (now < until_) return;
-    scope_ = kNothing;
-    until_ = 0;
-    for (const auto& suspension : std::exchange(held_, {}))
-      suspension->finish([](Reply&) { return Status(); });
-  }
+  // Keeps a client suspended until the scope narrows. False if there is no pause any more.
+  bool hold(std::shared_ptr<Suspension> suspension);
 
  private:
+  void settle();
+
   std::mutex mutex_;
   std::atomic<Scope> scope_ = kNothing;
+  Scope timed_scope_ = kNothing;
   Time until_ = 0;
+  int write_holds_ = 0;
   std::vector<std::shared_ptr<Suspension>> held_;
 };
 

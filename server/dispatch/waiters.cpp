@@ -21,6 +21,13 @@ void Waiters::add(Client& client, int database, Wait wait) {
   }
 }
 
+void Waiters::release_all() {
+  clients_.for_each_matching([](std::string_view) { return true; },
+                             [](std::string_view, Suspension& suspension) {
+                               suspension.finish([](Reply&) { return kRoleChanged; });
+                             });
+}
+
 std::shared_ptr<Suspension> Waiters::find(uint64_t client_id) const {
   uint64_t cursor = 0;
   return clients_.next(0, IntegerText(client_id), cursor);

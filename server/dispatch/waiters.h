@@ -8,6 +8,10 @@
 
 namespace roarkv {
 
+constexpr Error kRoleChanged{
+    "force unblock from blocking operation, instance state changed (master -> replica?)",
+    "UNBLOCKED"};
+
 // A blocked client's place in the line for one key.
 struct Waiter {
   std::shared_ptr<Suspension> suspension;
@@ -24,6 +28,8 @@ class Waiters {
 
   // The client is suspended already.
   void add(Client& client, int database, Wait wait);
+
+  void release_all();
 
   const Registry<Waiter>& by_key() const { return by_key_; }
   size_t client_count() const { return clients_.size(); }

@@ -22,20 +22,16 @@ std::string describe(const Socket::endpoint_type& endpoint, const std::string& s
 
 }  // namespace
 
-asio::ip::tcp::endpoint to_tcp(const Socket::endpoint_type& generic) {
-  asio::ip::tcp::endpoint endpoint;
-  std::memcpy(endpoint.data(), generic.data(), generic.size());
-  return endpoint;
-}
-
 Connection::Connection(EventLoop& loop, Socket socket, ssl_ctx_st* tls)
-    : loop_(loop), socket_(std::move(socket)), last_active_(loop.coarse_now()) {
-  if (tls != nullptr) tls_.emplace(*tls, socket_.native_handle());
+    : loop_(loop),
+      transport_(std::move(socket), tls, TlsSession::Side::kServer),
+      last_active_(loop.coarse_now()) {
   const std::string& socket_file = loop.executor().settings().unixsocket;
   error_code ignored;
-  client_.profile.address = describe(socket_.remote_endpoint(ignored), socket_file);
-  client_.profile.local_address = describe(socket_.local_endpoint(ignored), socket_file);
-  client_.profile.descriptor = socket_.native_handle();
+  client_.profile.address = describe(transport_.socket().remote_endpoint(ignored), socket_file);
+  client_.profile.local_address =
+      describe(transport_.socket().local_endpoint(ignored), socket_file);
+  client_.profile.descriptor = transport_.socket().native_handle();
   client_.join(loop.node());
 }
 
@@ -51,7 +47,7 @@ void Connection::start() {
 // Waiting for readiness, not for bytes, lets all of a loop's connections share one input buffer.
 void Connection::await_input() {
   if (input_ended_ || std::exchange(awaiting_input_, true)) return;
-  socket_.async_wait(Socket::wait_read, [self = shared_from_this()](error_code) {
+  transport_.socket().async_wait(Socket::wait_read, [self = shared_from_this()](error_code) {
     self->awaiting_input_ = false;
     // A runaway script's own request must stay where it is in the input.
     if (self->state_ != State::kClosed && self->state_ != State::kRunning) self->read();
@@ -65,13 +61,14 @@ void Connection::read() {
   Buffer& input = shared ? loop_.shared_input() : input_;
   const size_t wanted = std::clamp(input.size(), kSmallestRead, kLargestRead);
   char* to = input.prepare(wanted);
-  const auto [outcome, count] = receive({to, wanted});
+  const auto [outcome, count] = transport_.read({to, wanted});
   if (outcome == Transfer::kFailed) return close();
   if (outcome == Transfer::kNeedsInput) return await_input();
   if (outcome == Transfer::kNeedsRoom) {
-    return socket_.async_wait(Socket::wait_write, [self = shared_from_this()](error_code) {
-      if (self->state_ != State::kClosed && self->state_ != State::kRunning) self->read();
-    });
+    return transport_.socket().async_wait(
+        Socket::wait_write, [self = shared_from_this()](error_code) {
+          if (self->state_ != State::kClosed && self->state_ != State::kRunning) self->read();
+        });
   }
   input_ended_ = outcome == Transfer::kEnded;
   input.commit(to + count);
@@ -97,22 +94,6 @@ void Connection::read() {
   }
 }
 
-Transfer Connection::receive(std::span<char> room) {
-  if (tls_) return tls_->read(room);
-  error_code error;
-  const size_t count = socket_.read_some(asio::buffer(room.data(), room.size()), error);
-  if (!error) return {Transfer::kDone, count};
-  if (error == asio::error::would_block) return {Transfer::kNeedsInput};
-  return {error == asio::error::eof ? Transfer::kEnded : Transfer::kFailed};
-}
-
-Transfer Connection::transmit(std::string_view bytes) {
-  if (tls_) return tls_->write(bytes);
-  error_code error;
-  const size_t count = socket_.write_some(asio::buffer(bytes), error);
-  return {error && error != asio::error::would_block ? Transfer::kFailed : Transfer::kDone, count};
-}
-
 void Connection::on_mail() {
   if (state_ == State::kReady) return take_turn(input_);
   if (state_ != State::kRunning && client_.mailbox->hung_up()) close();
@@ -120,6 +101,7 @@ void Connection::on_mail() {
 
 void Connection::take_turn(Buffer& input) {
   loop_.lend(client_.output);
+  const uint64_t era = loop_.node().feed.era();
   client_.collect_mail();
   if (client_.suspension == nullptr) timer_.reset();
   state_ = State::kRunning;
@@ -132,6 +114,12 @@ void Connection::take_turn(Buffer& input) {
   const size_t hard_limit = output_limit().hard != 0 ? output_limit().hard : SIZE_MAX;
   client_.mailbox->limit_pushes(hard_limit);
   if (client_.output.size() > hard_limit) return close_for_output();
+  if (const Settings& settings = loop_.executor().settings();
+      settings.sync_replicas != 0 && !client_.write_replies.empty()) {
+    quorum_ = std::make_unique<Quorum>(
+        Quorum{static_cast<size_t>(settings.sync_replicas), era, loop_.node().feed.offset(),
+               loop_.node().clock.now() + settings.sync_replicas_timeout});
+  }
   if (replies_are_safe()) return send();
   state_ = State::kLog;
   loop_.park(shared_from_this());
@@ -148,17 +136,26 @@ bool Connection::replies_are_safe() {
   const Log& log = loop_.node().log;
   if (client_.log_offset > log.committed()) {
     if (!log.failed()) return false;
-    client_.disown_writes(log.failure());
+    client_.disown_writes("MISCONF", log.failure());
   }
   client_.log_offset = 0;
+  if (quorum_ && !client_.write_replies.empty()) {
+    const Feed& feed = loop_.node().feed;
+    const bool same_history = feed.era() == quorum_->era;
+    if (!same_history || feed.count_at(&Replica::held, quorum_->offset) < quorum_->replicas) {
+      if (same_history && loop_.coarse_now() < quorum_->deadline) return false;
+      client_.disown_writes("NOREPLICAS", "too few replicas confirmed it in time");
+    }
+  }
   client_.write_replies.clear();
+  quorum_.reset();
   return true;
 }
 
 void Connection::send() {
   Buffer& output = client_.output;
   if (!output.empty()) {
-    const auto [outcome, count] = transmit(output.view());
+    const auto [outcome, count] = transport_.write(output.view());
     if (outcome == Transfer::kFailed || outcome == Transfer::kEnded) return close();
     output.consume(count);
     loop_.executor().stats().bytes_out.add(static_cast<int64_t>(count));
@@ -171,7 +168,7 @@ void Connection::send() {
     return await_next();
   }
   state_ = State::kRoomToWrite;
-  socket_.async_wait(Socket::wait_write, [self = shared_from_this()](error_code) {
+  transport_.socket().async_wait(Socket::wait_write, [self = shared_from_this()](error_code) {
     if (self->state_ != State::kClosed) self->send();
   });
   await_input();
@@ -202,22 +199,24 @@ void Connection::time_suspension() {
 }
 
 const OutputLimit& Connection::output_limit() {
-  return loop_.executor().settings().client_output_buffer_limit[client_.gets_pushes()
-                                                                    ? OutputLimit::kPubSub
-                                                                    : OutputLimit::kNormal];
+  const auto& limits = loop_.executor().settings().client_output_buffer_limit;
+  if (client_.replica != nullptr) return limits[OutputLimit::kReplica];
+  return limits[client_.gets_pushes() ? OutputLimit::kPubSub : OutputLimit::kNormal];
 }
 
 void Connection::enforce_limits() {
   if (state_ == State::kRunning || state_ == State::kClosed) return;
   const Time now = loop_.coarse_now();
   const Time idle_limit = loop_.executor().settings().timeout * 1000;
-  const bool waits = client_.suspension != nullptr || client_.subscribed || client_.monitoring;
+  const bool waits = client_.suspension != nullptr || client_.subscribed || client_.monitoring ||
+                     client_.replica != nullptr;
   if (idle_limit != 0 && now - last_active_ > idle_limit && !waits) return close();
 
   const OutputLimit& limit = output_limit();
   const bool over =
-      limit.soft != 0 &&
-      std::cmp_greater(client_.output.size() + client_.mailbox->push_bytes(), limit.soft);
+      limit.soft != 0 && std::cmp_greater(client_.output.size() + client_.mailbox->push_bytes() +
+                                              client_.replica_lag(),
+                                          limit.soft);
   over_soft_limit_since_ = over ? std::min(over_soft_limit_since_, now) : kNever;
   if (over && now - over_soft_limit_since_ >= limit.seconds * 1000) close_for_output();
 }
@@ -234,11 +233,9 @@ void Connection::close() {
     loop_.executor().stats().output_limit_disconnections.add();
   }
   client_.leave();
-  tls_.reset();
   timer_.reset();
   loop_.forget(*this);
-  error_code ignored;
-  std::ignore = socket_.close(ignored);
+  transport_.close();
 }
 
 }  // namespace roarkv

@@ -2,24 +2,15 @@
 
 #include <memory>
 
-#include <boost/asio/generic/stream_protocol.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/steady_timer.hpp>
 
 #include "server/dispatch/client.h"
-#include "server/network/tls.h"
+#include "server/network/transport.h"
 
 namespace roarkv {
 
 class EventLoop;
 struct OutputLimit;
-
-// Naming the executor spares every operation a type-erased one.
-using Socket = boost::asio::basic_stream_socket<boost::asio::generic::stream_protocol,
-                                                boost::asio::io_context::executor_type>;
-
-boost::asio::ip::tcp::endpoint to_tcp(const Socket::endpoint_type& generic);
 
 // Moves one client's bytes, on its loop's thread. Commands run only while the output is empty, so
 // a client that does not read holds one turn's replies at most. An idle one holds no buffers.
@@ -31,7 +22,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void start();
 
-  // Sends the replies that were waiting for the log. False if they still are.
+  // Sends the replies that were waiting for the log or for replicas. False if they still are.
   bool unpark();
 
   // Closes it if it has been idle, or behind with its output, for too long.
@@ -41,10 +32,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // What the connection waits for, before it can run more commands.
   enum class State : uint8_t { kReady, kTurn, kRunning, kLog, kRoomToWrite, kClosed };
 
+  // What `sync-replicas` asks of the writes of a turn.
+  struct Quorum {
+    size_t replicas;
+    uint64_t era;
+    uint64_t offset;
+    Time deadline;
+  };
+
   void await_input();
   void read();
-  Transfer receive(std::span<char> room);
-  Transfer transmit(std::string_view bytes);
   void on_mail();
 
   void take_turn(Buffer& input);
@@ -57,8 +54,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void close();
 
   EventLoop& loop_;
-  Socket socket_;
-  std::optional<TlsSession> tls_;
+  Transport transport_;
   State state_ = State::kReady;
   bool awaiting_input_ = false;
   bool needs_input_ = true;  // No whole request is left.
@@ -67,6 +63,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Time over_soft_limit_since_ = kNever;
   Buffer input_;
   std::unique_ptr<boost::asio::steady_timer> timer_;
+  std::unique_ptr<Quorum> quorum_;
   Client client_;
 };
 

@@ -1,7 +1,5 @@
 #include "server/network/event_loop.h"
 
-#include <csignal>
-
 #include <boost/asio/post.hpp>
 
 #include "server/node.h"
@@ -23,11 +21,7 @@ EventLoop::EventLoop(Node& node, size_t index, size_t count)
 void EventLoop::resume() {
   context_.restart();
   thread_ = std::thread([this] {
-    // OpenSSL's writes to a closed socket would raise it.
-    sigset_t broken_pipe;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
+    block_broken_pipe_signal();
     context_.run();
   });
 }
@@ -79,7 +73,7 @@ void EventLoop::park(std::shared_ptr<Connection> connection) {
   });
 }
 
-void EventLoop::on_log_progress() {
+void EventLoop::on_progress() {
   if (any_parked_) asio::post(context_, [this] { unpark(); });
 }
 
@@ -115,6 +109,7 @@ void EventLoop::each_second() {
   if (index_ != 0) return;
   node().stats.sample(coarse_now_);
   const Settings& settings = executor().settings();
+  node().feed.keep_alive(coarse_now_, settings.repl_timeout * 1000);
   const int64_t limit = settings.maxmemory_clients >= 0
                             ? settings.maxmemory_clients
                             : settings.maxmemory / 100 * -settings.maxmemory_clients;

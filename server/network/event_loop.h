@@ -23,7 +23,7 @@ class EventLoop {
   boost::asio::io_context& context() { return context_; }
   size_t connection_count() const { return connection_count_; }
   void adopt(Socket socket, std::shared_ptr<ssl_ctx_st> tls);  // Null for plain TCP.
-  void on_log_progress();
+  void on_progress();
 
   // --- For its connections.
 

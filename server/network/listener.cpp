@@ -34,20 +34,6 @@ bool takes_a_reserved_descriptor(Socket& socket) {
          socket.native_handle() + kReserved >= files.rlim_cur;
 }
 
-// A failure only costs the client speed, or an early notice that its peer has died.
-void tune(Socket& socket, int keepalive) {
-  const auto set = [&](int level, int option, int value) {
-    setsockopt(socket.native_handle(), level, option, &value, sizeof value);
-  };
-  set(IPPROTO_TCP, TCP_NODELAY, 1);
-  if (keepalive == 0) return;
-  constexpr int kProbes = 3;
-  set(SOL_SOCKET, SO_KEEPALIVE, 1);
-  set(IPPROTO_TCP, TCP_KEEPIDLE, keepalive);
-  set(IPPROTO_TCP, TCP_KEEPINTVL, std::max(keepalive / kProbes, 1));
-  set(IPPROTO_TCP, TCP_KEEPCNT, kProbes);
-}
-
 }  // namespace
 
 Listener::Listener(std::span<const std::unique_ptr<EventLoop>> loops, Transport transport)

@@ -114,8 +114,8 @@ void Network::pause() {
   for (const auto& loop : loops_) loop->pause();
 }
 
-void Network::on_log_progress() {
-  for (const auto& loop : loops_) loop->on_log_progress();
+void Network::on_progress() {
+  for (const auto& loop : loops_) loop->on_progress();
 }
 
 }  // namespace roarkv

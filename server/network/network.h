@@ -25,7 +25,7 @@ class Network {
   void resume();
   void pause();  // Returns once no command is running.
 
-  void on_log_progress();  // Thread-safe.
+  void on_progress();  // Thread-safe.
 
  private:
   Result<uint16_t> listen_on_port(const Settings& settings, uint16_t port, bool tls);

@@ -23,33 +23,28 @@ std::string take_error() {
 
 Status check(int result, std::string_view directive, std::string_view value) {
   return result == 1 ? Status()
-                     : fail("{}: cannot use {}: {}", directive, quote(value), take_error());
+                     : fail("cannot use {} {}: {}", directive, quote(value), take_error());
 }
 
-Status use_identity(SSL_CTX* context, const Settings& settings) {
-  if (settings.tls_cert_file.empty() || settings.tls_key_file.empty())
-    return Error{"tls-port needs tls-cert-file and tls-key-file"};
-  TRY(check(SSL_CTX_use_certificate_chain_file(context, settings.tls_cert_file.c_str()),
-            "tls-cert-file", settings.tls_cert_file));
-  std::string passphrase = settings.tls_key_file_pass;
+Status use_identity(SSL_CTX* context, const std::string& certificate, const std::string& key,
+                    std::string passphrase) {
+  TRY(check(SSL_CTX_use_certificate_chain_file(context, certificate.c_str()), "the certificate",
+            certificate));
   SSL_CTX_set_default_passwd_cb_userdata(context, passphrase.data());
-  const int loaded =
-      SSL_CTX_use_PrivateKey_file(context, settings.tls_key_file.c_str(), SSL_FILETYPE_PEM);
+  const int loaded = SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM);
   SSL_CTX_set_default_passwd_cb_userdata(context, nullptr);
-  return check(loaded, "tls-key-file", settings.tls_key_file);
+  return check(loaded, "the key", key);
 }
 
-Status verify_clients(SSL_CTX* context, const Settings& settings) {
-  if (settings.tls_auth_clients == ClientCertificates::kNo) return {};
+Status verify_peers(SSL_CTX* context, const Settings& settings, bool required) {
   const std::string& file = settings.tls_ca_cert_file;
   const std::string& folder = settings.tls_ca_cert_dir;
   if (file.empty() && folder.empty())
-    return Error{"tls-auth-clients needs tls-ca-cert-file or tls-ca-cert-dir"};
+    return Error{"tls-auth-clients and tls-replication need tls-ca-cert-file or tls-ca-cert-dir"};
   if (!file.empty())
     TRY(check(SSL_CTX_load_verify_file(context, file.c_str()), "tls-ca-cert-file", file));
   if (!folder.empty())
     TRY(check(SSL_CTX_load_verify_dir(context, folder.c_str()), "tls-ca-cert-dir", folder));
-  const bool required = settings.tls_auth_clients == ClientCertificates::kYes;
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER | (required ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0),
                      nullptr);
   return {};
@@ -86,25 +81,49 @@ void cache_sessions(SSL_CTX* context, const Settings& settings) {
   SSL_CTX_set_timeout(context, settings.tls_session_cache_timeout);
 }
 
-}  // namespace
-
-Result<std::shared_ptr<SSL_CTX>> make_tls_context(const Settings& settings) {
-  if (settings.tls_port == 0) return nullptr;
-  std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
+Result<std::shared_ptr<SSL_CTX>> make_context(const Settings& settings) {
+  std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_method()), SSL_CTX_free);
   SSL_CTX_set_mode(context.get(), SSL_MODE_ENABLE_PARTIAL_WRITE |
                                       SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                       SSL_MODE_RELEASE_BUFFERS);
   SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
-  TRY(use_identity(context.get(), settings));
-  TRY(verify_clients(context.get(), settings));
   TRY(choose_algorithms(context.get(), settings));
+  return context;
+}
+
+}  // namespace
+
+Result<std::shared_ptr<SSL_CTX>> make_tls_context(const Settings& settings) {
+  if (settings.tls_port == 0) return nullptr;
+  if (settings.tls_cert_file.empty() || settings.tls_key_file.empty())
+    return Error{"tls-port needs tls-cert-file and tls-key-file"};
+  std::shared_ptr<SSL_CTX> context = TRY(make_context(settings));
+  TRY(use_identity(context.get(), settings.tls_cert_file, settings.tls_key_file,
+                   settings.tls_key_file_pass));
+  if (settings.tls_auth_clients != ClientCertificates::kNo)
+    TRY(verify_peers(context.get(), settings,
+                     settings.tls_auth_clients == ClientCertificates::kYes));
   cache_sessions(context.get(), settings);
   return context;
 }
 
-TlsSession::TlsSession(SSL_CTX& context, int socket) : session_(SSL_new(&context)) {
+Result<std::shared_ptr<SSL_CTX>> make_link_tls_context(const Settings& settings) {
+  if (!settings.tls_replication) return nullptr;
+  std::shared_ptr<SSL_CTX> context = TRY(make_context(settings));
+  if (!settings.tls_client_cert_file.empty()) {
+    TRY(use_identity(context.get(), settings.tls_client_cert_file, settings.tls_client_key_file,
+                     settings.tls_client_key_file_pass));
+  } else if (!settings.tls_cert_file.empty()) {
+    TRY(use_identity(context.get(), settings.tls_cert_file, settings.tls_key_file,
+                     settings.tls_key_file_pass));
+  }
+  TRY(verify_peers(context.get(), settings, true));
+  return context;
+}
+
+TlsSession::TlsSession(SSL_CTX& context, int socket, Side side) : session_(SSL_new(&context)) {
   CHECK(session_ != nullptr && SSL_set_fd(session_, socket) == 1);
-  SSL_set_accept_state(session_);
+  side == Side::kServer ? SSL_set_accept_state(session_) : SSL_set_connect_state(session_);
 }
 
 TlsSession::~TlsSession() {

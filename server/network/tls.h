@@ -16,6 +16,9 @@ struct Settings;
 // Reads the certificates that the `tls-*` settings name. Null if there is no tls-port.
 Result<std::shared_ptr<ssl_ctx_st>> make_tls_context(const Settings& settings);
 
+// The same for a replica's link, on which it checks its primary. Null without tls-replication.
+Result<std::shared_ptr<ssl_ctx_st>> make_link_tls_context(const Settings& settings);
+
 // What a transfer on a non-blocking socket came to.
 struct Transfer {
   enum Outcome : uint8_t { kDone, kNeedsInput, kNeedsRoom, kEnded, kFailed };
@@ -24,10 +27,12 @@ struct Transfer {
   size_t bytes = 0;
 };
 
-// The server's side of one TLS connection. The first read makes the handshake.
+// One side of a TLS connection. The first transfer makes the handshake.
 class TlsSession {
  public:
-  TlsSession(ssl_ctx_st& context, int socket);
+  enum class Side : bool { kServer, kClient };
+
+  TlsSession(ssl_ctx_st& context, int socket, Side side);
   TlsSession(const TlsSession&) = delete;
   ~TlsSession();
 

@@ -129,6 +129,9 @@ class Report {
     field("total_error_replies", errors);
     field("total_net_input_bytes", stats.total(&ThreadStats::bytes_in));
     field("total_net_output_bytes", stats.total(&ThreadStats::bytes_out));
+    field("sync_full", stats.total(&ThreadStats::full_syncs));
+    field("sync_partial_ok", stats.total(&ThreadStats::partial_syncs));
+    field("sync_partial_err", stats.total(&ThreadStats::refused_partial_syncs));
     field("expired_keys", stats.total(&ThreadStats::expired_keys));
     field("expired_subkeys", stats.total(&ThreadStats::expired_members));
     field("evicted_keys", stats.total(&ThreadStats::evicted_keys));
@@ -150,9 +153,29 @@ class Report {
   }
 
   void replication() {
-    field("role", "master");
-    field("connected_slaves", 0);
-    field("master_repl_offset", node_.log.appended());
+    const Follower::Report link = node_.follower.report();
+    const Feed::Report feed = node_.feed.report();
+    // Sentinel must not take a replica that is still loading for a primary.
+    const std::optional<Endpoint>& primary = node_.loading ? settings_->replicaof : link.primary;
+    field("role", primary ? "slave" : "master");
+    if (primary) link_to(*primary, link, feed.end.offset);
+    field("connected_slaves", feed.replicas.size());
+    for (size_t index = 0; const Replica& replica : feed.replicas) {
+      field(fmt::format("slave{}", index++),
+            fmt::format("ip={},port={},state={},offset={},lag={}", replica.address, replica.port,
+                        replica.online ? "online" : "send_bulk", replica.held,
+                        replica.online ? seconds_since(replica.heard) : 0));
+    }
+    field("master_failover_state", link.failover);
+    field("master_replid", feed.end.id);
+    field("master_replid2", feed.previous.id.empty() ? std::string(40, '0') : feed.previous.id);
+    field("master_repl_offset", feed.end.offset);
+    field("second_repl_offset",
+          feed.previous.id.empty() ? -1 : static_cast<int64_t>(feed.previous.offset + 1));
+    field("repl_backlog_active", node_.feed.active());
+    field("repl_backlog_size", settings_->repl_backlog_size);
+    field("repl_backlog_first_byte_offset", feed.start + 1);
+    field("repl_backlog_histlen", feed.end.offset - feed.start);
   }
 
   void cpu() {
@@ -213,6 +236,25 @@ class Report {
   std::vector<Figure> take_figures() { return std::exchange(figures_, {}); }
 
  private:
+  Time seconds_since(Time moment) { return std::max<Time>(db_.now() - moment, 0) / 1000; }
+
+  void link_to(const Endpoint& primary, const Follower::Report& link, uint64_t own_offset) {
+    const bool up = link.state == Follower::State::kConnected;
+    field("master_host", primary.host);
+    field("master_port", primary.port);
+    field("master_link_status", up ? "up" : "down");
+    field("master_last_io_seconds_ago", up ? seconds_since(link.heard) : -1);
+    field("master_sync_in_progress", link.state == Follower::State::kSync);
+    field("slave_repl_offset", link.foreign_offset.value_or(own_offset));
+    if (!up)
+      field("master_link_down_since_seconds",
+            link.down_since == 0 ? -1 : seconds_since(link.down_since));
+    if (!link.error.empty()) field("master_link_error", link.error);
+    field("slave_priority", settings_->replica_priority);
+    field("slave_read_only", true);
+    field("replica_announced", settings_->replica_announced);
+  }
+
   void loading_progress() {
     const uint64_t total = node_.progress.total_bytes;
     const uint64_t loaded = node_.progress.loaded_bytes;

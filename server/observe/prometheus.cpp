@@ -42,6 +42,9 @@ constexpr Metric kMetrics[] = {
     {"last_snapshot_ok", "rdb_last_bgsave_status", "0 if the last snapshot failed."},
     {"log_ok", "aof_last_write_status", "0 while the log cannot be written."},
     {"disk_bytes", "aof_current_size", "The size of the snapshot and the log."},
+    {"replicas", "connected_slaves", "Connected replicas."},
+    {"replication_offset_bytes", "master_repl_offset", "How far this node is in its history."},
+    {"link_up", "master_link_status", "On a replica, 1 while it follows its primary."},
     {"keys", "db", "Keys.", "db", "keys="},
     {"expiring_keys", "db", "Keys with a deadline.", "db", "expires="},
     {"commands_total", "cmdstat_", "Commands run.", "command", "calls="},
@@ -50,7 +53,8 @@ constexpr Metric kMetrics[] = {
 };
 
 double to_number(std::string_view text) {
-  return text == "ok" ? 1 : parse_double(text.substr(0, text.find(','))).value_or(0);
+  return text == "ok" || text == "up" ? 1
+                                      : parse_double(text.substr(0, text.find(','))).value_or(0);
 }
 
 }  // namespace

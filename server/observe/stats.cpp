@@ -103,7 +103,8 @@ void Stats::reset() {
          {&thread.hits, &thread.misses, &thread.commands, &thread.expired_keys,
           &thread.expired_members, &thread.evicted_keys, &thread.evicted_clients, &thread.bytes_in,
           &thread.bytes_out, &thread.accepted_connections, &thread.rejected_connections,
-          &thread.input_limit_disconnections, &thread.output_limit_disconnections}) {
+          &thread.input_limit_disconnections, &thread.output_limit_disconnections,
+          &thread.full_syncs, &thread.partial_syncs, &thread.refused_partial_syncs}) {
       counter->set(0);
     }
     for (CommandStats* stats : thread.by_command_) {

@@ -63,6 +63,9 @@ class alignas(64) ThreadStats : public LookupCounts {
   Counter rejected_connections;
   Counter input_limit_disconnections;
   Counter output_limit_disconnections;
+  Counter full_syncs;
+  Counter partial_syncs;
+  Counter refused_partial_syncs;
   Counter changes;  // Never reset, since save points count on it.
 
  private:

@@ -29,7 +29,7 @@ std::vector<std::string> words_of(std::string_view line) { return split_words(li
 
 struct TestNode::Surroundings final : Clock, Host {
   Time now() const override { return time; }
-  void on_log_progress() override {}
+  void on_progress() override {}
   void request_shutdown(ShutdownRequest request) override {
     request.on_failure(Error{"a test node does not stop"});
   }

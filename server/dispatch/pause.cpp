@@ -1,0 +1,41 @@
+#include "server/dispatch/pause.h"
+
+namespace roarkv {
+
+void Pause::extend(Scope scope, Time until) {
+  const std::lock_guard lock(mutex_);
+  timed_scope_ = std::max(scope, timed_scope_);
+  until_ = std::max(until, until_);
+  settle();
+}
+
+void Pause::end_if_due(Time now) {
+  const std::lock_guard lock(mutex_);
+  if (now < until_) return;
+  timed_scope_ = kNothing;
+  until_ = 0;
+  settle();
+}
+
+void Pause::hold_writes(bool on) {
+  const std::lock_guard lock(mutex_);
+  write_holds_ += on ? 1 : -1;
+  settle();
+}
+
+bool Pause::hold(std::shared_ptr<Suspension> suspension) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(held_, [](const auto& held) { return held->ended().load(); });
+  if (scope_ != kNothing) held_.push_back(std::move(suspension));
+  return scope_ != kNothing;
+}
+
+// A client that is let go sends its request again, and is held again if need be.
+void Pause::settle() {
+  const Scope scope = std::max(timed_scope_, write_holds_ != 0 ? kWrites : kNothing);
+  if (scope >= scope_.exchange(scope)) return;
+  for (const auto& suspension : std::exchange(held_, {}))
+    suspension->finish([](Reply&) { return Status(); });
+}
+
+}  // namespace roarkv

@@ -1,0 +1,124 @@
+#include "server/replication/wire.h"
+
+#include <poll.h>
+
+#include <boost/asio/connect.hpp>
+#include <boost/asio/io_context.hpp>
+
+#include "protocol/reply.h"
+#include "server/config/settings.h"
+#include "server/network/transport.h"
+
+namespace roarkv {
+namespace {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using boost::system::error_code;
+
+constexpr Time kGlance = 50;  // How often a wait asks whether it is still wanted.
+constexpr Error kTimedOut{"it has timed out"};
+constexpr Error kUnwanted{"it is no longer wanted"};
+
+}  // namespace
+
+struct Wire::Socket {
+  asio::io_context context{1};
+  std::optional<Transport> transport;
+};
+
+Wire::Wire(Time timeout, std::function<bool()> wanted)
+    : timeout_(timeout), wanted_(std::move(wanted)), socket_(std::make_unique<Socket>()) {}
+Wire::~Wire() = default;
+
+Status Wire::connect(const Settings& settings) {
+  const std::shared_ptr<ssl_ctx_st> tls = TRY(make_link_tls_context(settings));
+  asio::io_context& context = socket_->context;
+  error_code error;
+  const auto found = tcp::resolver(context).resolve(
+      settings.replicaof->host, std::to_string(settings.replicaof->port), error);
+  if (error) return Error{error.message()};
+  tcp::socket socket(context);
+  asio::async_connect(socket, found,
+                      [&](error_code outcome, const tcp::endpoint&) { error = outcome; });
+  for (Time waited = 0; context.run_for(std::chrono::milliseconds(kGlance)), !context.stopped();
+       waited += kGlance) {
+    if (!wanted_() || waited > timeout_) return kTimedOut;
+  }
+  if (error) return Error{error.message()};
+  const tcp protocol = socket.local_endpoint(error).protocol();
+  roarkv::Socket generic(context.get_executor(), protocol, socket.release());
+  tune(generic, static_cast<int>(settings.tcp_keepalive));
+  if (generic.non_blocking(true, error)) return Error{error.message()};
+  socket_->transport.emplace(std::move(generic), tls.get(), TlsSession::Side::kClient);
+  return {};
+}
+
+Status Wire::send(std::initializer_list<std::string_view> command) {
+  Buffer bytes;
+  Reply(bytes, Protocol::kResp2).bulks(command);
+  for (;;) {
+    const auto [outcome, count] = socket_->transport->write(bytes.view());
+    if (outcome == Transfer::kFailed || outcome == Transfer::kEnded)
+      return Error{"the connection has failed"};
+    bytes.consume(count);
+    if (bytes.empty()) return {};
+    TRY(expect(outcome == Transfer::kNeedsInput ? POLLIN : POLLOUT));
+  }
+}
+
+Result<bool> Wire::poll(Time milliseconds) {
+  constexpr size_t kRoom = 64 << 10;
+  // Input that is not yet whole gets as much again, so that parsing it over stays linear.
+  const size_t before = input.size();
+  const size_t enough = before + std::max(before, 4 * kRoom);
+  while (wanted_() && input.size() < enough) {
+    char* to = input.prepare(kRoom);
+    const auto [outcome, count] = socket_->transport->read({to, kRoom});
+    input.commit(to + count);
+    if (outcome == Transfer::kDone) continue;
+    if (input.size() != before) return true;
+    if (outcome == Transfer::kFailed || outcome == Transfer::kEnded)
+      return Error{"the connection was closed"};
+    if (!TRY(await(outcome == Transfer::kNeedsRoom ? POLLOUT : POLLIN,
+                   std::exchange(milliseconds, 0))))
+      return false;
+  }
+  if (!wanted_()) return kUnwanted;
+  return true;
+}
+
+Status Wire::receive() {
+  for (;;) {
+    if (TRY(poll(0))) return {};
+    TRY(expect(POLLIN));
+  }
+}
+
+Result<std::string> Wire::read_line() {
+  constexpr size_t kLongestLine = 4 << 10;
+  for (;;) {
+    input.consume(std::min(input.view().find_first_not_of('\n'), input.size()));
+    if (const size_t end = input.view().substr(0, kLongestLine).find("\r\n");
+        end != std::string_view::npos) {
+      std::string line(input.view().substr(0, end));
+      input.consume(end + 2);
+      return line;
+    }
+    if (input.size() > kLongestLine) return Error{"it does not speak Redis's protocol"};
+    TRY(receive());
+  }
+}
+
+Result<bool> Wire::await(short event, Time milliseconds) {
+  pollfd awaited{socket_->transport->socket().native_handle(), event, 0};
+  for (; milliseconds > 0; milliseconds -= kGlance) {
+    if (!wanted_()) return kUnwanted;
+    if (::poll(&awaited, 1, static_cast<int>(std::min(milliseconds, kGlance))) > 0) return true;
+  }
+  return false;
+}
+
+Status Wire::expect(short event) { return TRY(await(event, timeout_)) ? Status() : kTimedOut; }
+
+}  // namespace roarkv
