@@ -55,6 +55,7 @@ class Db {
 
   // A log holds its own deletes, so nothing may expire while it is replayed.
   void stop_expiring() { expiring_ = false; }
+  bool is_replaying() const { return !expiring_; }
 
   // --- Reading. A missing key gives null, and one of another type gives kWrongType.
 

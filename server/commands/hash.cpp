@@ -34,6 +34,12 @@ Status hsetnx(Call& call) {
 
 Status hget(Call& call) {
   const Hash* hash = TRY(find_or_empty<Hash>(call, call.key()));
+  if (call.args.left() > 1 && call.args.left() * hash->memory_usage() > Reply::kMaxSize) {
+    size_t total = 0;
+    for (const std::string_view field : call.args.rest())
+      hash->find(field, [&](std::string_view value) { total += value.size(); });
+    if (total > Reply::kMaxSize) return kReplyTooLong;
+  }
   for (const std::string_view field : call.args.rest()) {
     if (!hash->find(field, [&](std::string_view value) { call.reply.bulk(value); }))
       call.reply.null();

@@ -112,10 +112,13 @@ Status sort(Call& call) {
       std::span(items).subspan(skipped, std::min<size_t>(options.count, items.size() - skipped));
   if (options.gets.empty()) options.gets = {"#"};
   List result;
+  size_t total = 0;
   if (!options.destination) call.reply.array(page.size() * options.gets.size());
   for (const Item& item : page) {
     for (const std::string_view pattern : options.gets) {
       const std::optional<std::string> value = look_up(call.db, pattern, item.element);
+      total += 1 + (value ? value->size() : 0);
+      if (total > Reply::kMaxSize) return kReplyTooLong;
       options.destination ? result.insert(result.size(), value.value_or(""), call.limits())
                           : void(call.reply.bulk_or_null(value));
     }

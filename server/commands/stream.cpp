@@ -33,7 +33,10 @@ class TrimOptions {
     return true;
   }
 
-  Result<std::optional<Stream::Trim>> finish(const PackingLimits& limits, bool required) {
+  Result<std::optional<Stream::Trim>> finish(const Call& call, bool required) {
+    const PackingLimits& limits = call.limits();
+    // Redis logs `~` as `=`, and leaves the LIMIT in.
+    if (call.db.is_replaying() && rule_ && !rule_->whole_blocks) limit_.reset();
     constexpr int64_t kBlocksAtOnce = 100;
     if (!rule_ && limit_.value_or(0) != 0)
       return Error{"syntax error, LIMIT cannot be used without specifying a trimming strategy"};
@@ -91,7 +94,7 @@ Status xadd(Call& call) {
   while (args.accept_flag({{"NOMKSTREAM", &must_exist}}) || TRY(trim_options.accept(args))) {
   }
   const WantedId wanted = args.done() ? WantedId() : TRY(WantedId::parse(args.take()));
-  const std::optional<Stream::Trim> rule = TRY(trim_options.finish(call.limits(), false));
+  const std::optional<Stream::Trim> rule = TRY(trim_options.finish(call, false));
   const StreamFields fields = args.rest();
   if (fields.empty() || fields.size() % 2 != 0) return wrong_arity("xadd");
   if (wanted.ms == 0 && wanted.sequence == 0)
@@ -114,7 +117,7 @@ Status xtrim(Call& call) {
   while (TRY(options.accept(call.args))) {
   }
   TRY(call.args.expect_done());
-  const std::optional<Stream::Trim> rule = TRY(options.finish(call.limits(), true));
+  const std::optional<Stream::Trim> rule = TRY(options.finish(call, true));
   Stream* stream = TRY(call.db.edit<Stream>(call.key(), "xtrim"));
   if (stream == nullptr || !rule) return call.reply.integer(0);
   const size_t removed = trim(call, *stream, *rule);

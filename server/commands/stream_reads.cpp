@@ -99,6 +99,7 @@ Status xread(Call& call) {
     const std::optional<StreamId> first =
         afters.emplace_back(TRY(resolve_id(stream, options.ids[i]))).next();
     if (stream == nullptr || !first) continue;
+    if (call.reply.position() > Reply::kMaxSize) return kReplyTooLong;
     answer.add(options.keys[i], [&] {
       return reply_entries(*stream, *first, StreamId::max(), options.count, false, call.reply) != 0;
     });

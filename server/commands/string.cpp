@@ -121,18 +121,19 @@ Status getex(Call& call) {
 }
 
 Status mget(Call& call) {
+  std::vector<std::optional<std::string_view>> values;
+  values.reserve(call.args.left());
   size_t total = 0;
-  call.reply.array(call.args.left());
   for (const std::string_view key : call.args.rest()) {
     const Entry* entry = call.db.find(key);
-    if (entry == nullptr || entry->type() != Type::kString) {
-      call.reply.null();
-      continue;
-    }
-    total += entry->string().size();
-    if (total > Reply::kMaxSize) return Error{"the reply would exceed 512 MB"};
-    call.reply.bulk(entry->string());
+    const bool is_string = entry != nullptr && entry->type() == Type::kString;
+    total += values.emplace_back(is_string ? std::optional(entry->string()) : std::nullopt)
+                 .value_or("")
+                 .size();
   }
+  if (total > Reply::kMaxSize) return kReplyTooLong;
+  call.reply.array(values.size());
+  for (const auto& value : values) call.reply.bulk_or_null(value);
   return {};
 }
 

@@ -8,6 +8,7 @@
 #include "core/roaring/query.h"
 #include "persistence/file_header.h"
 #include "persistence/rdb/crc64.h"
+#include "persistence/rdb/encoding.h"
 #include "persistence/rdb/payload.h"
 #include "persistence/snapshot_format.h"
 #include "protocol/reply_parser.h"

@@ -14,8 +14,9 @@ HUGE = 2**62
 @pytest.fixture
 def capped(start):
     server = start("--threads", 1, "--script-max-memory", "64mb")
-    server.client.pipeline([["SADD", "set", "a"], ["HSET", "hash", "f", "v"], ["ZADD", "zset", 1, "m"],
-                            ["SETRANGE", "text", 10**5, "x"], ["R.SETFULL", "full"], ["R64.SETBIT", "far", HUGE, 1]])
+    server.client.pipeline([["SADD", "set", "a"], ["HSET", "hash", "f", "v" * 10**5], ["ZADD", "zset", 1, "m"],
+                            ["SETRANGE", "text", 10**5, "x"], ["R.SETFULL", "full"],
+                            ["R64.SETBIT", "far", HUGE, 1]])
     with open(f"/proc/{server.process.pid}/statm") as statm:
         mapped = int(statm.read().split()[0]) * resource.getpagesize()
     resource.prlimit(server.process.pid, resource.RLIMIT_AS, (mapped + 300 * 2**20,) * 2)
@@ -40,6 +41,7 @@ REFUSED = [
     (["HRANDFIELD", "hash", -10**9, "WITHVALUES"], "512 MB"),
     (["ZRANDMEMBER", "zset", -10**9], "512 MB"),
     (["MGET", *["text"] * 6000], "512 MB"),
+    (["HMGET", "hash", *"f" * 6000], "512 MB"),
     (["R.GETINTARRAY", "full"], "512 MB"),
     (["R.GETBITARRAY", "full"], "512 MB"),
     (["R.EXPORT", "full", "TEXT"], "512 MB"),

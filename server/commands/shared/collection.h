@@ -75,7 +75,6 @@ void sample_distinct(const auto& collection, size_t count, Random& random, const
 // With the word, `reply_rest` adds what each has beside its name.
 template <Value T>
 Status reply_random_members(Call& call, std::string_view word, const auto& reply_rest) {
-  constexpr Error kTooLong{"the reply would be over 512 MB"};
   constexpr size_t kShortestElement = 6;
   Reply& reply = call.reply;
   const bool counted = !call.args.done();
@@ -88,7 +87,7 @@ Status reply_random_members(Call& call, std::string_view word, const auto& reply
   const T* collection = TRY(call.db.find<T>(call.key()));
   if (collection == nullptr) return counted ? reply.array(0) : reply.null();
   const size_t size = count < 0 ? -count : std::min<size_t>(count, collection->size());
-  if (size > Reply::kMaxSize / kShortestElement) return kTooLong;
+  if (size > Reply::kMaxSize / kShortestElement) return kReplyTooLong;
   const size_t start = reply.position();
   if (counted) reply.array(paired && !reply.resp3() ? 2 * size : size);
   const auto reply_member = [&](std::string_view name, auto... rest) {
@@ -98,7 +97,7 @@ Status reply_random_members(Call& call, std::string_view word, const auto& reply
   };
   if (count > 1) sample_distinct(*collection, size, call.random(), reply_member);
   for (size_t left = count > 1 ? 0 : size; left > 0; --left) {
-    if (reply.position() - start > Reply::kMaxSize) return kTooLong;
+    if (reply.position() - start > Reply::kMaxSize) return kReplyTooLong;
     collection->pick(call.random(), reply_member);
   }
   return {};
