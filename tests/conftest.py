@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -35,3 +36,14 @@ def data():
     if "ROARKV_DATA" not in os.environ:
         pytest.skip("ROARKV_DATA is not set")
     return Path(os.environ["ROARKV_DATA"])
+
+
+@pytest.fixture
+def identity(tmp_path):
+    def make(name):
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
+                        "-nodes", "-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1",
+                        "-keyout", tmp_path / f"{name}.key", "-out", tmp_path / f"{name}.crt"],
+                       check=True, capture_output=True)
+        return tmp_path / f"{name}.crt", tmp_path / f"{name}.key"
+    return make

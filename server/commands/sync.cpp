@@ -3,6 +3,7 @@
 #include "persistence/snapshot_format.h"
 #include "persistence/snapshot_reader.h"
 #include "server/dispatch/client.h"
+#include "server/dispatch/executor.h"
 #include "server/node.h"
 
 namespace roarkv {

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "persistence/folder.h"
 #include "server/dispatch/client.h"
 #include "server/replication/follower.h"
 #include "server/replication/redis_stream.h"

@@ -10,6 +10,7 @@ from resp import Client, Status
 ROOT = Path(__file__).parents[2]
 BINARY = os.environ.get("ROARKV_SERVER", str(ROOT / "build/release/roarkv-server"))
 ORACLE = os.environ.get("ROARKV_ORACLE", "redis-server")
+SOURCES = [ORACLE, *os.environ.get("ROARKV_SOURCES", "").split()]
 
 
 def free_port():
@@ -20,7 +21,7 @@ def free_port():
 
 def wait_until(condition):
     """The deadline only keeps a broken server from hanging the run."""
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + int(os.environ.get("ROARKV_PATIENCE", 120))
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.005)

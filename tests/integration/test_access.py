@@ -1,7 +1,6 @@
 """Users beside Redis's, their file, and TLS."""
 import socket
 import ssl
-import subprocess
 
 import pytest
 
@@ -72,17 +71,6 @@ def test_the_acl_file_is_loaded_whole_or_not_at_all_and_saved_without_passwords(
 def test_a_large_request_is_refused_before_auth(start):
     client = start("--requirepass", "p").client
     assert client("AUTH", "x" * 20000).text.startswith("ERR Protocol error")
-
-
-@pytest.fixture
-def identity(tmp_path):
-    def make(name):
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
-                        "-nodes", "-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1",
-                        "-keyout", tmp_path / f"{name}.key", "-out", tmp_path / f"{name}.crt"],
-                       check=True, capture_output=True)
-        return tmp_path / f"{name}.crt", tmp_path / f"{name}.key"
-    return make
 
 
 @pytest.mark.threads

@@ -8,9 +8,8 @@ import pytest
 from generator import BUILDERS, Generator, read_commands
 from keyspace import compare_data, describe
 from resp import OK, encode
-from servers import ORACLE, admin, complaint, free_port, wait_until
+from servers import ORACLE, SOURCES, admin, complaint, free_port, wait_until
 
-SOURCES = [ORACLE, *os.environ.get("ROARKV_SOURCES", "").split()]
 LIBRARY = "#!lua name=one\nredis.register_function('one', function() return 1 end)"
 
 
