@@ -21,7 +21,7 @@ def free_port():
 
 def wait_until(condition):
     """The deadline only keeps a broken server from hanging the run."""
-    deadline = time.monotonic() + int(os.environ.get("ROARKV_PATIENCE", 120))
+    deadline = time.monotonic() + 120
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.005)

@@ -54,7 +54,7 @@ REFUSED = [
     (["R.STORE", "k", f"range(0, {HUGE})", 0], "2^24"),
     (["R.COUNT", "k1" + " " * 2**16, 1, "full"], "64 KB"),
     (["R.COUNT", "(" * 65 + "k1" + ")" * 65, 1, "full"], "64"),
-    (["R.COUNT", "or(" + ",".join(["k1..k2000"] * 600) + ")", 2000, *range(2000)], "terms"),
+    (["R.COUNT", "or(" + ",".join(["k1..k2000"] * 600) + ")", 2000, *range(2000)], "1048576 keys"),
     (["R.CROSS", "k1..k3000", "k1..k3000", 3000, *range(3000)], "cells"),
     (["R.IMPORT", "k", "PORTABLE", b"\x3a\x30\0\0\xff\xff\0\0"], "truncated"),
     (["RESTORE", "k", 0, with_footer(b"\x02\x81" + HUGE.to_bytes(8, "big"))], "Bad data format"),

@@ -45,6 +45,9 @@ def test_a_folder_of_redis_opens_with_its_data(start, binary, appendonly):
         source.client("BGREWRITEAOF")
         wait_until(lambda: source.client.info()["aof_rewrite_in_progress"] == "0")
         fill(source.client, commands, 100)
+    # Redis does not log every count of deliveries, so its files are held to what it reads from them.
+    assert source.stop() == 0
+    source.start()
     expected = describe(source)
     assert source.stop() == 0
     originals = contents(source.folder)

@@ -1,4 +1,7 @@
-"""Failover by three unmodified Sentinels. Every node is reached through a proxy of its own."""
+"""Failover by three unmodified Sentinels. Every node is reached through a proxy of its own.
+
+Sentinel disconnects the clients of a node whose role it changes, so the tests connect anew.
+"""
 import contextlib
 import itertools
 import subprocess
@@ -35,7 +38,7 @@ class Deployment:
         self.sentinel = redis.sentinel.Sentinel([("127.0.0.1", port) for port in self.ports], socket_timeout=2)
 
     def online_replicas(self, number):
-        return sum("state=online" in value for value in self.nodes[number].client.info("replication").values())
+        return sum("state=online" in value for value in self.nodes[number].connect().info().values())
 
     def primary(self):
         with contextlib.suppress(redis.RedisError):
@@ -43,7 +46,7 @@ class Deployment:
 
     def is_settled(self):
         """Every Sentinel sees two healthy replicas, which follow the primary."""
-        with contextlib.suppress(redis.RedisError):
+        with contextlib.suppress(redis.RedisError, ConnectionError):
             primary = self.primary()
             return primary is not None and self.online_replicas(primary) == 2 and all(
                 sentinel.sentinel_master("main")["num-other-sentinels"] == 2
@@ -103,18 +106,18 @@ def test_no_acknowledged_write_is_lost_when_the_primary_is_killed_or_cut_off(dep
             old, proxy = deployment.nodes[number], deployment.proxies[number]
             old.kill() if fault == "kill" else proxy.cut()
             if fault == "cut":
-                assert old.client("SET", "unseen", 1).text.startswith("NOREPLICAS")
+                assert old.connect()("SET", "unseen", 1).text.startswith("NOREPLICAS")
             wait_until(lambda: deployment.primary() not in (None, number))
             write_some_more(acknowledged)
             old.start() if fault == "kill" else setattr(proxy, "target", old.port)
             wait_until(deployment.is_settled)
-            assert old.client("ROLE")[0] == b"slave"
+            assert old.connect()("ROLE")[0] == b"slave"
     moments = sorted(acknowledged.values())
     print("Writes resumed after", sorted(round(b - a, 1) for a, b in zip(moments, moments[1:]))[-3:], "seconds")
-    assert deployment.nodes[deployment.primary()].client("WAIT", 2, 0) == 2
-    for node in deployment.nodes:
-        assert acknowledged.keys() <= set(node.client("R.GETINTARRAY", "ids"))
-        assert node.client("ZCARD", "ranks") == node.client("R.BITCOUNT", "ids") and not node.client("GET", "unseen")
+    assert deployment.nodes[deployment.primary()].connect()("WAIT", 2, 0) == 2
+    for client in (node.connect() for node in deployment.nodes):
+        assert acknowledged.keys() <= set(client("R.GETINTARRAY", "ids"))
+        assert client("ZCARD", "ranks") == client("R.BITCOUNT", "ids") and not client("GET", "unseen")
 
 
 @pytest.mark.parametrize("needed, acknowledged", [(1, True), (2, False)])
@@ -130,4 +133,4 @@ def test_under_a_partial_cut_only_waiting_for_every_replica_is_safe(deploy, need
         proxy.cut()
     wait_until(lambda: deployment.primary() == 2)
     assert Client(deployment.proxies[2].port)("GET", "k") is None
-    assert isinstance(behind.client("SET", "k", 2), Error)
+    assert isinstance(behind.connect()("SET", "k", 2), Error)
