@@ -30,13 +30,18 @@ struct Request {
   Argv fields;
 };
 
+Result<Time> next_deadline(Call& call, TimeForm form) {
+  const int64_t amount = TRY(call.args.next_integer());
+  if (amount < 0) return Error{"invalid expire time, must be >= 0"};
+  const Time deadline = TRY(to_deadline(call, amount, form));
+  if (deadline > Hash::kLatestDeadline) return invalid_expire_time(call);
+  return deadline;
+}
+
 // The condition may stand before the fields or after them.
 Result<Request> parse_request(Call& call, TimeForm form) {
   Args& args = call.args;
-  const int64_t amount = TRY(args.next_integer());
-  if (amount < 0) return Error{"invalid expire time, must be >= 0"};
-  Request request{TRY(to_deadline(call, amount, form))};
-  if (request.deadline > Hash::kLatestDeadline) return invalid_expire_time(call);
+  Request request{TRY(next_deadline(call, form))};
   while (!args.done()) {
     if (request.conditions.accept(args)) {
       const auto [none, any, later, earlier] = request.conditions;
@@ -122,6 +127,47 @@ Status persist(Call& call) {
   return {};
 }
 
+// Newer than Redis 7.4, but this is how later servers tell their replicas of HINCRBYFLOAT.
+Status hsetex(Call& call) {
+  Args& args = call.args;
+  bool if_none = false;
+  bool if_all = false;
+  std::optional<Time> deadline;
+  while (!args.accept("FIELDS")) {
+    if (!if_none && !if_all && args.accept_flag({{"FNX", &if_none}, {"FXX", &if_all}})) continue;
+    if (deadline) return kSyntaxError;
+    const std::optional<TimeForm> form = accept_time_form(args);
+    if (!form && !args.accept("KEEPTTL")) return kSyntaxError;
+    deadline = form ? TRY(next_deadline(call, *form)) : Db::kKeepDeadline;
+  }
+  const size_t count = TRY(args.next_integer(1, INT32_MAX, {"invalid number of fields"}));
+  if (2 * count != args.left()) return Error{"wrong number of arguments"};
+  const Argv pairs = args.rest();
+
+  const Hash* before = TRY(find_or_empty<Hash>(call, call.key()));
+  for (size_t at = 0; at < pairs.size() && (if_none || if_all); at += 2) {
+    if (before->contains(pairs[at]) != if_all) return call.reply.integer(0);
+  }
+  const bool timed = deadline && *deadline != Db::kKeepDeadline;
+  const bool passed = timed && call.db.has_passed(*deadline);
+  Hash* hash = TRY(call.db.edit_or_create<Hash>(call.key(), "hset"));
+  for (size_t at = 0; at < pairs.size(); at += 2) {
+    hash->put(pairs[at], pairs[at + 1], call.limits());
+    if (!deadline) hash->persist(pairs[at]);
+    if (timed) hash->set_deadline(pairs[at], *deadline);
+    if (!passed) continue;
+    hash->erase(pairs[at]);
+    call.log_as({"HDEL", call.key(), pairs[at]});
+  }
+  if (timed) call.db.announce(passed ? "hdel" : "hexpire");
+  if (timed && !passed) {
+    call.log_as(
+        {"HSETEX", call.key(), "PXAT", IntegerText(*deadline), "FIELDS", IntegerText(count)},
+        pairs);
+  }
+  return call.reply.integer(1);
+}
+
 constexpr std::string_view kFields = "key FIELDS numfields field [field ...]";
 
 constexpr Command kCommands[] = {
@@ -153,6 +199,15 @@ constexpr Command kCommands[] = {
      .run = expire<kUnixMilliseconds>,
      .syntax = "key unix-time-milliseconds [NX | XX | GT | LT] FIELDS numfields field [field ...]",
      .summary = "Makes fields expire at a Unix time in milliseconds."},
+    {.name = "hsetex",
+     .arity = -6,
+     .flags = kWrite | kGrows | kFast | kBlind,
+     .keys = kFirstKey,
+     .run = hsetex,
+     .syntax = "key [FNX | FXX] [EX seconds | PX milliseconds | EXAT unix-time-seconds | "
+               "PXAT unix-time-milliseconds | KEEPTTL] FIELDS numfields field value "
+               "[field value ...]",
+     .summary = "Sets fields, and their deadline."},
     {.name = "httl",
      .arity = -5,
      .flags = kRead | kFast,

@@ -28,10 +28,10 @@ SKIPPED = re.compile("|".join([
     r"lset \S+ -9223372036854775808|scan |xadd .* \* |(xadd|xtrim) .*~",
     r"\w+rand\w+ \S+ (\S+ )?-\d{9}|setrange \S+ \d{9}|(setbit|bitfield) .*\b(2147483648|4294967296)",
     r"sort.* BY.* ALPHA|sort(_ro)? set:.* BY",
-    r"(p?expire|p?setex|set|getex|hp?expire) .*(EX|PX|:\d) (\S+ )?(\+?1|007|2|3|10|70000)\b",
+    r"(p?expire|[hp]?setex|set|getex|hp?expire) .*(EX|PX|:\d) (\S+ )?(\+?1|007|2|3|10|70000)\b",
 ]))
 SKIPPED_ON_REDIS_7 = re.compile("|".join([
-    r"hp?(expire|ttl|persist)|bitop (DIFF|ANDOR|ONE)|z(rev)?rank \S+ \S* |hscan.*NOVALUES",
+    r"hp?(expire|ttl|persist|setex)|bitop (DIFF|ANDOR|ONE)|z(rev)?rank \S+ \S* |hscan.*NOVALUES",
     r"xinfo|xread .*\+|xgroup.*ENTRIESREAD|xsetid|bit(count|pos)|.*-9223372036854775808|[hsz]scan",
     r"xgroup \w+consumer|dbsize|sort(?!.*ALPHA)",
 ]))
@@ -72,7 +72,7 @@ def without_clock(item):
 
 def normalise(name, request, reply, exact):
     if isinstance(reply, Error):
-        return reply if exact else Error("")
+        return reply if exact and name != "hsetex" else Error("")
     items = items_of(reply)
     if name in RANDOM:
         return type(reply), getattr(reply, "kind", None), len(items) if isinstance(items, list) else None

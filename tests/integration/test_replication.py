@@ -230,7 +230,9 @@ def test_migration_from_redis_under_load_ends_with_equal_contents(start, server,
     def write(seeds):
         for seed, group in zip(seeds, sorted(BUILDERS.keys() - {"roaring"})):
             for name, request in Generator(commands, seed).session(group, 400, fault_rate=0):
-                if "write" in commands[name].flags and not name.startswith(("flush", "restore", "pfmerge")):
+                # Redis 6 lets the lowest integer overflow.
+                skipped = name.startswith(("flush", "restore", "pfmerge")) or str(-2**63) in request
+                if "write" in commands[name].flags and not skipped:
                     client.pipeline([["MULTI"], request, ["EXEC"]])
 
     write(range(100))
@@ -240,7 +242,8 @@ def test_migration_from_redis_under_load_ends_with_equal_contents(start, server,
     wait_until(lambda: is_linked(server))
     source.client("CLIENT", "KILL", "TYPE", "replica")
     writer.join()
-    wait_until(lambda: source.client.pipeline([["SET", "done", 1], ["WAIT", 1, 100]])[1] == 1)
+    source.client.pipeline([["SET", "done", 1], ["WAIT", 1, 10000]])
+    assert server.client("GET", "done") == b"1", server.client.info().get("master_link_error")
     chained = follow(server)
     assert syncs(source) == (1, 1)
     assert server.client("REPLICAOF", "NO", "ONE") == OK
