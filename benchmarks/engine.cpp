@@ -121,7 +121,7 @@ struct Theirs {
 
 // The answer goes in the report, where the two libraries' must agree.
 template <typename Library>
-void measure(const std::string& name, auto work) {
+void measure(const std::string& name, const auto& work) {
   benchmark::RegisterBenchmark((name + '/' + Library::kName).c_str(),
                                [work](benchmark::State& state) {
                                  uint64_t answer = 0;
@@ -136,7 +136,7 @@ void measure_data_set(const std::string& name,
                       const std::shared_ptr<const std::vector<Ids>>& lists) {
   const auto sets = std::make_shared<std::vector<typename Library::Set>>();
   for (const Ids& ids : *lists) Library::settle(sets->emplace_back(Library::add_each(ids)));
-  const auto for_each_set = [&](const char* work, auto step) {
+  const auto for_each_set = [&](const char* work, const auto& step) {
     measure<Library>(name + '/' + work, [sets, step] {
       uint64_t total = 0;
       for (size_t i = 0; i < sets->size(); ++i) total += step(*sets, i);

@@ -9,7 +9,7 @@ namespace roarkv {
 class Loader final : private Observer, private Clock {
  public:
   explicit Loader(Keyspace& keyspace)
-      : locks_(keyspace), db_(keyspace, locks_, *this, *this, lookups_) {
+      : keyspace_(keyspace), locks_(keyspace), db_(keyspace, locks_, *this, *this, lookups_) {
     db_.stop_expiring();
   }
 
@@ -28,7 +28,7 @@ class Loader final : private Observer, private Clock {
     constexpr size_t kBatchSize = 64;
     if (database != db_.index() || entries_.size() == kBatchSize) flush();
     db_.select(database);
-    hashes_.push_back(hash_bytes(entry->key()));
+    hashes_.push_back(keyspace_.hash(entry->key()));
     entries_.push_back(std::move(entry));
   }
 
@@ -52,6 +52,7 @@ class Loader final : private Observer, private Clock {
   void on_replace(int /*database*/) override {}
   Time now() const override { return 0; }
 
+  const Keyspace& keyspace_;
   Locks locks_;
   LookupCounts lookups_;
   Db db_;

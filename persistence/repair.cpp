@@ -1,6 +1,7 @@
 #include "persistence/repair.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/base/text.h"
 
@@ -45,8 +46,8 @@ Result<Loss> cut_log(Folder& folder, const LogDamage& damage) {
     loss.copies.push_back(copy);
   }
   TRY(folder.sync());
-  for (auto name = segments.rbegin(); name != segments.rend(); ++name) {
-    if (*name != damage.segment || damage.offset == 0) TRY(folder.remove(*name));
+  for (const std::string& name : std::views::reverse(segments)) {
+    if (name != damage.segment || damage.offset == 0) TRY(folder.remove(name));
   }
   TRY(folder.sync());
   if (damage.offset == 0) return loss;

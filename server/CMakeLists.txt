@@ -1,6 +1,6 @@
 roarkv_library(server
   PUBLIC roarkv_core roarkv_persistence roarkv_protocol
-  PRIVATE Boost::headers CLI11::CLI11 OpenSSL::SSL spdlog::spdlog
+  PRIVATE Boost::json CLI11::CLI11 CURL::libcurl OpenSSL::SSL spdlog::spdlog
           liblua5.1-cjson.a liblua5.1-bitop.a PkgConfig::lua)
 set_source_files_properties(version.cpp PROPERTIES
   COMPILE_DEFINITIONS ROARKV_VERSION="${PROJECT_VERSION}")

@@ -6,6 +6,7 @@
 
 #include "persistence/snapshot_writer.h"
 #include "server/access/digest.h"
+#include "server/cluster/cluster.h"
 #include "server/dispatch/client.h"
 #include "server/dispatch/executor.h"
 #include "server/dispatch/families.h"
@@ -32,13 +33,18 @@ Node::Node(const Settings& settings, Folder& data_folder, const Clock& time, Hos
       run_id(random_hex(40)),
       config(settings),
       users(commands),
-      keyspace(static_cast<int>(settings.databases)),
+      keyspace(static_cast<int>(settings.databases), settings.cluster_enabled),
       waiters(commands),
       log(folder, [this] { host.on_progress(); }),
       saver(*this),
-      workers(settings.threads, WorkerPool::Priority::kLow) {
+      workers(settings.threads, WorkerPool::Priority::kLow),
+      cluster(settings.cluster_enabled ? std::make_unique<Cluster>(*this, settings) : nullptr) {
   apply_settings();
   tick();
+}
+
+Node::~Node() {
+  if (cluster != nullptr) cluster->stop();
 }
 
 Status Node::load() {
@@ -65,16 +71,18 @@ Status Node::load() {
   if (const std::optional<Position> position = TRY(take_bookmark(folder))) {
     feed.restart_at(*position);
     // A copy of this folder could be started too, and the two must not share a future.
-    if (!settings->replicaof) feed.continue_as(new_history_id());
+    if (!settings->replicaof && cluster == nullptr) feed.continue_as(new_history_id());
   }
   saver.start(recovered);
-  if (settings->replicaof) {
+  if (settings->replicaof || cluster != nullptr) {
     executor.locks().want_everything();
     const std::lock_guard gate(executor.locks());
-    follower.follow(settings->replicaof);
+    cluster != nullptr ? follower.follow_in_shard({}, std::nullopt)
+                       : follower.follow(settings->replicaof);
   }
   loading = false;
   follower.start();
+  if (cluster != nullptr) cluster->start();
   return {};
 }
 
@@ -104,13 +112,34 @@ void Node::restart_log() {
   saver.insist();
 }
 
+void Node::hold_writes() {
+  Locks locks(keyspace);
+  locks.want_everything();
+  const std::lock_guard gate(locks);
+  pause.hold_writes(true);
+}
+
+Status Node::settle() {
+  constexpr Time kTimeout = 5000;
+  const uint64_t era = feed.era();
+  const uint64_t offset = feed.offset();
+  const size_t wanted = std::max<size_t>(config.get()->sync_replicas, feed.online_count() != 0);
+  const Time deadline = clock.now() + kTimeout;
+  if (log.enabled() && log.synced() < log.appended()) TRY(log.sync());
+  while (feed.count_at(&Replica::held, offset) < wanted) {
+    if (feed.era() != era || feed.online_count() < wanted || clock.now() > deadline)
+      return Error{"too few replicas hold the changes", "NOREPLICAS"};
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+  return {};
+}
+
 void Node::keep_position() {
   const bool logged = log.enabled() && !log.failed() && !saver.log_needs_snapshot();
   const Saver::Report saved = saver.report();
-  if (loading || !feed.active() ||
-      !(logged || (saved.saves + saved.compactions != 0 && saved.last_succeeded &&
-                   saved.unsaved_changes == 0)))
-    return;
+  const bool in_snapshot =
+      saved.saves + saved.compactions != 0 && saved.last_succeeded && saved.unsaved_changes == 0;
+  if (loading || !feed.active() || (!logged && !in_snapshot)) return;
   if (const Status kept = write_bookmark(folder, feed.position()); !kept.ok())
     spdlog::warn("{}", kept.message());
 }
@@ -130,6 +159,7 @@ Status Node::persist(std::optional<bool> save) {
 }
 
 void Node::close() {
+  if (cluster != nullptr) cluster->stop();
   follower.stop();
   saver.stop();
   log.close();

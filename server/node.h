@@ -26,6 +26,8 @@
 
 namespace roarkv {
 
+class Cluster;
+
 struct ShutdownRequest {
   std::optional<bool> save;  // By default, if there are save points and unsaved changes.
   bool now = false;          // Do not wait for replicas.
@@ -45,6 +47,9 @@ class Host {
 // All that a server's threads share, without its sockets. Each part says how threads use it.
 struct Node {
   Node(const Settings& settings, Folder& data_folder, const Clock& time, Host& owner);
+  ~Node();
+
+  std::string_view mode() const { return cluster != nullptr ? "cluster" : "standalone"; }
 
   // Recovers the data and opens the log. Until it returns, data commands answer LOADING.
   Status load();
@@ -57,6 +62,13 @@ struct Node {
 
   // After changes that were not logged: the log counts again once a snapshot has landed.
   void restart_log();
+
+  // Holds writes until pause.hold_writes(false). This waits for a runaway script.
+  void hold_writes();
+
+  // Waits until the changes so far would survive the loss of this node's power, and of the node
+  // itself if it has a replica.
+  Status settle();
 
   // Gets every change to disk, for a shutdown. No command may be running.
   Status persist(std::optional<bool> save);
@@ -100,6 +112,7 @@ struct Node {
   Saver saver;
   WorkerPool workers;  // For long queries.
   Follower follower{*this};
+  const std::unique_ptr<Cluster> cluster;  // Null for a single server.
 };
 
 }  // namespace roarkv

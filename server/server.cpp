@@ -6,7 +6,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "core/keyspace/locks.h"
+#include "server/cluster/cluster.h"
 #include "server/config/config_file.h"
 #include "server/network/network.h"
 #include "server/network/tls.h"
@@ -18,6 +18,22 @@
 namespace roarkv {
 
 using namespace std::chrono_literals;
+
+namespace {
+
+Status fit_to_cluster(Settings& settings) {
+  if (settings.cluster_enabled == settings.cluster_etcd.empty())
+    return Error{"cluster-enabled and cluster-etcd need each other"};
+  if (!settings.cluster_enabled) return {};
+  if (settings.replicaof)
+    return Error{"replicaof is not for a cluster, where etcd gives the roles"};
+  if (settings.port_for_peers() == 0 || settings.bind.empty())
+    return Error{"cluster-enabled needs a port, or tls-port with tls-replication"};
+  settings.databases = 1;
+  return {};
+}
+
+}  // namespace
 
 // Owns the parts, and takes them from loading to shutdown on a thread of its own.
 class Server::Running final : public Host {
@@ -36,6 +52,7 @@ class Server::Running final : public Host {
 
   Status launch(Settings settings) {
     TRY(node_->users.load(settings));
+    if (node_->cluster != nullptr) TRY(node_->cluster->identify());
     settings.tls_context = TRY(make_tls_context(settings));
     settings.port = port_ = TRY(network_->listen(settings));
     if (settings.metrics_port != 0)
@@ -97,7 +114,7 @@ class Server::Running final : public Host {
 
     for (;;) {
       const ShutdownRequest request = next_request();
-      hold_writes();
+      node_->hold_writes();  // While clients can still stop a runaway script.
       node_->follower.stop();
       if (!request.now) wait_for_replicas();
       network_->pause();
@@ -110,14 +127,6 @@ class Server::Running final : public Host {
       if (request.on_failure) request.on_failure(persisted);
       network_->resume();
     }
-  }
-
-  // This waits for a runaway script, which clients must still be able to stop.
-  void hold_writes() {
-    Locks locks(node_->keyspace);
-    locks.want_everything();
-    const std::lock_guard gate(locks);
-    node_->pause.hold_writes(true);
   }
 
   void wait_for_replicas() {
@@ -188,6 +197,7 @@ Result<Server> Server::start(const Directives& directives) {
 }
 
 Result<Server> Server::launch(Settings settings) {
+  TRY(fit_to_cluster(settings));
   std::unique_ptr<Folder> folder = TRY(open_folder(settings.dir));
   settings.dir = std::filesystem::canonical(settings.dir);
   auto running = std::make_unique<Running>(settings, std::move(folder));

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from clusters import Cluster, Etcd
 from servers import ORACLE, Server
 
 
@@ -32,6 +33,29 @@ def oracle(start):
 
 
 @pytest.fixture
+def start_etcd(tmp_path):
+    started = []
+
+    def start_members(*options, **keywords):
+        started.append(Etcd(tmp_path / f"etcd{len(started)}", *options, **keywords))
+        return started[-1]
+
+    yield start_members
+    for etcd in started:
+        etcd.stop()
+
+
+@pytest.fixture
+def form(start_etcd, start):
+    """Makes a cluster of three shards."""
+    def form_cluster(replicas, *options, etcd=None):
+        cluster = Cluster(start, etcd or start_etcd(), options)
+        cluster.create(3, replicas)
+        return cluster
+    return form_cluster
+
+
+@pytest.fixture
 def data():
     if "ROARKV_DATA" not in os.environ:
         pytest.skip("ROARKV_DATA is not set")
@@ -40,9 +64,9 @@ def data():
 
 @pytest.fixture
 def identity(tmp_path):
-    def make(name):
+    def make(name, common_name=True):
         subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
-                        "-nodes", "-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1",
+                        "-nodes", "-subj", f"/CN={name}" if common_name else f"/O={name}", "-addext", "subjectAltName=IP:127.0.0.1",
                         "-keyout", tmp_path / f"{name}.key", "-out", tmp_path / f"{name}.crt"],
                        check=True, capture_output=True)
         return tmp_path / f"{name}.crt", tmp_path / f"{name}.key"

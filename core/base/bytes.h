@@ -16,7 +16,7 @@ static_assert(std::endian::native == std::endian::little);
 template <typename T>
 T load(const void* from) {
   T value;
-  std::memcpy(&value, from, sizeof value);
+  std::memcpy(static_cast<void*>(&value), from, sizeof value);
   return value;
 }
 

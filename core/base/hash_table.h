@@ -16,7 +16,8 @@
 namespace roarkv {
 
 // The table behind the keyspace and every large hash, set and sorted set. It owns nodes that carry
-// their own key, as `std::string_view key() const`; `hash` is always hash_bytes(key).
+// their own key, as `std::string_view key() const`; `hash` is hash_bytes(key), but for bits 40 to
+// 55, which are the caller's.
 //
 // A bucket is one cache line of seven tagged slots, and chains another when full. Resizing moves a
 // few buckets with each insertion or removal, so no call stalls. Not thread-safe.
@@ -352,7 +353,7 @@ class HashTable {
     }
   }
 
-  void swap(HashTable& other) {
+  void swap(HashTable& other) noexcept {
     std::swap(current_, other.current_);
     std::swap(next_, other.next_);
     std::swap(size_, other.size_);

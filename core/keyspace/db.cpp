@@ -44,7 +44,7 @@ void Db::account(Table& table, int64_t entry_bytes, int64_t table_bytes) {
 Db::Place Db::locate(std::string_view key) {
   const bool known =
       key.data() == hashed_key_.data() && key.size() == hashed_key_.size() && !key.empty();
-  const uint64_t hash = known ? hash_ : hash_bytes(key);
+  const uint64_t hash = known ? hash_ : keyspace_.hash(key);
   CHECK(locks_.covers(shard_of(hash)));
   Database& database = keyspace_.database(index_);
   Table& table = database.tables[shard_of(hash)];

@@ -11,6 +11,7 @@
 #include "core/keyspace/access_meter.h"
 #include "core/keyspace/entry.h"
 #include "core/keyspace/observer.h"
+#include "core/keyspace/slot.h"
 
 namespace roarkv {
 
@@ -149,6 +150,10 @@ class Db {
   void reserve(int index, size_t keys);
 
   // --- For the dispatcher.
+
+  // Visits a slot's keys among about `count` entries of its held shard, expired or not.
+  uint64_t scan_slot(Slot slot, uint64_t cursor, size_t count,
+                     FunctionRef<void(const Entry&)> visit);
 
   struct Sweep {
     size_t examined = 0;

@@ -28,8 +28,8 @@ void Db::adopt(Keyspace& other) {
 void Db::swap(int first, int second) {
   CHECK(locks_.holds_everything());
   for (const int index : {first, second}) observer_.on_replace(index);
-  keyspace_.exchange_database(first,
-                              keyspace_.exchange_database(second, keyspace_.slots_[first].owner));
+  keyspace_.exchange_database(
+      first, keyspace_.exchange_database(second, keyspace_.databases_[first].owner));
   for (const int index : {first, second}) observer_.on_replace(index);
 }
 
@@ -66,6 +66,19 @@ uint64_t Db::scan(uint64_t cursor, size_t count, FunctionRef<void(const Entry&)>
     } while (within != 0);
   }
   return 0;
+}
+
+uint64_t Db::scan_slot(Slot slot, uint64_t cursor, size_t count,
+                       FunctionRef<void(const Entry&)> visit) {
+  const Table& table = keyspace_.database(index_).tables[shard_of_slot(slot)];
+  size_t seen = 0;
+  do {
+    cursor = table.entries.scan(cursor, [&](const Entry& entry) {
+      ++seen;
+      if (slot_of(entry.key()) == slot) visit(entry);
+    });
+  } while (cursor != 0 && seen < count);
+  return cursor;
 }
 
 Db::Totals Db::totals(int index) {

@@ -11,7 +11,7 @@ bool Evictor::evict_one(EvictionPolicy policy, size_t samples, FunctionRef<void(
   while (policy != kNone && gather(samples)) {
     const Candidate victim = std::move(candidates_.back());
     candidates_.pop_back();
-    locks_.want_shard(shard_of(hash_bytes(victim.key)));
+    locks_.want_key(victim.key);
     const std::unique_lock lock(locks_, std::try_to_lock);
     if (!lock || !db_.may_remove()) return false;
     db_.select(victim.database);

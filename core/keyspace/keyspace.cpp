@@ -8,21 +8,21 @@ size_t Database::memory_usage() const {
   return bytes;
 }
 
-Keyspace::Keyspace(int databases) : slots_(databases) {}
+Keyspace::Keyspace(int databases, bool by_slot) : by_slot_(by_slot), databases_(databases) {}
 
 Database& Keyspace::create_database(int index) {
   const std::lock_guard lock(creation_);
-  if (slots_[index].owner == nullptr) {
+  if (databases_[index].owner == nullptr) {
     exchange_database(index, std::make_shared<Database>());
     bytes_ += sizeof(Database::tables);
   }
-  return *slots_[index].owner;
+  return *databases_[index].owner;
 }
 
 std::shared_ptr<Database> Keyspace::exchange_database(int index, std::shared_ptr<Database> other) {
-  Slot& slot = slots_[index];
-  slot.owner.swap(other);
-  slot.ready.store(slot.owner.get(), std::memory_order_release);
+  Holder& holder = databases_[index];
+  holder.owner.swap(other);
+  holder.ready.store(holder.owner.get(), std::memory_order_release);
   return other;
 }
 

@@ -12,6 +12,7 @@
 #include "core/keyspace/access_meter.h"
 #include "core/keyspace/entry.h"
 #include "core/keyspace/gate.h"
+#include "core/keyspace/slot.h"
 
 namespace roarkv {
 
@@ -20,7 +21,12 @@ class SnapshotSink;
 constexpr size_t kShards = 1024;
 
 // From hash bits that the tables use for neither buckets nor tags.
-constexpr size_t shard_of(uint64_t hash) { return (hash >> 40) % kShards; }
+constexpr unsigned kPlaceShift = 40;
+constexpr size_t shard_of(uint64_t hash) { return (hash >> kPlaceShift) % kShards; }
+
+// In a cluster those bits are the key's slot, so that a slot's keys share a table.
+constexpr Slot slot_in(uint64_t hash) { return (hash >> kPlaceShift) % kSlots; }
+constexpr size_t shard_of_slot(Slot slot) { return slot % kShards; }
 
 // Guards one table of every database.
 struct alignas(64) Shard {
@@ -51,9 +57,15 @@ struct Database {
 // gate closed.
 class Keyspace {
  public:
-  explicit Keyspace(int databases);
+  explicit Keyspace(int databases, bool by_slot = false);
 
-  int database_count() const { return static_cast<int>(slots_.size()); }
+  // What places a key in its shard and table.
+  uint64_t hash(std::string_view key) const {
+    const uint64_t bits = hash_bytes(key);
+    return by_slot_ ? bits ^ (uint64_t{slot_in(bits)} ^ slot_of(key)) << kPlaceShift : bits;
+  }
+
+  int database_count() const { return static_cast<int>(databases_.size()); }
   AccessMeter& access_meter() { return access_meter_; }
 
   // A replica only hides what has expired, until its primary deletes it. The gate must be closed.
@@ -67,12 +79,14 @@ class Keyspace {
   friend class SnapshotWalk;
 
   // Databases are made on first use, and replaced only with the gate closed.
-  struct Slot {
+  struct Holder {
     std::atomic<Database*> ready = nullptr;
     std::shared_ptr<Database> owner;
   };
 
-  Database* find_database(int index) { return slots_[index].ready.load(std::memory_order_acquire); }
+  Database* find_database(int index) {
+    return databases_[index].ready.load(std::memory_order_acquire);
+  }
   Database& database(int index) {
     Database* found = find_database(index);
     return found != nullptr ? *found : create_database(index);
@@ -85,7 +99,8 @@ class Keyspace {
 
   Gate gate_;
   std::array<Shard, kShards> shards_;
-  std::vector<Slot> slots_;
+  const bool by_slot_;
+  std::vector<Holder> databases_;
   std::mutex creation_;
   AccessMeter access_meter_;
   alignas(64) std::atomic<int64_t> bytes_ = 0;  // Of all databases, as far as each Db has reported.

@@ -14,6 +14,7 @@ class Locks {
   explicit Locks(Keyspace& keyspace) : keyspace_(keyspace), pass_(keyspace.gate_) {}
 
   void want_shard(size_t shard) { shards_.push_back(shard); }
+  void want_key(std::string_view key) { want_shard(shard_of(keyspace_.hash(key))); }
   void want_everything() { everything_ = true; }
 
   // With nothing wanted, this only enters the gate.

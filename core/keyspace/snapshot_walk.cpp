@@ -6,7 +6,7 @@ SnapshotWalk::SnapshotWalk(Keyspace& keyspace, SnapshotSink& sink)
     : sink_(sink), key_counts_(keyspace.database_count()) {
   keyspace.snapshot_ = &sink;
   for (int index = 0; index < keyspace.database_count(); ++index) {
-    const std::shared_ptr<Database>& database = keyspace.slots_[index].owner;
+    const std::shared_ptr<Database>& database = keyspace.databases_[index].owner;
     if (database == nullptr) continue;
     database->index_at_cut = index;
     database->epoch = !database->epoch;

@@ -196,7 +196,8 @@ namespace {
 // Visits each pair of chunks that have one key, skipping over what lies between.
 void for_each_pair(const Bitmap& a, const Bitmap& b, const auto& visit) {
   const auto catch_up = [](const Bitmap& bitmap, Bitmap::Iterator& chunk, uint64_t key) {
-    if (++chunk != bitmap.end() && chunk->key() < key) chunk = bitmap.lower_bound(key);
+    ++chunk;
+    if (chunk != bitmap.end() && chunk->key() < key) chunk = bitmap.lower_bound(key);
   };
   for (auto x = a.begin(), y = b.begin(); x != a.end() && y != b.end();) {
     if (x->key() < y->key()) {

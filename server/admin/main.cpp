@@ -4,7 +4,9 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
+#include "server/admin/cluster.h"
 #include "server/admin/tasks.h"
+#include "server/config/directives.h"
 #include "server/version.h"
 
 void roarkv::admin::show_progress(std::string_view work, uint64_t done, uint64_t total) {
@@ -15,12 +17,88 @@ void roarkv::admin::show_progress(std::string_view work, uint64_t done, uint64_t
   fmt::print(stderr, "{}: {}%\n", work, 100 * done / std::max<uint64_t>(total, 1));
 }
 
+namespace roarkv::admin {
+namespace {
+
+struct ClusterArguments {
+  Settings settings;
+  std::vector<std::string> nodes;
+  std::string node;
+  std::string sibling;
+  size_t replicas = 0;
+  bool force = false;
+};
+
+void add_cluster_options(CLI::App& task, Settings& settings) {
+  const auto directive = [&](const std::string& flag, std::string_view name) {
+    const Directive& row = *find_directive(name);
+    const auto apply = [&settings, &row, flag](const std::string& text) {
+      if (const Status parsed = row.parse(settings, text); !parsed.ok())
+        throw CLI::ValidationError(flag, std::string(parsed.message()));
+    };
+    return task.add_option_function<std::string>(flag, apply,
+                                                 fmt::format("As the server's {}.", name));
+  };
+  directive("--etcd", "cluster-etcd")->required()->envname("ROARKV_ETCD");
+  directive("--name", "cluster-name");
+  directive("--etcd-user", "cluster-etcd-user");
+  directive("--etcd-password", "cluster-etcd-password")->envname("ROARKV_ETCD_PASSWORD");
+  directive("--etcd-ca-file", "cluster-etcd-ca-file");
+  directive("--etcd-cert-file", "cluster-etcd-cert-file");
+  directive("--etcd-key-file", "cluster-etcd-key-file");
+  directive("--user", "masteruser");
+  directive("--password", "masterauth")->envname("ROARKV_PASSWORD");
+  directive("--tls-ca-cert-file", "tls-ca-cert-file")->each([&settings](const std::string&) {
+    settings.tls_replication = true;
+  });
+  directive("--tls-cert-file", "tls-cert-file");
+  directive("--tls-key-file", "tls-key-file");
+}
+
+void add_cluster_tasks(CLI::App& app, ClusterArguments& given, Status& status) {
+  CLI::App* cluster = app.add_subcommand("cluster", "Creates, inspects and reshapes a cluster.");
+  cluster->require_subcommand(1);
+  const auto task = [&](const char* name, const char* summary,
+                        const std::function<Status(ClusterAdmin&)>& run) {
+    CLI::App* command = cluster->add_subcommand(name, summary)->callback([&given, &status, run] {
+      ClusterAdmin admin(given.settings);
+      status = run(admin);
+    });
+    add_cluster_options(*command, given.settings);
+    return command;
+  };
+  const auto on_node = [&](CLI::App* command) {
+    command->add_option("node", given.node, "Its host:port.")->required();
+    return command;
+  };
+
+  CLI::App* creating = task("create", "Makes a cluster of empty nodes.", [&](ClusterAdmin& admin) {
+    return admin.create(given.nodes, given.replicas);
+  });
+  creating->add_option("nodes", given.nodes, "Each host:port, the primaries first.")->required();
+  creating->add_option("--replicas", given.replicas, "For each primary.")->capture_default_str();
+  task("status", "Lists the shards and nodes.", &ClusterAdmin::show_status);
+  on_node(task("add-node", "Adds an empty node, as a new shard or as a replica.",
+               [&](ClusterAdmin& admin) { return admin.add_node(given.node, given.sibling); }))
+      ->add_option("--replica-of", given.sibling, "Any node of the shard that it joins.");
+  on_node(task("remove-node", "Takes a node out, once others have its role or slots.",
+               [&](ClusterAdmin& admin) { return admin.remove_node(given.node); }));
+  task("rebalance", "Moves slots until the shards have equal shares.", &ClusterAdmin::rebalance);
+  on_node(task("failover", "Makes a replica its shard's primary.", [&](ClusterAdmin& admin) {
+    return admin.fail_over(given.node, given.force);
+  }))->add_flag("--force", given.force, "Even if nodes that are down may hold later writes.");
+}
+
+}  // namespace
+}  // namespace roarkv::admin
+
 int main(int argc, char** argv) try {
   using namespace roarkv;
   spdlog::set_default_logger(spdlog::stdout_logger_mt("roarkv"));
   spdlog::set_pattern("%v");
 
-  CLI::App app("Checks, repairs, exports and backs up roarkv's data.", "roarkv-admin");
+  CLI::App app("Checks, repairs, exports and backs up roarkv's data, and runs its clusters.",
+               "roarkv-admin");
   app.set_version_flag("-v,--version", std::string(version()));
   app.require_subcommand(1);
   std::string folder;
@@ -63,6 +141,9 @@ int main(int argc, char** argv) try {
       ->capture_default_str();
   backing_up->add_option("--password", server.password, "That user's password.")
       ->envname("ROARKV_PASSWORD");
+
+  admin::ClusterArguments cluster;
+  admin::add_cluster_tasks(app, cluster, status);
 
   CLI11_PARSE(app, argc, argv);
   if (!status.ok()) fmt::print(stderr, "roarkv-admin: {}\n", status.message());

@@ -56,7 +56,7 @@ Status describe_server(Call& call) {
   reply.field("version").bulk(kRedisVersion);
   reply.field("proto").integer(static_cast<int64_t>(reply.protocol()));
   reply.field("id").integer(call.client.profile.id);
-  reply.field("mode").bulk("standalone");
+  reply.field("mode").bulk(call.node().mode());
   reply.field("role").bulk(call.node().follower.is_replica() ? "replica" : "master");
   reply.field("modules");
   return list_modules(call);
@@ -98,6 +98,8 @@ Status hello(Call& call) {
 }
 
 Status select(Call& call) {
+  if (call.node().cluster != nullptr && call.args[1] != "0")
+    return Error{"SELECT is not allowed in cluster mode"};
   call.client.database = TRY(next_database(call));
   call.db.select(call.client.database);
   return call.reply.ok();

@@ -15,6 +15,7 @@ Result<Endpoint> next_endpoint(Args& args) {
 // REWRITE, which Sentinel sends next, sees the new setting at once.
 Status replicaof(Call& call) {
   Node& node = call.node();
+  if (node.cluster != nullptr) return Error{"REPLICAOF not allowed in cluster mode."};
   if (node.follower.is_failing_over()) return Error{"REPLICAOF not allowed while failing over."};
   const bool none =
       equals_ignoring_case(call.args[1], "NO") && equals_ignoring_case(call.args[2], "ONE");
@@ -96,6 +97,7 @@ Status check_target(const Feed::Report& feed, const std::optional<Endpoint>& tar
 }
 
 Status failover(Call& call) {
+  if (call.node().cluster != nullptr) return Error{"FAILOVER not allowed in cluster mode."};
   Follower& follower = call.node().follower;
   if (call.args.left() == 1 && call.args.accept("ABORT")) {
     if (!follower.is_failing_over()) return Error{"No failover in progress."};

@@ -92,6 +92,7 @@ Result<Sets> find_sets(Call& call, Argv keys) {
 // Each visits the members of its result, perhaps more than once.
 using Operation = void (*)(Sets sets, Set::Visitor visit);
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the others reorder theirs.
 void unite(Sets sets, Set::Visitor visit) {
   for (const Set* set : sets) set->for_each(visit);
 }

@@ -2,6 +2,7 @@
 #include "core/types/list.h"
 #include "core/types/set.h"
 #include "server/commands/shared/collection.h"
+#include "server/dispatch/executor.h"
 
 namespace roarkv {
 namespace {
@@ -94,8 +95,23 @@ Status weigh(Db& db, const Options& options, Item& item) {
   return {};
 }
 
+// In a cluster, a pattern needs a hash tag that keeps all of its keys in the sorted key's slot.
+Status check_slot(std::string_view option, std::string_view pattern, std::string_view key) {
+  const size_t star = pattern.find('*');
+  const std::optional<std::string_view> tag = hash_tag(pattern.substr(0, star));
+  if (star == std::string_view::npos || (tag && slot_of(pattern) == slot_of(key))) return {};
+  return fail(
+      "{} option of SORT denied in Cluster mode when keys formed by the pattern may be in "
+      "different slots.",
+      option);
+}
+
 Status sort(Call& call) {
   Options options = TRY(parse_options(call.args, call.command.is(kWrite)));
+  if (call.executor.routes() != nullptr) {
+    TRY(check_slot("BY", options.by.value_or("#"), call.key()));
+    for (const std::string_view pattern : options.gets) TRY(check_slot("GET", pattern, call.key()));
+  }
   const Entry* entry = call.db.find(call.key());
   std::vector<Item> items = TRY(read_items(entry));
   const bool is_set = entry != nullptr && entry->type() == Type::kSet;

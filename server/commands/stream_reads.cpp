@@ -179,10 +179,9 @@ Result<std::optional<StreamId>> resolve_group_id(Call& call, std::string_view ke
 
 Status xreadgroup(Call& call) {
   const Options options = TRY(parse_options(call));
-  std::vector<std::optional<StreamId>> afters;
+  std::vector<std::optional<StreamId>> afters(options.keys.size());
   for (size_t i = 0; i < options.keys.size(); ++i)
-    afters.push_back(
-        TRY(resolve_group_id(call, options.keys[i], options.group[0], options.ids[i])));
+    afters[i] = TRY(resolve_group_id(call, options.keys[i], options.group[0], options.ids[i]));
 
   Answer answer(call, options);
   bool changed = false;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "core/types/common_subsequence.h"
 #include "server/commands/shared/deadline.h"
@@ -302,9 +303,8 @@ Status lcs(Call& call) {
 
   std::vector<CommonRun> runs = longest_common_subsequence(*first, *second);
   std::string common;
-  for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
-    common += first->substr(run->in_first, run->size);
-  }
+  for (const CommonRun& run : std::views::reverse(runs))
+    common += first->substr(run.in_first, run.size);
   if (options.length_only) return call.reply.integer(common.size());
   if (!options.positions) return call.reply.bulk(common);
   call.reply.map(2);

@@ -2,6 +2,7 @@
 #include "persistence/rdb/file_writer.h"
 #include "persistence/snapshot_format.h"
 #include "persistence/snapshot_reader.h"
+#include "server/cluster/routes.h"
 #include "server/dispatch/client.h"
 #include "server/dispatch/executor.h"
 #include "server/node.h"
@@ -25,6 +26,12 @@ SyncWishes wishes_of(const Client& client) {
   return client.sync_wishes != nullptr ? *client.sync_wishes : SyncWishes();
 }
 
+// Whoever has the primary's address may be another node by now, or one that has lost its data.
+Status check_office(const Routes* routes, std::string_view shard) {
+  const bool in_office = routes != nullptr && routes->is_primary && routes->shard->id == shard;
+  return in_office ? Status() : Error{"This is not the primary of that shard"};
+}
+
 Status replconf(Call& call) {
   if (call.args.left() % 2 != 0) return kSyntaxError;
   if (call.args.accept("ACK")) return acknowledge(call);
@@ -43,6 +50,10 @@ Status replconf(Call& call) {
       if (!is_one_word(wishes.address) || wishes.address.find(',') != std::string::npos ||
           wishes.address.size() > 255)
         return Error{"Invalid address"};
+    } else if (call.args.accept("shard")) {
+      TRY(check_office(call.executor.routes(), call.args.take()));
+    } else if (call.args.accept("node")) {
+      wishes.node = call.args.take();
     } else if (call.args.accept("capa")) {
       call.args.take();  // None changes what is sent.
     } else if (call.args.accept("dialect")) {
@@ -96,6 +107,7 @@ Status sync(Call& call) {
 
 // The primary that is handing over asks its successor to take the role.
 Status take_over(Node& node, std::string_view id) {
+  if (node.cluster != nullptr) return Error{"PSYNC FAILOVER not allowed in cluster mode."};
   if (!node.follower.is_replica()) return Error{"PSYNC FAILOVER can't be sent to a master."};
   if (id != node.feed.position().id) return Error{"PSYNC FAILOVER replid must match my replid."};
   node.follower.follow(std::nullopt);
@@ -120,7 +132,7 @@ Status psync(Call& call) {
 
   client.replica = std::make_shared<Replica>(Replica{
       client.mailbox, wishes.address.empty() ? host_of(client.profile.address) : wishes.address,
-      wishes.port});
+      wishes.port, wishes.node});
   ThreadStats& stats = call.executor.stats();
   if (node.feed.resume(client.replica, position, call.db.now())) {
     stats.partial_syncs.add();

@@ -109,15 +109,10 @@ constexpr Row kIgnored[] = {
 
 // Ignoring another value of these would put data or access at risk.
 constexpr Row kFixed[] = {
-    {"aof-load-truncated", "yes"},
-    {"cluster-enabled", "no"},
-    {"rename-command", ""},
-    {"replica-ignore-maxmemory", "yes"},
-    {"replica-read-only", "yes"},
-    {"slave-ignore-maxmemory", "yes"},
-    {"slave-read-only", "yes"},
-    {"shutdown-on-sigint", "default"},
-    {"shutdown-on-sigterm", "default"},
+    {"aof-load-truncated", "yes"},       {"rename-command", ""},
+    {"replica-ignore-maxmemory", "yes"}, {"replica-read-only", "yes"},
+    {"slave-ignore-maxmemory", "yes"},   {"slave-read-only", "yes"},
+    {"shutdown-on-sigint", "default"},   {"shutdown-on-sigterm", "default"},
     {"tls-auth-clients-user", "off"},
 };
 

@@ -50,6 +50,8 @@ struct Settings : PackingLimits {
   static constexpr int64_t kAnyPort = -1;
   static constexpr int64_t kMostDatabases = 65536;
 
+  int64_t port_for_peers() const { return tls_replication && tls_port != 0 ? tls_port : port; }
+
   int64_t port = 6379;
   std::vector<std::string> bind = {"127.0.0.1", "-::1"};
   std::string unixsocket;
@@ -105,6 +107,18 @@ struct Settings : PackingLimits {
   std::string tls_client_cert_file;
   std::string tls_client_key_file;
   std::string tls_client_key_file_pass;
+
+  bool cluster_enabled = false;
+  std::string cluster_name = "default";
+  std::string cluster_etcd;
+  std::string cluster_etcd_user;
+  std::string cluster_etcd_password;
+  std::string cluster_etcd_ca_file;
+  std::string cluster_etcd_cert_file;
+  std::string cluster_etcd_key_file;
+  int64_t cluster_lease = 5;
+  std::string cluster_announce_ip;
+  int64_t cluster_announce_port = 0;
 
   int64_t maxmemory = 0;
   EvictionPolicy maxmemory_policy = EvictionPolicy::kNone;

@@ -1,5 +1,8 @@
 #include "server/config/syntax.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include <fmt/format.h>
 
 #include "protocol/words.h"
@@ -93,9 +96,10 @@ Status read_output_limits(Settings& settings, std::string_view text) {
 
 std::string write_output_limits(const Settings& settings) {
   constexpr std::string_view kClasses[] = {"normal", "slave", "pubsub"};
-  std::vector<std::string> parts;
-  for (const auto& [hard, soft, seconds] : settings.client_output_buffer_limit) {
-    parts.push_back(fmt::format("{} {} {} {}", kClasses[parts.size()], hard, soft, seconds));
+  std::array<std::string, std::size(kClasses)> parts;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const auto [hard, soft, seconds] = settings.client_output_buffer_limit[i];
+    parts[i] = fmt::format("{} {} {} {}", kClasses[i], hard, soft, seconds);
   }
   return fmt::to_string(fmt::join(parts, " "));
 }
@@ -182,5 +186,26 @@ constexpr Syntax kPrimary{read_primary, write_primary, true};
 constexpr Syntax kModule{read_module, write_nothing, true};
 constexpr Syntax kUser{nullptr, write_nothing, true};
 constexpr Syntax kEventLetters{read_event_letters, kText<&Settings::notify_keyspace_events>.format};
+
+Status check_name(std::string_view text) {
+  const bool plain = std::ranges::all_of(text, [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view(".:_-").find(letter) != std::string::npos;
+  });
+  return plain ? Status() : Error{"expected only letters, digits and . : _ -"};
+}
+
+constexpr Syntax kEtcdUrls{
+    [](Settings& settings, std::string_view text) -> Status {
+      for (const auto piece : std::views::split(text, ',')) {
+        const std::string_view url(piece.begin(), piece.end());
+        if (!is_one_word(url) || !(url.starts_with("http://") || url.starts_with("https://")))
+          return Error{"expected URLs such as http://127.0.0.1:2379, with commas between"};
+      }
+      settings.cluster_etcd = text;
+      return {};
+    },
+    kText<&Settings::cluster_etcd>.format,
+};
 
 }  // namespace roarkv::syntax

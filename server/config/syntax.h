@@ -40,6 +40,18 @@ constexpr Syntax kText{
     [](const Settings& settings) { return settings.*kField; },
 };
 
+// Letters, digits and . : _ - only, so that it can stand in a reply or a path as it is.
+Status check_name(std::string_view text);
+
+template <auto kField>
+Status read_name(Settings& settings, std::string_view text) {
+  TRY(check_name(text));
+  return kText<kField>.parse(settings, text);
+}
+
+template <auto kField>
+constexpr Syntax kName{read_name<kField>, kText<kField>.format};
+
 // The words are in the order of the field's values.
 template <auto kField, const auto& kWords>
 Status read_choice(Settings& settings, std::string_view text) {
@@ -69,6 +81,7 @@ extern const Syntax kEventLetters;
 extern const Syntax kOutputLimits;
 extern const Syntax kClientMemory;
 extern const Syntax kPrimary;
+extern const Syntax kEtcdUrls;
 extern const Syntax kModule;
 extern const Syntax kUser;  // Read by apply_words, which has the rules word by word.
 

@@ -1,4 +1,5 @@
 // Whether the executor may run a request.
+#include "server/cluster/cluster.h"
 #include "server/dispatch/client.h"
 #include "server/dispatch/executor.h"
 #include "server/node.h"
@@ -14,6 +15,11 @@ bool looks_like_http(Argv argv) {
 // A script does what it likes, so only its flags say whether it may write.
 bool may_write(const Command& command) {
   return command.is(kWrite) || (command.is(kRunsScript) && !command.is(kRead));
+}
+
+bool is_about_routing(const Status& refusal) {
+  constexpr std::string_view kCodes[] = {"MOVED", "ASK", "TRYAGAIN", "CROSSSLOT", "CLUSTERDOWN"};
+  return std::ranges::count(kCodes, refusal.code()) != 0;
 }
 
 Status busy(const Node& node) {
@@ -40,12 +46,27 @@ Status Executor::admit(Client& client, const Request& request) {
   if (node_.loading.load(std::memory_order_acquire) && !command.is(kWhileLoading)) {
     return Error{"Redis is loading the dataset in memory", "LOADING"};
   }
+  if (routes_ != nullptr) TRY(route(client, request));
   if (!settings_->replica_serve_stale_data && node_.follower.is_replica() &&
       !node_.follower.is_linked() && !command.is(kWhileLoading | kWhileStale)) {
     return Error{"Link with MASTER is down and replica-serve-stale-data is set to 'no'.",
                  "MASTERDOWN"};
   }
   return command.is(kWrite | kRunsQueue | kRunsScript) ? admit_parts(client, request) : Status();
+}
+
+// Under the request's locks: the node's role or routes may have changed since it was admitted.
+Status Executor::readmit(Client& client, const Request& request) {
+  if (routes_ != nullptr) {
+    if (!node_.cluster->is_current(routes_.get())) [[unlikely]] {
+      refresh_routes();
+      TRY(route(client, request));
+    }
+    if (moving_) [[unlikely]]
+      return follow_move(client, request);
+  }
+  const bool demoted = node_.follower.is_replica() && request.command->is(kWrite | kRunsQueue);
+  return demoted ? admit_parts(client, request) : Status();
 }
 
 Status Executor::admit_parts(Client& client, const Request& request) {
@@ -62,6 +83,7 @@ Status Executor::admit_parts(Client& client, const Request& request) {
 Status Executor::admit_write(bool grows) const {
   if (node_.follower.is_replica())
     return Error{"You can't write against a read only replica.", "READONLY"};
+  if (!leased_) return Error{"This node cannot renew its lease in etcd", "CLUSTERDOWN"};
   if (!has_enough_replicas()) return Error{"Not enough good replicas to write.", "NOREPLICAS"};
   if (grows && out_of_memory_)
     return Error{"command not allowed when used memory > 'maxmemory'.", "OOM"};
@@ -112,8 +134,10 @@ void Executor::refuse(Client& client, const Request& request, const Status& reas
   } else if (request.command != nullptr && request.command->is(kRunsQueue) && client.transaction) {
     client.transaction.reset();
     client.unwatch();
-    reply.error("EXECABORT", fmt::format("Transaction discarded because of: {} {}", reason.code(),
-                                         reason.message()));
+    is_about_routing(reason)
+        ? reply.error(reason.code(), reason.message())
+        : reply.error("EXECABORT", fmt::format("Transaction discarded because of: {} {}",
+                                               reason.code(), reason.message()));
   } else {
     if (client.transaction) client.transaction->refused = true;
     reply.error(reason.code(), reason.message());

@@ -24,7 +24,9 @@ std::vector<std::string_view> categories_of(const KnownCommand& command) {
     categories.emplace_back("connection");
   if (command.name.starts_with("sort"))
     categories.insert(categories.end(), {"list", "set", "sortedset"});
-  if (command.group != "server" && !command.name.starts_with("sort"))
+  if (command.group == "cluster" && command.parent == nullptr)
+    categories.emplace_back("connection");
+  if (command.group != "server" && command.group != "cluster" && !command.name.starts_with("sort"))
     categories.push_back(category_of_group(command));
   if (command.is(kAdmin)) categories.emplace_back("admin");
   categories.emplace_back(command.is(kFast) ? "fast" : "slow");

@@ -53,7 +53,7 @@ void Client::reset(const Users& users) {
   set_label(&Profile::name, "");
   database = 0;
   silenced_replies = 0;
-  no_touch = no_evict = false;
+  no_touch = no_evict = asking = reads_replica = false;
   user = users.find("default");
   authenticated = user->enabled && !user->needs_password;
 }
@@ -72,8 +72,9 @@ bool Client::refresh_user(const Users& users) {
 }
 
 void Client::end_request(size_t position) {
-  const bool spoke_of_caching = last_command != nullptr && last_command->name == "client|caching";
-  if (caching != nullptr && !transaction && !spoke_of_caching) caching->exception = false;
+  const std::string_view last = last_command != nullptr ? last_command->name : "";
+  if (caching != nullptr && !transaction && last != "client|caching") caching->exception = false;
+  if (!transaction && last != "asking") asking = false;
   if (silenced_replies == 0) return;
   --silenced_replies;
   answer_silenced_ = suspension != nullptr;
@@ -91,7 +92,8 @@ void Client::publish(Time now, size_t input_bytes) {
                                       {suspension != nullptr, 'b'},
                                       {caching != nullptr, 't'},
                                       {no_evict, 'e'},
-                                      {no_touch, 'T'}}) {
+                                      {no_touch, 'T'},
+                                      {reads_replica, 'r'}}) {
     if (applies) profile.flags += flag;
   }
   if (profile.user != user->name) profile.user = user->name;

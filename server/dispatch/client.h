@@ -50,6 +50,7 @@ struct SyncWishes {
   bool file_only = false;
   bool libraries_only = false;
   bool own_format = false;
+  std::string node;  // In a cluster.
   std::string address;
   int64_t port = 0;
 };
@@ -83,7 +84,7 @@ struct Client {
       visit(queued.command(), queued.argv());
   }
 
-  // Applies CLIENT REPLY and CLIENT CACHING to a request whose reply starts at `position`.
+  // Applies CLIENT REPLY, CLIENT CACHING and ASKING to a request whose reply starts at `position`.
   void end_request(size_t position);
 
   // Bring the profile up to date.
@@ -130,6 +131,8 @@ struct Client {
   bool closing = false;  // The output is sent, and nothing more is run.
   bool no_touch = false;
   bool no_evict = false;
+  bool asking = false;
+  bool reads_replica = false;  // READONLY.
   int database = 0;
   int64_t silenced_replies = 0;
   std::shared_ptr<const Account> user;

@@ -40,6 +40,9 @@ enum CommandFlag : uint32_t {
   kRelayed = 1 << 24,     // Changes nothing, and yet replicas run it too.
   kWhileStale = 1 << 25,  // Runs on a replica that serves no stale data, as kWhileLoading does.
 
+  kShardChannels = 1 << 26,  // In a cluster, its channels route it as keys would.
+  kAsking = 1 << 27,         // Runs as if ASKING had come before it.
+
   // What a user needs for the keys of a write: by default, the rights to read and write them all.
   kFirstUnread = 1 << 20,
   kOthersUnread = 1 << 21,

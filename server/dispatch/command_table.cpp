@@ -6,12 +6,12 @@
 namespace roarkv {
 namespace {
 
-constexpr size_t kSlots = 2 * CommandTable::kMaxCommands;
+constexpr size_t kPlaces = 2 * CommandTable::kMaxCommands;
 
 size_t first_slot(std::string_view name) {
   size_t hash = 0;
   for (const char c : name.substr(0, 32)) hash = hash * 31 + (c | 0x20);
-  return hash % kSlots;
+  return hash % kPlaces;
 }
 
 const KnownCommand* find_subcommand(const KnownCommand& parent, std::string_view name) {
@@ -37,7 +37,7 @@ Status help(Call& call) {
 
 }  // namespace
 
-CommandTable::CommandTable(std::span<const Family> families) : slots_(kSlots) {
+CommandTable::CommandTable(std::span<const Family> families) : slots_(kPlaces) {
   // A subcommand may be in another family than its parent.
   for (const bool subcommands : {false, true}) {
     for (const Family& family : families) {
@@ -67,7 +67,7 @@ void CommandTable::add(const Command& row, std::string_view group) {
     command.first_argument = row.keys.first == 2 ? 3 : 2;
   } else {
     size_t slot = first_slot(row.name);
-    while (slots_[slot] != nullptr) slot = (slot + 1) % kSlots;
+    while (slots_[slot] != nullptr) slot = (slot + 1) % kPlaces;
     slots_[slot] = &command;
     command.first_argument = row.keys.first == 1 && row.keys.last == 1 ? 2 : 1;
   }
@@ -76,7 +76,7 @@ void CommandTable::add(const Command& row, std::string_view group) {
 const KnownCommand* CommandTable::find_top(std::string_view name) const {
   size_t slot = first_slot(name);
   while (slots_[slot] != nullptr && !equals_ignoring_case(slots_[slot]->name, name))
-    slot = (slot + 1) % kSlots;
+    slot = (slot + 1) % kPlaces;
   return slots_[slot];
 }
 

@@ -1,4 +1,5 @@
 // What the executor tells the rest of the server of commands and their changes.
+#include "server/cluster/cluster.h"
 #include "server/dispatch/client.h"
 #include "server/dispatch/executor.h"
 #include "server/node.h"
@@ -9,8 +10,11 @@ void Executor::record(int database, Argv head, Argv tail) {
   if ((node_.log.enabled() || node_.feed.active()) && logging_) record_.add(database, head, tail);
 }
 
-// A replica passes on its primary's messages only, since its history is not its own.
+// A replica passes on its primary's messages only, since its history is not its own. In a cluster,
+// only a shard's channels go that way.
 void Executor::relay(const Call& call) {
+  if (routes_ != nullptr && !call.command.is(kShardChannels))
+    return node_.cluster->broadcast.send(*routes_, call.args[1], call.args[2]);
   const bool from_primary = !decided_.empty();
   if (node_.feed.active() && logging_ && node_.follower.is_replica() == from_primary)
     messages_.add(0, call.args.all());

@@ -28,6 +28,7 @@ Executor::Executor(Node& node, std::function<void()> serve_others)
 }
 
 void Executor::refresh_settings() {
+  if (node_.cluster != nullptr) refresh_routes();
   if (!node_.config.refresh(settings_)) return;
   const int64_t logged = settings_->slowlog_log_slower_than;
   const int64_t monitored = settings_->latency_monitor_threshold;
@@ -37,7 +38,8 @@ void Executor::refresh_settings() {
 
 Request Executor::prepare(Argv argv) const {
   const KnownCommand* command = node_.commands.resolve(argv);
-  return {argv, command, command != nullptr && command->keys.first == 1 ? hash_bytes(argv[1]) : 0};
+  const bool key_is_first = command != nullptr && command->keys.first == 1;
+  return {argv, command, key_is_first ? node_.keyspace.hash(argv[1]) : 0};
 }
 
 bool Executor::execute(Client& client, const Request& request) {
@@ -52,13 +54,15 @@ bool Executor::execute(Client& client, const Request& request) {
   } else {
     const std::lock_guard held(locks_, std::adopt_lock);
     if (node_.pause.scope() != Pause::kNothing && postpone(client, request)) return false;
-    // The node may have become a replica since the request was admitted.
-    const bool may_write = request.command->is(kWrite | kRunsQueue);
-    const Status late =
-        may_write && node_.follower.is_replica() ? admit_parts(client, request) : Status();
-    late.ok() ? run_locked(client, request) : refuse(client, request, late);
+    if (const Status late = readmit(client, request); !late.ok()) [[unlikely]] {
+      refuse(client, request, late);
+    } else if (client.suspension != nullptr) [[unlikely]] {
+      return false;
+    } else {
+      run_locked(client, request);
+    }
   }
-  if (client.silenced_replies != 0 || client.caching != nullptr) [[unlikely]]
+  if (client.silenced_replies != 0 || client.caching != nullptr || client.asking) [[unlikely]]
     client.end_request(position);
   return true;
 }
@@ -84,16 +88,15 @@ bool Executor::lock(const Client& client, const Request& request) {
 }
 
 void Executor::want_keys(const Client& client, const KnownCommand& command, Argv argv) {
-  const auto want = [&](std::string_view key) { locks_.want_shard(shard_of(hash_bytes(key))); };
   const uint32_t needs_gate = command.is(kRunsQueue) ? kWholeKeyspace | kWalks : kWholeKeyspace;
   client.for_each_part(command, argv, [&](const Command& part, Argv words) {
     if (part.is(needs_gate) || (part.keys.reaches_any != nullptr && part.keys.reaches_any(words))) {
       return locks_.want_everything();
     }
-    part.keys.for_each(words, [&](size_t position) { want(words[position]); });
+    part.keys.for_each(words, [&](size_t position) { locks_.want_key(words[position]); });
   });
   if (!command.is(kRunsQueue)) return;
-  for (const auto& [watched, ticket] : client.watches) want(watched.second);
+  for (const auto& [watched, ticket] : client.watches) locks_.want_key(watched.second);
 }
 
 bool Executor::feeds_a_mover(const Client& client, const KnownCommand& command, Argv argv) const {

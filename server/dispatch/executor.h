@@ -15,6 +15,8 @@
 
 namespace roarkv {
 
+struct Routes;
+
 struct Request {
   Argv argv;
   const KnownCommand* command = nullptr;  // Null if the words fit no command.
@@ -42,9 +44,13 @@ class Executor final : private Observer {
   // A command's time runs from here, or from the end of the one before it.
   void start_timing() { stopwatch_.restart(); }
 
-  // Adds the reply to the client's output, or suspends the client. False if a pause has suspended
-  // it first, so that the request must come again.
+  // Adds the reply to the client's output, or suspends the client. False if a pause or a moving
+  // slot has suspended it first, so that the request must come again.
   bool execute(Client& client, const Request& request);
+
+  // False if another node of a cluster may have taken this one's place.
+  bool may_acknowledge();
+  const Routes* routes() const { return routes_.get(); }  // Null outside a cluster.
 
   // --- For commands that have been decided already.
 
@@ -69,6 +75,7 @@ class Executor final : private Observer {
   Status authorize(Client& client, const KnownCommand& command, Argv argv,
                    std::string_view context);
   Status admit_write(bool grows) const;
+  Status route_nested(const KnownCommand& command, Argv argv) const;
 
   void stall();
   void abandon_data();  // Nothing more is logged, saved or served.
@@ -92,12 +99,18 @@ class Executor final : private Observer {
 
   // admission.cpp
   Status admit(Client& client, const Request& request);
+  Status readmit(Client& client, const Request& request);
   Status admit_parts(Client& client, const Request& request);
   void refuse(Client& client, const Request& request, const Status& reason);
   bool postpone(Client& client, const Request& request);
   void run_unlocked(Client& client, const Request& request);
   bool over_memory_limit() const;
   bool has_enough_replicas() const;
+
+  // routing.cpp
+  void refresh_routes();
+  Status route(const Client& client, const Request& request);
+  Status follow_move(Client& client, const Request& request);
 
   // executor.cpp
   bool lock(const Client& client, const Request& request);
@@ -122,6 +135,9 @@ class Executor final : private Observer {
   const std::function<void()> serve_others_;
   ThreadStats& stats_;
   std::shared_ptr<const Settings> settings_;
+  std::shared_ptr<const Routes> routes_;
+  bool leased_ = true;            // At the last refresh.
+  bool moving_ = false;           // The slot of the request that was routed last.
   int64_t slow_nanoseconds_ = 0;  // The lower of the slow log's and the latency monitor's limits.
   Stopwatch stopwatch_;
   Locks locks_;

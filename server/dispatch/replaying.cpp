@@ -28,7 +28,7 @@ void Executor::prefetch(std::span<const LoggedCommand> commands) {
   std::vector<uint64_t> hashes;
   for (const auto& [database, words] : commands) {
     if (words.size() > 1 && database == commands.front().database)
-      hashes.push_back(hash_bytes(words[1]));
+      hashes.push_back(node_.keyspace.hash(words[1]));
   }
   const std::unique_lock inside_gate(locks_, std::try_to_lock);
   if (!inside_gate || hashes.size() < 2 || commands.front().database >= db_.database_count())

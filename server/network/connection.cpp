@@ -147,6 +147,8 @@ bool Connection::replies_are_safe() {
       client_.disown_writes("NOREPLICAS", "too few replicas confirmed it in time");
     }
   }
+  if (!client_.write_replies.empty() && !loop_.executor().may_acknowledge())
+    client_.disown_writes("NOLEASE", "this node's lease in etcd ran out meanwhile");
   client_.write_replies.clear();
   quorum_.reset();
   return true;

@@ -12,7 +12,6 @@ namespace roarkv {
 namespace {
 
 namespace asio = boost::asio;
-using asio::ip::tcp;
 using boost::system::error_code;
 using namespace std::chrono_literals;
 

@@ -44,7 +44,7 @@ class Report {
     field("redis_version", kRedisVersion);
     field("roarkv_version", version());
     field("redis_build_id", version());
-    field("redis_mode", "standalone");
+    field("redis_mode", node_.mode());
     field("os", fmt::format("{} {} {}", system.sysname, system.release, system.machine));
     field("arch_bits", 8 * sizeof(void*));
     field("multiplexing_api", "epoll");
@@ -221,7 +221,7 @@ class Report {
         });
   }
 
-  void cluster() { field("cluster_enabled", false); }
+  void cluster() { field("cluster_enabled", node_.cluster != nullptr); }
 
   void keyspace() {
     for (int index = 0; index < db_.database_count(); ++index) {

@@ -128,7 +128,7 @@ bool Feed::send(Replica& replica, Buffer& output, size_t bytes, Time now) {
   constexpr Time kHeartbeat = 500;
   const std::lock_guard lock(lock_);
   if (std::ranges::count(replicas_, &replica, &std::shared_ptr<Replica>::get) == 0) return false;
-  if (replica.sent == end_ && now - replica.spoken >= kHeartbeat) output.append({"", 1});
+  if (replica.sent == end_ && now - replica.spoken >= kHeartbeat) output.append(std::string(1, 0));
   while (replica.sent < end_ && output.size() < bytes) {
     const uint64_t at = replica.sent - start_;
     const std::string_view piece =

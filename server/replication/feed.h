@@ -27,6 +27,7 @@ struct Replica {
   std::shared_ptr<Mailbox> mailbox;
   std::string address;
   int64_t port = 0;
+  std::string node;  // In a cluster.
 
   uint64_t sent = 0;
   uint64_t held = 0;    // As it has acknowledged.

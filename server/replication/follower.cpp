@@ -43,19 +43,32 @@ void Follower::follow(const std::optional<Endpoint>& primary) {
   Settings settings = *node_.config.get();
   settings.replicaof = primary;
   node_.config.replace(std::move(settings));
+  if (primary) return assume(true, {.primary = primary});
+  if (is_replica()) lead(new_history_id());
+}
+
+void Follower::follow_in_shard(std::string shard, const std::optional<Endpoint>& primary) {
+  assume(true, {.primary = primary, .shard = std::move(shard)});
+}
+
+void Follower::lead(std::string history) {
+  spdlog::info("This is now a primary");
+  node_.feed.continue_as(std::move(history));
+  assume(false, {});
+}
+
+void Follower::assume(bool replica, Report report) {
   const std::lock_guard lock(mutex_);
-  if (primary) spdlog::info("Following {} port {}", quote(primary->host), primary->port);
-  if (primary && !is_replica()) {
+  if (report.primary)
+    spdlog::info("Following {} port {}", quote(report.primary->host), report.primary->port);
+  if (replica && !is_replica()) {
     node_.waiters.release_all();
     node_.replica_waits.release_all();
-  } else if (!primary && is_replica()) {
-    spdlog::info("This is now a primary");
-    node_.feed.continue_as(new_history_id());
   }
-  is_replica_ = primary.has_value();
+  is_replica_ = replica;
   is_linked_ = false;
-  node_.keyspace.hide_expired(is_replica());
-  report_ = {.primary = primary};
+  node_.keyspace.hide_expired(replica);
+  report_ = std::move(report);
   ++turn_;
   wake_.notify_one();
 }

@@ -22,6 +22,7 @@ class Follower {
 
   struct Report {
     std::optional<Endpoint> primary;
+    std::string shard;  // Of a cluster, whose primary that must be.
     State state = State::kConnect;
     Time heard = 0;                          // From the primary.
     Time down_since = 0;                     // 0 if the link has never been up.
@@ -49,12 +50,15 @@ class Follower {
 
   // These need the gate closed.
   void follow(const std::optional<Endpoint>& primary);  // Also writes it to the settings.
+  void follow_in_shard(std::string shard, const std::optional<Endpoint>& primary);  // Or nobody.
+  void lead(std::string history);
   void begin_failover(Failover failover);
   void abort_failover();
 
  private:
   friend class Link;
 
+  void assume(bool replica, Report report);
   void run();
   void await_successor(Executor& executor, const Failover& failover);
   void keep_link(Executor& executor, uint64_t turn);

@@ -6,6 +6,7 @@
 #include "persistence/snapshot_format.h"
 #include "persistence/snapshot_reader.h"
 #include "protocol/words.h"
+#include "server/cluster/cluster.h"
 #include "server/dispatch/executor.h"
 #include "server/node.h"
 
@@ -27,12 +28,13 @@ Link::Link(Follower& follower, Executor& executor, uint64_t turn)
 
 Status Link::run() {
   const std::shared_ptr<const Settings> settings = node_.config.get();
-  if (!wanted() || !settings->replicaof) return kUnwanted;
+  const Follower::Report role = follower_.report();
+  if (!wanted() || !role.primary) return kUnwanted;
   const Time timeout = settings->repl_timeout * 1000;
   wire_.emplace(timeout, [this] { return wanted(); });
   const auto follow = [&]() -> Status {
-    TRY(wire_->connect(*settings));
-    TRY(introduce(*settings));
+    TRY(wire_->connect(*role.primary, *settings));
+    TRY(introduce(*settings, role.shard));
     TRY(negotiate());
     return stream(timeout);
   };
@@ -41,31 +43,19 @@ Status Link::run() {
   return failure;
 }
 
-Result<std::string> Link::ask(std::initializer_list<std::string_view> command) {
-  TRY(wire_->send(command));
-  return wire_->read_line();
-}
-
-Status Link::introduce(const Settings& settings) {
-  const auto require = [&](std::initializer_list<std::string_view> command) -> Status {
-    const std::string reply = TRY(ask(command));
-    return reply.starts_with('+') ? Status() : refused(reply);
-  };
-  if (!settings.masterauth.empty()) {
-    TRY(settings.masteruser.empty() ? require({"AUTH", settings.masterauth})
-                                    : require({"AUTH", settings.masteruser, settings.masterauth}));
-  }
-  const int64_t port =
-      settings.tls_replication && settings.tls_port != 0 ? settings.tls_port : settings.port;
-  TRY(require(
-      {"REPLCONF", "listening-port",
-       IntegerText(settings.replica_announce_port != 0 ? settings.replica_announce_port : port)}));
+Status Link::introduce(const Settings& settings, std::string_view shard) {
+  const int64_t port = settings.replica_announce_port != 0 ? settings.replica_announce_port
+                                                           : settings.port_for_peers();
+  TRY(wire_->ask({"REPLCONF", "listening-port", IntegerText(port)}));
   if (!settings.replica_announce_ip.empty())
-    TRY(require({"REPLCONF", "ip-address", settings.replica_announce_ip}));
-  TRY(require({"REPLCONF", "capa", "eof", "capa", "psync2"}));
+    TRY(wire_->ask({"REPLCONF", "ip-address", settings.replica_announce_ip}));
+  if (node_.cluster != nullptr)
+    TRY(wire_->ask({"REPLCONF", "shard", shard, "node", node_.cluster->routes()->self}));
+  TRY(wire_->ask({"REPLCONF", "capa", "eof", "capa", "psync2"}));
   // Valkey sends its newer encodings only to those who say this. Others refuse it.
-  TRY(ask({"REPLCONF", "version", "9.0.0"}));
-  is_foreign_ = TRY(ask({"REPLCONF", "dialect", "roarkv"})) != "+OK";
+  std::ignore = wire_->ask({"REPLCONF", "version", "9.0.0"});
+  TRY(wire_->send({"REPLCONF", "dialect", "roarkv"}));
+  is_foreign_ = TRY(wire_->read_line()) != "+OK";
   return {};
 }
 
@@ -149,7 +139,8 @@ Status Link::download(File& file) {
 // Clients read the old data until the new is all loaded.
 Status Link::replace_data(std::string_view file, const Position& position) {
   const std::shared_ptr<const Settings> settings = node_.config.get();
-  const auto fresh = std::make_unique<Keyspace>(node_.keyspace.database_count());
+  const auto fresh =
+      std::make_unique<Keyspace>(node_.keyspace.database_count(), settings->cluster_enabled);
   fresh->access_meter().set_time(node_.clock.now());
   std::vector<std::string> libraries;
   const auto keep_library = [&](int /*database*/, Argv load) {
@@ -198,12 +189,10 @@ Status Link::stream(Time timeout) {
       if (node_.log.appended() - node_.log.committed() > kMostUnwritten) TRY(node_.log.sync());
       heard = now;
       follower_.update(turn_, [&](Follower::Report& report) {
-        report = {report.primary,
-                  State::kConnected,
-                  now,
-                  report.down_since,
-                  {},
-                  is_foreign_ ? std::optional(foreign_.offset) : std::nullopt};
+        report.state = State::kConnected;
+        report.heard = now;
+        report.error.clear();
+        report.foreign_offset = is_foreign_ ? std::optional(foreign_.offset) : std::nullopt;
       });
     }
     const bool reached_disk = !unsynced_.empty() && unsynced_.front().first <= node_.log.synced();

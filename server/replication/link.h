@@ -4,9 +4,9 @@
 
 #include "persistence/folder.h"
 #include "server/dispatch/client.h"
+#include "server/network/wire.h"
 #include "server/replication/follower.h"
 #include "server/replication/redis_stream.h"
-#include "server/replication/wire.h"
 
 namespace roarkv {
 
@@ -24,8 +24,7 @@ class Link {
  private:
   bool wanted() const { return follower_.turn_ == turn_; }
 
-  Result<std::string> ask(std::initializer_list<std::string_view> command);
-  Status introduce(const Settings& settings);
+  Status introduce(const Settings& settings, std::string_view shard);
   Status negotiate();
 
   Status copy_everything(Position position);

@@ -105,6 +105,7 @@ class ScriptRun final : public Activity {
         !denial.ok()) {
       return fail("ACL failure in script: {}", denial.message());
     }
+    TRY(executor.route_nested(command, argv));
     if (command.is(kWrite)) TRY(admit_write(command));
     Reply reply(client_.output, client_.protocol);
     client_.output.clear();
@@ -236,6 +237,8 @@ void Interpreter::release(const Routine& routine) {
 
 Status Interpreter::run(Call& call, const Routine& routine, Argv keys, Argv arguments,
                         bool read_only) {
+  if (routine.shuns_clusters() && call.executor.routes() != nullptr)
+    return Error{"Can not run script on cluster, 'no-cluster' flag is set."};
   if (routine.declares_flags && !routine.read_only()) {
     if (read_only) return Error{"Can not execute a script with write flag using *_ro command."};
     TRY(call.executor.admit_write(!routine.allows_oom()));

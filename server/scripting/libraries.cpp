@@ -25,7 +25,7 @@ Result<std::string> library_name(const Shebang& shebang) {
   if (shebang.options.empty()) return Error{"Library name was not given"};
   if (shebang.options.size() > 1)
     return Error{"Invalid metadata value, name argument was given multiple times"};
-  const std::string name = shebang.options.front().substr(kName.size());
+  std::string name = shebang.options.front().substr(kName.size());
   TRY(check_name(name, "Library"));
   if (!equals_ignoring_case(shebang.engine, "lua"))
     return fail("Engine '{}' not found", shebang.engine);
@@ -54,11 +54,12 @@ Result<std::shared_ptr<const Libraries::Library>> Libraries::compile(std::string
                                                                      std::string_view body,
                                                                      bool limit_time) {
   std::vector<Routine> functions = TRY(interpreter_.compile_library(body, limit_time));
-  const std::shared_ptr<const Library> library(
-      new Library{std::string(source), std::move(functions)}, [this](const Library* unused) {
-        for (const Routine& function : unused->functions) interpreter_.release(function);
-        delete unused;
-      });
+  std::shared_ptr<const Library> library(new Library{std::string(source), std::move(functions)},
+                                         [this](const Library* unused) {
+                                           for (const Routine& function : unused->functions)
+                                             interpreter_.release(function);
+                                           delete unused;
+                                         });
   if (library->functions.empty()) return Error{"No functions registered"};
   for (const Routine& function : library->functions) TRY(check_name(function.name, "Function"));
   return library;

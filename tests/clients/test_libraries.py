@@ -33,6 +33,12 @@ def db(server, monkeypatch):
     return redis.Redis("127.0.0.1", server.port)
 
 
+def test_ioredis_follows_a_cluster(form):
+    cluster = form(2, "--sync-replicas", 1)
+    assert output_of("node", "cluster.js", cluster.nodes[0].port) == "100"
+    assert all(node.client("DBSIZE") > 0 for node in cluster.nodes[:3])
+
+
 def test_six_clients_work_on_the_same_collections_and_bitmap(server, db, tmp_path):
     output_of("cc", "-o", tmp_path / "visit", "visit.c", "-lhiredis")
     clients = {"ioredis": ["node", "visit.js"], "node-redis": ["node", "visit.js"], "ruby": ["ruby", "visit.rb"],

@@ -38,7 +38,7 @@ def read_commands(client):
                               doc.get(b"arguments", []))
 
     found = {" ".join(command.words): command for command in walk(client("COMMAND", "DOCS"))}
-    return {name: command for name, command in found.items() if not name.endswith(" help")}
+    return {name: command for name, command in found.items() if not name.endswith((" help", "-asking", "migrate"))}
 
 
 class Generator:

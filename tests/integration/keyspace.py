@@ -1,5 +1,5 @@
 """Describes all of a server's data in a form that does not depend on how it is held."""
-from resp import Error, pairs
+from resp import OK, Error, pairs
 
 
 def describe_stream(client, key):
@@ -48,7 +48,8 @@ def describe(server):
     client = server.connect()
     found = {}
     for database in range(16):
-        client("SELECT", database)
+        if client("SELECT", database) != OK:
+            break
         for key in client("KEYS", "*"):
             kind = client("TYPE", key).text
             found[database, key] = kind, READERS[kind](client, key), deadline_of(client, key)

@@ -37,6 +37,7 @@ def test_commands_are_in_the_categories_that_redis_gives_them(server, oracle):
         return row and {category.text for category in row[6]} - {"@fast", "@slow"}
     names = [name for name in server.client("COMMAND", "LIST") if categories(oracle.client, name)]
     assert len(names) > 250
+    names.remove(b"wait")  # Redis 7.0 does not count it as blocking.
     assert {name: categories(server.client, name) ^ categories(oracle.client, name) for name in names
             if categories(server.client, name) != categories(oracle.client, name)} == {}
 

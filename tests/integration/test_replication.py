@@ -97,7 +97,7 @@ def test_served_pops_evictions_and_messages_replicate(server, replica):
     assert reader.read() == [[b"s", [[b"1-1", [b"f", b"v"]]]]] and subscriber.read() == [b"message", b"c", b"hi"]
     assert replica.client("LRANGE", "to", 0, -1) == [b"a"]
     server.client("CONFIG", "SET", "maxmemory", "300kb", "maxmemory-policy", "allkeys-random")
-    server.client.pipeline([["SET", n, "v" * 1000] for n in range(500)])
+    server.client.pipeline([["SET", n, "v" * 1000] for n in range(500)] + [["CONFIG", "SET", "maxmemory", 0]])
     catch_up(server, replica)
     assert describe(replica) == describe(server) and int(server.client.info()["evicted_keys"]) > 0
 

@@ -82,7 +82,7 @@ TEST_P(BitmapTest, SingleChangesCrossEveryFormAndLeaveCopiesAlone) {
   };
   for (const uint64_t span : {6, 300, 12'000}) {
     for (const bool member : {true, false}) {
-      const Bitmap copy = bitmap;
+      const Bitmap copy = bitmap;  // NOLINT(performance-unnecessary-copy-initialization)
       const Ids copied(model.begin(), model.end());
       for (uint64_t step = 0; step < 4 * span; ++step) {
         assign(kChunkIds - 1 - random.below(span), member);

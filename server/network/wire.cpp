@@ -1,4 +1,4 @@
-#include "server/replication/wire.h"
+#include "server/network/wire.h"
 
 #include <poll.h>
 
@@ -6,6 +6,7 @@
 #include <boost/asio/io_context.hpp>
 
 #include "protocol/reply.h"
+#include "protocol/reply_parser.h"
 #include "server/config/settings.h"
 #include "server/network/transport.h"
 
@@ -18,6 +19,7 @@ using boost::system::error_code;
 
 constexpr Time kGlance = 50;  // How often a wait asks whether it is still wanted.
 constexpr Error kTimedOut{"it has timed out"};
+constexpr Error kStranger{"it does not speak Redis's protocol"};
 constexpr Error kUnwanted{"it is no longer wanted"};
 
 }  // namespace
@@ -31,12 +33,12 @@ Wire::Wire(Time timeout, std::function<bool()> wanted)
     : timeout_(timeout), wanted_(std::move(wanted)), socket_(std::make_unique<Socket>()) {}
 Wire::~Wire() = default;
 
-Status Wire::connect(const Settings& settings) {
+Status Wire::connect(const Endpoint& server, const Settings& settings) {
   const std::shared_ptr<ssl_ctx_st> tls = TRY(make_link_tls_context(settings));
   asio::io_context& context = socket_->context;
   error_code error;
-  const auto found = tcp::resolver(context).resolve(
-      settings.replicaof->host, std::to_string(settings.replicaof->port), error);
+  const auto found =
+      tcp::resolver(context).resolve(server.host, std::to_string(server.port), error);
   if (error) return Error{error.message()};
   tcp::socket socket(context);
   asio::async_connect(socket, found,
@@ -51,20 +53,47 @@ Status Wire::connect(const Settings& settings) {
   tune(generic, static_cast<int>(settings.tcp_keepalive));
   if (generic.non_blocking(true, error)) return Error{error.message()};
   socket_->transport.emplace(std::move(generic), tls.get(), TlsSession::Side::kClient);
-  return {};
+  if (settings.masterauth.empty()) return {};
+  return (settings.masteruser.empty() ? ask({"AUTH", settings.masterauth})
+                                      : ask({"AUTH", settings.masteruser, settings.masterauth}))
+      .status();
 }
 
-Status Wire::send(std::initializer_list<std::string_view> command) {
-  Buffer bytes;
-  Reply(bytes, Protocol::kResp2).bulks(command);
+void Wire::queue(std::initializer_list<std::string_view> command) {
+  Reply(output, Protocol::kResp2).bulks(command);
+}
+
+Status Wire::flush() {
   for (;;) {
-    const auto [outcome, count] = socket_->transport->write(bytes.view());
+    const auto [outcome, count] = socket_->transport->write(output.view());
     if (outcome == Transfer::kFailed || outcome == Transfer::kEnded)
       return Error{"the connection has failed"};
-    bytes.consume(count);
-    if (bytes.empty()) return {};
+    output.consume(count);
+    if (output.empty()) return {};
     TRY(expect(outcome == Transfer::kNeedsInput ? POLLIN : POLLOUT));
   }
+}
+
+Result<std::string> Wire::read_reply() {
+  constexpr size_t kLongestReply = 1 << 20;
+  while (input.size() < kLongestReply) {
+    std::string_view rest = input.view();
+    const std::optional<ParsedReply> reply = parse_reply(rest);
+    if (!reply) {
+      TRY(receive());
+      continue;
+    }
+    std::string text(reply->text);
+    input.consume(input.size() - rest.size());
+    if (reply->kind != ParsedReply::kError) return text;
+    return Error{text, std::string_view(text).substr(0, text.find(' '))};
+  }
+  return kStranger;
+}
+
+Result<std::string> Wire::ask(std::initializer_list<std::string_view> command) {
+  TRY(send(command));
+  return read_reply();
 }
 
 Result<bool> Wire::poll(Time milliseconds) {
@@ -105,7 +134,7 @@ Result<std::string> Wire::read_line() {
       input.consume(end + 2);
       return line;
     }
-    if (input.size() > kLongestLine) return Error{"it does not speak Redis's protocol"};
+    if (input.size() > kLongestLine) return kStranger;
     TRY(receive());
   }
 }

@@ -1,0 +1,33 @@
+#include "core/base/background.h"
+
+#include <csignal>
+
+namespace roarkv {
+
+void Background::start(std::function<Rest()> step) {
+  thread_ = std::thread([this, step = std::move(step)] {
+    // Among them SIGPIPE, which OpenSSL raises by writing to a closed socket.
+    sigset_t signals;
+    sigfillset(&signals);
+    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    for (woken_ = false; !stopping_; woken_ = false) {
+      const Rest rest = step();
+      std::unique_lock lock(mutex_);
+      wake_.wait_for(lock, rest, [this] { return woken_ || stopping_; });
+    }
+  });
+}
+
+void Background::stop() {
+  stopping_ = true;
+  wake();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Background::wake() {
+  const std::lock_guard lock(mutex_);
+  woken_ = true;
+  wake_.notify_one();
+}
+
+}  // namespace roarkv

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+namespace roarkv {
+
+// A thread that repeats one step until it is stopped, and rests between steps unless woken.
+class Background {
+ public:
+  using Rest = std::chrono::milliseconds;
+  static constexpr Rest kUntilWoken = std::chrono::hours(1);
+
+  ~Background() { stop(); }
+
+  void start(std::function<Rest()> step);
+  void stop();  // Waits for the step to end.
+  void wake();
+
+  // A long step polls these.
+  bool stopping() const { return stopping_; }
+  bool woken() const { return woken_; }  // Since the step began.
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::atomic<bool> stopping_ = false;
+  std::atomic<bool> woken_ = false;
+  std::thread thread_;
+};
+
+}  // namespace roarkv

@@ -1,0 +1,283 @@
+#include "server/admin/cluster.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "core/base/text.h"
+#include "server/access/digest.h"
+#include "server/cluster/records.h"
+#include "server/network/wire.h"
+
+namespace roarkv::admin {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::steady_clock;
+
+constexpr Error kStillMoving{"slots are still being moved: `rebalance` waits for them"};
+
+Result<Endpoint> to_endpoint(const std::string& text) {
+  const size_t colon = text.rfind(':');
+  const std::optional<uint16_t> port = parse_decimal<uint16_t>(text.substr(colon + 1));
+  if (colon == std::string::npos || !port) return fail("{} is not host:port", quote(text));
+  const bool bracketed = text.starts_with('[');
+  return Endpoint{text.substr(bracketed, colon - 2 * size_t{bracketed}), *port};
+}
+
+std::string to_text(const Endpoint& node) { return fmt::format("{}:{}", node.host, node.port); }
+
+Result<ClusterShard*> shard_with(Topology& topology, const Member& member) {
+  const ClusterShard* shard = topology.shard_of_node(member.id);
+  if (shard == nullptr) return fail("{} is not in the cluster", to_text(member.address));
+  return &topology.shards[shard - topology.shards.data()];
+}
+
+ClusterShard new_shard() { return {.id = random_hex(40)}; }
+
+bool leads(const Topology& topology, const Member& member) {
+  const ClusterShard* shard = topology.shard_of_node(member.id);
+  return shard != nullptr && shard->primary() == shard->find(member.id);
+}
+
+}  // namespace
+
+Status ClusterAdmin::create(const std::vector<std::string>& nodes, size_t replicas) {
+  if (replicas >= nodes.size() || nodes.size() % (replicas + 1) != 0)
+    return fail("{} nodes do not make shards of a primary and {} replicas", nodes.size(), replicas);
+  const auto refuse_existing = [&](const Topology& topology) {
+    return topology.version == 0 ? Status()
+                                 : fail("the cluster {} exists", quote(settings_.cluster_name));
+  };
+  TRY(refuse_existing(TRY(read())));
+  std::vector<Member> members;
+  for (const std::string& node : nodes) {
+    const Member member = TRY(enlist(node));
+    if (std::ranges::count(members, member.id, &Member::id) != 0)
+      return fail("{} is named twice, or has another node's folder", quote(node));
+    members.push_back(member);
+  }
+  TRY(change([&](Topology& topology) -> Result<bool> {
+    TRY(refuse_existing(topology));
+    std::generate_n(std::back_inserter(topology.shards), nodes.size() / (replicas + 1), new_shard);
+    for (size_t i = 0; i < members.size(); ++i)
+      topology.shards[i % topology.shards.size()].members.push_back(members[i]);
+    topology.plan_balance();
+    for (ClusterShard& shard : topology.shards) std::swap(shard.slots, shard.promised);
+    return write_map(etcd_, topology);
+  }));
+  TRY(await_service(members));
+  return show_status();
+}
+
+Status ClusterAdmin::show_status() {
+  const Topology topology = TRY(read());
+  if (topology.shards.empty()) return fail("there is no cluster {}", quote(settings_.cluster_name));
+  size_t vacant = 0;
+  for (const ClusterShard& shard : topology.shards) {
+    vacant += shard.primary() == nullptr;
+    fmt::print("Shard {:.8}: {} slots\n", shard.id, shard.slots.count());
+    for (const Member& member : shard.members) {
+      const std::string_view role = !member.presence             ? "down"
+                                    : &member == shard.primary() ? "primary"
+                                                                 : "replica";
+      const Result<std::string> keys = member.presence ? ask(member.address, {"DBSIZE"}) : "?";
+      fmt::print("  {} {:<21} {:<7} {} keys\n", member.id, to_text(member.address), role,
+                 keys.ok() ? *keys : "?");
+    }
+  }
+  for (const auto& [id, presence] : topology.presences) {
+    if (topology.shard_of_node(id) == nullptr)
+      fmt::print("With no place: {} {}\n", id, to_text(presence.address));
+  }
+  if (topology.slots_to_move() != 0) fmt::print("{} slots to move\n", topology.slots_to_move());
+  return vacant == 0 ? Status() : fail("{} of the shards have no primary", vacant);
+}
+
+Status ClusterAdmin::add_node(const std::string& node, const std::string& sibling) {
+  const Member member = TRY(enlist(node));
+  const Member other = sibling.empty() ? Member() : TRY(find(sibling));
+  TRY(change([&](Topology& topology) -> Result<bool> {
+    if (topology.shards.empty())
+      return fail("there is no cluster {}", quote(settings_.cluster_name));
+    if (topology.shard_of_node(member.id) != nullptr) return fail("{} has a place", quote(node));
+    ClusterShard* shard = sibling.empty() ? &topology.shards.emplace_back(new_shard())
+                                          : TRY(shard_with(topology, other));
+    shard->members.push_back(member);
+    return write_map(etcd_, topology);
+  }));
+  TRY(await_service({member}));
+  return show_status();
+}
+
+// A shard's last node gives its slots away first, and any other primary its office.
+Status ClusterAdmin::remove_node(const std::string& node) {
+  const Member member = TRY(find(node));
+  Topology before = TRY(read());
+  const ClusterShard& own = *TRY(shard_with(before, member));
+  if (own.members.size() == 1) {
+    if (before.shards.size() == 1) return Error{"that is the cluster's last node"};
+    TRY(await_moves());
+    TRY(change([&](Topology& topology) -> Result<bool> {
+      if (topology.slots_to_move() != 0) return kStillMoving;
+      const ClusterShard* drained = TRY(shard_with(topology, member));
+      if (drained->slots.any()) topology.plan_balance(drained);
+      return write_map(etcd_, topology);
+    }));
+    TRY(await_moves());
+  } else if (leads(before, member)) {
+    const auto heir = std::ranges::find_if(
+        own.members, [&](const Member& other) { return other.presence && other.id != member.id; });
+    if (heir == own.members.end()) return Error{"no replica is up to take its place"};
+    TRY(fail_over(heir->id, false));
+  }
+  TRY(change([&](Topology& topology) -> Result<bool> {
+    ClusterShard& shard = *TRY(shard_with(topology, member));
+    if (shard.members.size() == 1 && (shard.slots | shard.promised).any()) return kStillMoving;
+    if (shard.members.size() == 1) return write_map_without(etcd_, topology, shard);
+    if (leads(topology, member)) return Error{"it has become the primary meanwhile"};
+    std::erase_if(shard.members, [&](const Member& other) { return other.id == member.id; });
+    return write_map(etcd_, topology);
+  }));
+  return show_status();
+}
+
+Status ClusterAdmin::rebalance() {
+  TRY(await_moves());
+  TRY(change([&](Topology& topology) -> Result<bool> {
+    if (topology.slots_to_move() != 0) return kStillMoving;
+    topology.plan_balance();
+    return topology.slots_to_move() == 0 || TRY(write_map(etcd_, topology));
+  }));
+  TRY(await_moves());
+  return show_status();
+}
+
+Status ClusterAdmin::fail_over(const std::string& node, bool force) {
+  const Member member = TRY(find(node));
+  TRY(force ? ask(member.address, {"CLUSTER", "FAILOVER", "FORCE"})
+            : ask(member.address, {"CLUSTER", "FAILOVER"}));
+  TRY(await("it to catch up and become the primary",
+            [&](const Topology& topology) { return leads(topology, member); }));
+  TRY(await_service({member}));
+  fmt::print("{} is the primary.\n", to_text(member.address));
+  return {};
+}
+
+Result<Topology> ClusterAdmin::read() {
+  Result<Etcd::Listing> listing = etcd_.list();
+  for (size_t tries = 1; !listing.ok() && tries < 3 * etcd_.member_count(); ++tries)
+    listing = etcd_.list();
+  return read_topology(TRY(std::move(listing)));
+}
+
+// Tries again if the map has changed since it was read.
+Status ClusterAdmin::change(FunctionRef<Result<bool>(Topology&)> write) {
+  for (;;) {
+    Topology topology = TRY(read());
+    if (TRY(write(topology))) return {};
+  }
+}
+
+Status ClusterAdmin::await(std::string_view what, FunctionRef<bool(const Topology&)> done) {
+  const auto deadline = steady_clock::now() + 30s;
+  for (; !done(TRY(read())); std::this_thread::sleep_for(20ms)) {
+    if (steady_clock::now() > deadline) return fail("gave up waiting for {}", what);
+  }
+  return {};
+}
+
+// Until each knows the whole map, and has its primary's data. A copy takes as long as it takes.
+Status ClusterAdmin::await_service(const std::vector<Member>& members) {
+  for (const Member& member : members) {
+    const auto says = [&](std::string_view field, std::string_view value) {
+      return report(member.address, {"INFO", "replication"}, field) == value;
+    };
+    do {
+      TRY(await(to_text(member.address) + " to take its place", [&](const Topology& topology) {
+        const ClusterShard* shard = topology.shard_of_node(member.id);
+        const auto knows = [&](std::string_view field, std::string_view value) {
+          return report(member.address, {"CLUSTER", "INFO"}, field) == value;
+        };
+        return shard != nullptr && knows("cluster_state", "ok") &&
+               knows("cluster_my_epoch", IntegerText(shard->office.term)) &&
+               (leads(topology, member) || says("master_link_status", "up") ||
+                says("master_sync_in_progress", "1"));
+      }));
+      std::this_thread::sleep_for(10ms);
+    } while (says("master_link_status", "down"));
+  }
+  return {};
+}
+
+Status ClusterAdmin::await_moves() {
+  size_t total = 0;
+  for (auto shown = steady_clock::now() - 1s;; std::this_thread::sleep_for(50ms)) {
+    const Topology topology = TRY(read());
+    const size_t left = topology.slots_to_move();
+    total = std::max(total, left);
+    if (left == 0) return {};
+    if (steady_clock::now() - shown < 1s) continue;
+    shown = steady_clock::now();
+    fmt::print(stderr, "Moved {} of {} slots\n", total - left, total);
+    for (const ClusterShard& shard : topology.shards) {
+      if (topology.handover_of(shard).to == nullptr) continue;
+      const std::string trouble =
+          shard.primary() == nullptr
+              ? "it has no primary"
+              : report(shard.primary()->address, {"CLUSTER", "INFO"}, "cluster_move_error");
+      if (!trouble.empty()) fmt::print(stderr, "Shard {:.8} is held up: {}\n", shard.id, trouble);
+    }
+  }
+}
+
+Result<Member> ClusterAdmin::enlist(const std::string& node) {
+  const Endpoint address = TRY(to_endpoint(node));
+  Member member{TRY(ask(address, {"CLUSTER", "MYID"}))};
+  if (TRY(ask(address, {"DBSIZE"})) != "0") return fail("{} is not empty", quote(node));
+  TRY(await(quote(node) + " to appear in this etcd, under this cluster name",
+            [&](const Topology& topology) {
+              const auto alive = topology.presences.find(member.id);
+              if (alive != topology.presences.end()) member.address = alive->second.address;
+              return alive != topology.presences.end();
+            }));
+  return member;
+}
+
+Result<Member> ClusterAdmin::find(const std::string& node) {
+  const Topology topology = TRY(read());
+  // A node that has lost its folder may be back at the address of its former self.
+  std::vector<Member> named;
+  for (const ClusterShard& shard : topology.shards) {
+    std::ranges::copy_if(shard.members, std::back_inserter(named), [&](const Member& member) {
+      return member.id == node || to_text(member.address) == node;
+    });
+  }
+  if (named.size() > 1) return fail("several nodes have had {}: name one by its id", quote(node));
+  if (named.size() == 1) return named.front();
+  const std::string id = TRY(ask(TRY(to_endpoint(node)), {"CLUSTER", "MYID"}));
+  const ClusterShard* shard = topology.shard_of_node(id);
+  if (shard == nullptr) return fail("{} is not in the cluster", quote(node));
+  return *shard->find(id);
+}
+
+Result<std::string> ClusterAdmin::ask(const Endpoint& node,
+                                      std::initializer_list<std::string_view> command) {
+  Wire wire(5000);
+  const Status connected = wire.connect(node, settings_);
+  Result<std::string> reply = connected.ok() ? wire.ask(command) : connected.copy();
+  if (!reply.ok()) return fail("{}: {}", to_text(node), reply.status().message());
+  return reply;
+}
+
+// One field of a reply such as INFO's. Empty if the node does not give it.
+std::string ClusterAdmin::report(const Endpoint& node,
+                                 std::initializer_list<std::string_view> command,
+                                 std::string_view field) {
+  const Result<std::string> reply = ask(node, command);
+  const size_t name = reply.ok() ? reply->find(fmt::format("{}:", field)) : std::string::npos;
+  if (name == std::string::npos) return {};
+  const size_t value = name + field.size() + 1;
+  return reply->substr(value, reply->find('\r', value) - value);
+}
+
+}  // namespace roarkv::admin

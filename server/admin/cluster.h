@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/base/function_ref.h"
+#include "server/cluster/etcd.h"
+#include "server/cluster/topology.h"
+
+namespace roarkv::admin {
+
+// Changes a cluster's map in etcd, and waits until the nodes have acted on it. They do all of the
+// work, so it goes on if this program is stopped. A node is named by host:port, or by its id.
+class ClusterAdmin {
+ public:
+  // The settings say how to reach etcd and the nodes, as they do for a node.
+  explicit ClusterAdmin(const Settings& settings) : settings_(settings), etcd_(settings) {}
+
+  Status create(const std::vector<std::string>& nodes, size_t replicas);
+  Status show_status();
+  Status add_node(const std::string& node, const std::string& sibling);  // Or in a new shard.
+  Status remove_node(const std::string& node);
+  Status rebalance();
+  Status fail_over(const std::string& node, bool force);
+
+ private:
+  Result<Topology> read();
+  Status change(FunctionRef<Result<bool>(Topology&)> write);
+  Status await(std::string_view what, FunctionRef<bool(const Topology&)> done);
+  Status await_service(const std::vector<Member>& members);
+  Status await_moves();
+
+  Result<Member> enlist(const std::string& node);
+  Result<Member> find(const std::string& node);
+  Result<std::string> ask(const Endpoint& node, std::initializer_list<std::string_view> command);
+  std::string report(const Endpoint& node, std::initializer_list<std::string_view> command,
+                     std::string_view field);
+
+  const Settings settings_;
+  Etcd etcd_;
+};
+
+}  // namespace roarkv::admin

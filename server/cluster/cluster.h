@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+
+#include "server/cluster/broadcast.h"
+#include "server/cluster/lease.h"
+#include "server/cluster/mover.h"
+#include "server/cluster/routes.h"
+
+namespace roarkv {
+
+struct Node;
+
+// A node's part in a cluster. Its thread reads etcd whenever that changes, and brings the node's
+// routes and role in line. Thread-safe.
+class Cluster {
+ public:
+  Cluster(Node& node, const Settings& settings);
+  ~Cluster() { stop(); }
+
+  // Reads the node's identity from the data folder, or makes one. Before any other thread runs.
+  Status identify();
+
+  void start();  // Once the data is loaded.
+  void stop();
+
+  // Routes change only with the gate closed.
+  std::shared_ptr<const Routes> routes() const;
+  bool is_current(const Routes* routes) const {
+    return routes == current_.load(std::memory_order_acquire);
+  }
+
+  bool may_write(const Routes& routes) const {
+    return routes.shard == nullptr ||
+           (routes.is_primary && lease_.holds(routes.shard->office.lease));
+  }
+
+  // Asks to replace the primary of this term, once it has passed on all that it has. To insist is
+  // to take a vacant office without the members who may have more.
+  void bid(int64_t term, bool insists);
+
+  std::string error() const;  // Why etcd was not read, the last time.
+
+  Mover mover;
+  Broadcast broadcast;
+
+ private:
+  Status step();
+  void adopt(Topology topology, int64_t lease);
+  void assume_role(const Routes& before, const Routes& routes);
+  void redirect_clients(const Routes& routes);
+  Result<bool> announce(const Routes& routes, int64_t lease);
+  Status claim_office(const Routes& routes, int64_t lease);
+  void yield_office(const Member& heir);
+
+  Node& node_;
+  Etcd etcd_;
+  std::atomic<const Routes*> current_ = nullptr;
+  Lease lease_;
+
+  mutable std::mutex mutex_;  // Guards the next four. Taken after the gate, never before.
+  std::shared_ptr<const Routes> routes_;
+  int64_t bid_ = Presence::kNoTerm;
+  bool insists_ = false;
+  std::string error_;
+
+  // The thread's own.
+  std::optional<int64_t> adopted_lease_;
+  int64_t answered_bid_ = 0;  // By the revision of its presence.
+  Background thread_;
+};
+
+}  // namespace roarkv

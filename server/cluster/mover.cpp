@@ -1,0 +1,210 @@
+#include "server/cluster/mover.h"
+
+#include <spdlog/spdlog.h>
+
+#include "persistence/rdb/payload.h"
+#include "server/cluster/cluster.h"
+#include "server/cluster/records.h"
+#include "server/dispatch/executor.h"
+#include "server/network/wire.h"
+#include "server/node.h"
+
+namespace roarkv {
+
+using namespace std::chrono_literals;
+
+// One try at one handover. It gives up when the routes say that another is due.
+class Mover::Run {
+ public:
+  Run(Mover& mover, std::shared_ptr<const Routes> routes)
+      : mover_(mover),
+        node_(mover.node_),
+        executor_(*mover.executor_),
+        routes_(std::move(routes)),
+        wire_(10'000, [this] { return wanted(); }) {}
+
+  Status run() {
+    const Member* taker = routes_->leaving.to->primary();
+    if (taker == nullptr) return Error{"the other shard has no primary"};
+    TRY(wire_.connect(taker->address, *node_.config.get()));
+    TRY(settle());
+    for (Slot slot = 0; slot < kSlots; ++slot) {
+      if (routes_->leaving.slots[slot]) TRY(gather(slot));
+    }
+    TRY(ship());
+    // Other shards change the map too, which only means reading it again.
+    while (wanted()) {
+      const std::shared_ptr<const Routes> latest = node_.cluster->routes();
+      if (!continues_in(*latest)) break;
+      if (TRY(write_handed_over(mover_.etcd_, latest->topology, latest->shard->id))) break;
+      std::this_thread::sleep_for(5ms);
+    }
+    return {};
+  }
+
+  bool wanted() const {
+    return !mover_.thread_.stopping() && continues_in(*node_.cluster->routes());
+  }
+
+ private:
+  static constexpr size_t kBatchSize = 1024;
+
+  bool continues_in(const Routes& latest) const {
+    return latest.is_primary && latest.shard->office == routes_->shard->office &&
+           latest.leaving.slots == routes_->leaving.slots &&
+           latest.leaving.to->office == routes_->leaving.to->office;
+  }
+
+  Status gather(Slot slot) {
+    uint64_t cursor = 0;
+    do {
+      {
+        executor_.locks().want_shard(shard_of_slot(slot));
+        const std::lock_guard held(executor_.locks());
+        cursor = executor_.db().scan_slot(slot, cursor, kBatchSize, [&](const Entry& entry) {
+          batch_.emplace_back(entry.key());
+        });
+      }
+      if (take_urgent() || batch_.size() >= kBatchSize) TRY(ship());
+    } while (cursor != 0);
+    return {};
+  }
+
+  bool take_urgent() {
+    const std::lock_guard lock(mover_.mutex_);
+    for (std::string& key : mover_.urgent_) {
+      if (routes_->leaving.slots[slot_of(key)]) batch_.push_back(std::move(key));
+    }
+    return !std::exchange(mover_.urgent_, {}).empty();
+  }
+
+  Status ship() {
+    constexpr size_t kMostBuffered = 1 << 20;
+    size_t replies = 0;
+    for (const std::string& key : batch_) {
+      replies += queue_copy(key);
+      if (wire_.output.size() > kMostBuffered) TRY(wire_.flush());
+    }
+    if (replies != 0) {
+      TRY(wire_.send({"CLUSTER", "SETTLE"}));
+      for (++replies; replies != 0; --replies) TRY(wire_.read_reply());
+      TRY(erase());
+    }
+    batch_.clear();
+    return settle();
+  }
+
+  bool queue_copy(std::string_view key) {
+    executor_.locks().want_shard(shard_of_slot(slot_of(key)));
+    const std::lock_guard held(executor_.locks());
+    const Entry* entry = executor_.db().find(key);
+    if (entry == nullptr) return false;
+    wire_.queue({"CLUSTER", "IMPORT", key, IntegerText(entry->deadline()),
+                 rdb::dump_payload(*entry), IntegerText(routes_->shard->office.term)});
+    return true;
+  }
+
+  Status erase() {
+    {
+      const std::lock_guard lock(mover_.mutex_);
+      mover_.unsettled_.insert(batch_.begin(), batch_.end());
+    }
+    std::vector<std::string_view> words{"DEL"};
+    words.insert(words.end(), batch_.begin(), batch_.end());
+    const LoggedCommand command{0, words};
+    const auto may_write = [&] { return wanted() && node_.pause.scope() == Pause::kNothing; };
+    return executor_.apply(client_, {&command, 1}, {}, may_write).ok() ? Status()
+                                                                       : Error{"writes are paused"};
+  }
+
+  Status settle() {
+    TRY(node_.settle());
+    const std::lock_guard lock(mover_.mutex_);
+    if (!mover_.unsettled_.empty()) mover_.error_.clear();
+    mover_.unsettled_.clear();
+    mover_.release_clients();
+    return {};
+  }
+
+  Mover& mover_;
+  Node& node_;
+  Executor& executor_;
+  const std::shared_ptr<const Routes> routes_;
+  Wire wire_;
+  Client client_;
+  std::vector<std::string> batch_;
+};
+
+Mover::Mover(Node& node, const Settings& settings)
+    : node_(node), etcd_(settings, [this] { return !thread_.stopping(); }) {}
+
+Mover::~Mover() = default;
+
+void Mover::start() {
+  // An expired key is carried like any other, and dropped on arrival.
+  executor_ = std::make_unique<Executor>(node_);
+  executor_->db().stop_expiring();
+  thread_.start([this] { return step(); });
+}
+
+Background::Rest Mover::step() {
+  const std::shared_ptr<const Routes> routes = node_.cluster->routes();
+  const bool is_due = routes->is_primary && routes->leaving.to != nullptr;
+  Status status;
+  if (is_due) {
+    executor_->refresh_settings();
+    Run run(*this, routes);
+    status = run.run();
+    // The other side refuses keys until it has read of the handover too, which it soon does.
+    if (!run.wanted() || (status.code() == "MOVED" && ++early_tries_ < kMostEarlyTries)) return 5ms;
+  }
+  early_tries_ = 0;
+  const std::lock_guard lock(mutex_);
+  if (!status.ok() && status.message() != error_)
+    spdlog::warn("Moving slots is stuck, and will be tried again: {}", quote(status.message()));
+  error_ = status.message();
+  if (!is_due) unsettled_.clear();
+  urgent_.clear();
+  if (!status.ok()) release_clients();
+  return is_due ? 200ms : Background::kUntilWoken;
+}
+
+void Mover::on_new_routes() {
+  thread_.wake();
+  const std::lock_guard lock(mutex_);
+  release_clients();
+}
+
+bool Mover::have_left(std::span<const std::string_view> keys) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::none_of(keys, [&](std::string_view key) { return unsettled_.contains(key); });
+}
+
+bool Mover::hurry(std::span<const std::string_view> keys, std::shared_ptr<Suspension> client) {
+  const std::lock_guard lock(mutex_);
+  if (!error_.empty()) return false;
+  urgent_.insert(urgent_.end(), keys.begin(), keys.end());
+  waiting_.push_back(std::move(client));
+  return true;
+}
+
+void Mover::release_clients() {
+  for (const auto& client : std::exchange(waiting_, {}))
+    client->finish([](Reply&) { return Status(); });
+}
+
+void Mover::settle_for(std::shared_ptr<Suspension> giver) {
+  settler_.post([this, giver = std::move(giver)] {
+    giver->finish([&](Reply& reply) -> Status {
+      TRY(node_.settle());
+      return reply.ok();
+    });
+  });
+}
+
+std::string Mover::error() const {
+  const std::lock_guard lock(mutex_);
+  return error_;
+}
+
+}  // namespace roarkv

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <set>
+#include <span>
+
+#include "core/base/background.h"
+#include "core/base/worker_pool.h"
+#include "server/cluster/etcd.h"
+#include "server/cluster/routes.h"
+#include "server/dispatch/suspension.h"
+
+namespace roarkv {
+
+class Executor;
+struct Node;
+
+// Carries the keys of a primary's leaving slots to their next shard, and then hands the slots over.
+//
+// A key in such a slot is never changed here again, only copied and deleted, and the other side
+// keeps a key that it has. So the work needs no record: after any failure it just starts again.
+// Thread-safe.
+class Mover {
+ public:
+  Mover(Node& node, const Settings& settings);
+  ~Mover();
+
+  void start();
+  void stop() { thread_.stop(); }
+  void on_new_routes();
+
+  // Whether clients can be sent after these keys, which are not here. Not until their deletion is
+  // safe, or a failover could bring back what a client has deleted over there.
+  bool have_left(std::span<const std::string_view> keys) const;
+
+  // Moves these keys next, and has the client try again then. False while the work is stuck.
+  // Under the keys' locks.
+  bool hurry(std::span<const std::string_view> keys, std::shared_ptr<Suspension> client);
+
+  // For the other side: answers once all that was imported is safe.
+  void settle_for(std::shared_ptr<Suspension> giver);
+
+  std::string error() const;
+
+ private:
+  class Run;
+
+  static constexpr int kMostEarlyTries = 200;
+
+  Background::Rest step();
+  void release_clients();  // Under the lock.
+
+  Node& node_;
+  Etcd etcd_;
+  std::unique_ptr<Executor> executor_;
+  int early_tries_ = 0;
+
+  mutable std::mutex mutex_;  // Guards the next four. Taken after a key's lock, never before.
+  std::set<std::string, std::less<>> unsettled_;
+  std::vector<std::string> urgent_;
+  std::vector<std::shared_ptr<Suspension>> waiting_;
+  std::string error_;
+
+  WorkerPool settler_{1, WorkerPool::Priority::kNormal};
+  Background thread_;
+};
+
+}  // namespace roarkv

@@ -1,0 +1,148 @@
+#include "server/cluster/records.h"
+
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+#include <boost/json/value_to.hpp>
+
+namespace roarkv {
+namespace {
+
+namespace json = boost::json;
+
+constexpr int64_t kFormat = 1;
+constexpr const char* kMap = "map";
+constexpr std::string_view kPresences = "alive/";
+
+std::string office_key(const ClusterShard& shard) { return "primary/" + shard.id; }
+
+// Reading throws if a field is missing, or of the wrong kind.
+template <typename T>
+T get(const json::value& record, std::string_view field) {
+  return json::value_to<T>(record.at(field));
+}
+
+Endpoint to_endpoint(const json::value& record) {
+  return {get<std::string>(record, "host"), get<uint16_t>(record, "port")};
+}
+
+SlotSet to_slots(const json::value& ranges) {
+  SlotSet slots;
+  for (const json::value& range : ranges.as_array()) {
+    for (size_t slot = range.at(0).to_number<Slot>(); slot <= range.at(1).to_number<Slot>(); ++slot)
+      slots.set(slot);
+  }
+  return slots;
+}
+
+json::array to_json(const SlotSet& slots) {
+  json::array ranges;
+  for (const auto [first, last] : ranges_of(slots)) ranges.push_back(json::array{first, last});
+  return ranges;
+}
+
+Presence to_presence(const Etcd::Record& record) {
+  const json::value said = json::parse(record.value);
+  return {.address = to_endpoint(said),
+          .offer = get<int64_t>(said, "offer"),
+          .rank = {get<int64_t>(said, "term"), get<uint64_t>(said, "offset")},
+          .logs = get<bool>(said, "logs"),
+          .bid = get<int64_t>(said, "bid"),
+          .insists = get<bool>(said, "insists"),
+          .lease = record.lease,
+          .revision = record.revision};
+}
+
+Office to_office(const Etcd::Record& record) {
+  const json::value said = json::parse(record.value);
+  return {get<std::string>(said, "node"), get<int64_t>(said, "lease"), get<int64_t>(said, "term"),
+          record.revision};
+}
+
+ClusterShard to_shard(const json::value& said, const Topology& topology,
+                      const Etcd::Listing& listing) {
+  ClusterShard shard{.id = get<std::string>(said, "id"),
+                     .slots = to_slots(said.at("slots")),
+                     .promised = to_slots(said.at("promised"))};
+  for (const json::value& node : said.at("nodes").as_array()) {
+    Member member{get<std::string>(node, "id"), to_endpoint(node)};
+    if (const auto alive = topology.presences.find(member.id); alive != topology.presences.end())
+      member = {member.id, alive->second.address, alive->second};
+    shard.members.push_back(std::move(member));
+  }
+  if (const auto office = listing.records.find(office_key(shard)); office != listing.records.end())
+    shard.office = to_office(office->second);
+  return shard;
+}
+
+std::string map_text(const Topology& topology) {
+  json::array shards;
+  for (const ClusterShard& shard : topology.shards) {
+    json::array nodes;
+    for (const auto& [id, address, presence] : shard.members)
+      nodes.push_back(json::object{{"id", id}, {"host", address.host}, {"port", address.port}});
+    shards.push_back(json::object{{"id", shard.id},
+                                  {"nodes", nodes},
+                                  {"slots", to_json(shard.slots)},
+                                  {"promised", to_json(shard.promised)}});
+  }
+  return json::serialize(json::object{{"format", kFormat}, {"shards", shards}});
+}
+
+}  // namespace
+
+Result<Topology> read_topology(const Etcd::Listing& listing) try {
+  Topology topology;
+  for (const auto& [key, record] : listing.records) {
+    if (key.starts_with(kPresences))
+      topology.presences[key.substr(kPresences.size())] = to_presence(record);
+  }
+  const auto record = listing.records.find(kMap);
+  if (record == listing.records.end()) return topology;
+  const json::value map = json::parse(record->second.value);
+  if (get<int64_t>(map, "format") != kFormat)
+    return Error{"the slot map in etcd was written by a newer roarkv"};
+  topology.version = record->second.revision;
+  for (const json::value& shard : map.at("shards").as_array())
+    topology.shards.push_back(to_shard(shard, topology, listing));
+  return topology;
+} catch (const std::exception& error) {
+  return fail("the cluster's keys in etcd are damaged: {}", error.what());
+}
+
+Result<bool> write_map(Etcd& etcd, const Topology& topology) {
+  return etcd.commit({{kMap, topology.version}}, {{kMap, map_text(topology)}});
+}
+
+Result<bool> write_map_without(Etcd& etcd, Topology topology, const ClusterShard& shard) {
+  std::erase(topology.shards, shard);
+  return etcd.commit({{kMap, topology.version}}, {{kMap, map_text(topology)}, {office_key(shard)}});
+}
+
+Result<bool> write_presence(Etcd& etcd, std::string_view node, const Presence& presence) {
+  const std::string key = fmt::format("{}{}", kPresences, node);
+  const json::object said{
+      {"host", presence.address.host}, {"port", presence.address.port},  {"offer", presence.offer},
+      {"term", presence.rank.term},    {"offset", presence.rank.offset}, {"logs", presence.logs},
+      {"bid", presence.bid},           {"insists", presence.insists}};
+  return etcd.commit({{key, presence.revision}}, {{key, json::serialize(said), presence.lease}});
+}
+
+Result<bool> write_office(Etcd& etcd, const Topology& topology, const ClusterShard& shard,
+                          const Office& office) {
+  const json::object said{{"node", office.node}, {"lease", office.lease}, {"term", office.term}};
+  return etcd.commit({{kMap, topology.version}, {office_key(shard), shard.office.revision}},
+                     {{office_key(shard), json::serialize(said)}});
+}
+
+Result<bool> write_handed_over(Etcd& etcd, Topology topology, std::string_view shard) {
+  ClusterShard& giver = *std::ranges::find(topology.shards, shard, &ClusterShard::id);
+  const auto [to, slots] = topology.handover_of(giver);
+  ClusterShard& taker = topology.shards[to - topology.shards.data()];
+  giver.slots &= ~slots;
+  taker.slots |= slots;
+  taker.promised &= ~slots;
+  return etcd.commit({{kMap, topology.version}, {office_key(giver), giver.office.revision}},
+                     {{kMap, map_text(topology)}});
+}
+
+}  // namespace roarkv

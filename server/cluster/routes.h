@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+
+#include "core/base/result.h"
+#include "server/cluster/topology.h"
+
+namespace roarkv {
+
+// A topology as one node acts on it. Never changes once built.
+struct Routes {
+  // `lease` is the node's own, by which it knows whether an office is still its.
+  Routes(Topology known, std::string node, int64_t lease);
+  Routes(const Routes&) = delete;
+
+  // Sends a client to a shard's primary, with MOVED or ASK.
+  static Status redirect(std::string_view code, Slot slot, const ClusterShard* to);
+  Status moved(Slot slot) const { return redirect("MOVED", slot, owner_of(slot)); }
+
+  const ClusterShard* owner_of(Slot slot) const {
+    return shard != nullptr && owners_[slot] != 0 ? &topology.shards[owners_[slot] - 1] : nullptr;
+  }
+  bool is_whole() const;  // Every slot has a primary.
+
+  const Topology topology;
+  const std::string self;
+  const ClusterShard* const shard;  // Null until the node is given a place.
+  const bool is_primary;
+
+  Handover leaving;
+  SlotSet arriving;
+  SlotSet resting;  // The shard's slots that are not leaving.
+
+ private:
+  std::array<uint16_t, kSlots> owners_{};  // Counted from 1.
+};
+
+}  // namespace roarkv

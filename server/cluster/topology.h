@@ -1,0 +1,104 @@
+#pragma once
+
+#include <bitset>
+#include <compare>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/keyspace/slot.h"
+#include "server/config/settings.h"
+
+// A cluster as etcd describes it. docs/cluster.md gives the keys and the rules.
+namespace roarkv {
+
+using SlotSet = std::bitset<kSlots>;
+
+struct SlotRange {
+  Slot first;
+  Slot last;
+};
+std::vector<SlotRange> ranges_of(const SlotSet& slots);
+
+// How much of its shard's history a node holds. A higher rank has every acknowledged write of a
+// lower one.
+struct Rank {
+  auto operator<=>(const Rank&) const = default;
+
+  int64_t term = 0;  // 0 if it cannot tell, as after a crash.
+  uint64_t offset = 0;
+};
+
+// What a node says of itself, for as long as its lease lasts.
+struct Presence {
+  static constexpr int64_t kNoTerm = -1;
+
+  bool operator==(const Presence&) const = default;
+
+  Endpoint address;
+  int64_t offer = kNoTerm;  // The term after whose end it took the next two.
+  Rank rank;
+  bool logs = false;
+  int64_t bid = kNoTerm;  // The term whose primary it asks to replace.
+  bool insists = false;   // Even if writes may be lost.
+
+  int64_t lease = 0;
+  int64_t revision = 0;
+};
+
+// A shard's latest primary. It is in office while its presence has this lease.
+struct Office {
+  bool operator==(const Office&) const = default;
+
+  std::string node;
+  int64_t lease = 0;
+  int64_t term = 0;
+  int64_t revision = 0;
+};
+
+struct Member {
+  bool operator==(const Member&) const = default;
+
+  std::string id;
+  Endpoint address;
+  std::optional<Presence> presence;
+};
+
+// The nodes that hold the same slots.
+struct ClusterShard {
+  bool operator==(const ClusterShard&) const = default;
+
+  const Member* find(std::string_view node) const;
+  const Member* primary() const;  // Null while the office is vacant.
+
+  std::string id;
+  std::vector<Member> members;
+  SlotSet slots;
+  SlotSet promised;  // Others' slots, which are to come here.
+  Office office;
+};
+
+// The slots that a shard is handing over now: the first few that it has promised.
+struct Handover {
+  const ClusterShard* to = nullptr;  // Null if there are none.
+  SlotSet slots;
+};
+
+struct Topology {
+  bool operator==(const Topology&) const = default;
+
+  const ClusterShard* shard_of_node(std::string_view node) const;
+  Handover handover_of(const ClusterShard& shard) const;
+  size_t slots_to_move() const;
+
+  // Promises slots so that the shards have equal shares, but `drained` none. No slot may be
+  // promised already.
+  void plan_balance(const ClusterShard* drained = nullptr);
+
+  std::vector<ClusterShard> shards;
+  int64_t version = 0;                        // Of the shards' members and slots.
+  std::map<std::string, Presence> presences;  // By node, with or without a shard.
+};
+
+}  // namespace roarkv
