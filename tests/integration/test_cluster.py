@@ -124,7 +124,7 @@ def test_the_operator_reshapes_a_cluster(form):
     wait_until(lambda: first.client.info()["blocked_clients"] == "1")
     assert address(first) in cluster.admin("remove-node", address(first)).split("With no place")[1]
     assert code(blocked.read()) == "MOVED" and first.client("DBSIZE") == 0
-    assert slot_counts(replica) == [5461, 5461, 5462]
+    wait_until(lambda: slot_counts(replica) == [5461, 5461, 5462])
     assert [router.insist("GET", number) for number in range(500)] == [b"%d" % number for number in range(500)]
 
 
