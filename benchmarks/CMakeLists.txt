@@ -8,3 +8,6 @@ add_executable(roarkv-engine-benchmark EXCLUDE_FROM_ALL engine.cpp)
 target_include_directories(roarkv-engine-benchmark SYSTEM PRIVATE ${ROARKV_CROARING}/include)
 target_link_libraries(roarkv-engine-benchmark
   PRIVATE PkgConfig::jemalloc roarkv_core benchmark::benchmark ${peer})
+
+add_executable(roarkv-threads-benchmark EXCLUDE_FROM_ALL threads.cpp)
+target_link_libraries(roarkv-threads-benchmark PRIVATE PkgConfig::jemalloc roarkv_server)

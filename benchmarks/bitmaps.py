@@ -13,7 +13,7 @@ from typing import Callable, Sequence
 
 import redis
 
-from harness import (BUILD, LOAD_CORE, PEERS, SERVER_CORE, Request, Server, median_seconds, print_table, progress,
+from harness import (BUILD, LOAD_CORE, SERVER_CORE, Request, Server, build, median_seconds, print_table, progress,
                      running)
 
 IDS = 100_000_000
@@ -155,10 +155,7 @@ def run_engine(*folders: Path) -> dict[str, dict[str, float]]:
 
 
 def engine() -> None:
-    subprocess.run(["cmake", str(BUILD), "-DROARKV_TESTS=ON", f"-DROARKV_CROARING={PEERS / 'croaring'}"], check=True,
-                   stdout=subprocess.DEVNULL)
-    subprocess.run(["cmake", "--build", str(BUILD), "--target", "roarkv-engine-benchmark"], check=True,
-                   stdout=subprocess.DEVNULL)
+    build("roarkv-engine-benchmark")
     progress("counts in the engine")
     run_engine()
     with tempfile.TemporaryDirectory() as folder:

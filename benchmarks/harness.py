@@ -1,5 +1,6 @@
 """Starts the servers on one core, and measures them from another."""
 import contextlib
+import csv
 import os
 import socket
 import statistics
@@ -21,6 +22,7 @@ SERVERS = {
     "Redis 8.8": PEERS / "redis-server/bin/redis-server",
     "Valkey 9.1": PEERS / "valkey-server/bin/valkey-server",
 }
+MILLION = 1_000_000
 SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
 
 Request = Sequence[object]
@@ -33,6 +35,12 @@ def install_peers() -> None:
                             f"{name}={version}"], check=True)
 
 
+def build(target: str) -> None:
+    for arguments in ([BUILD, "-DROARKV_TESTS=ON", f"-DROARKV_CROARING={PEERS / 'croaring'}"],
+                      ["--build", BUILD, "--target", target]):
+        subprocess.run(["cmake", *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+
+
 def progress(text: str) -> None:
     print(f"... {text}", file=sys.stderr, flush=True)
 
@@ -40,6 +48,10 @@ def progress(text: str) -> None:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     lines = [header, ["---"] * len(header), *rows]
     print("\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines), flush=True)
+
+
+def spread(ratios: Sequence[float]) -> str:
+    return f"{statistics.median(ratios):.2f}x" + f" ({min(ratios):.2f} to {max(ratios):.2f})" * (len(ratios) > 1)
 
 
 def median_seconds(work: Callable[[], object], repeats: int) -> float:
@@ -56,7 +68,9 @@ def encode(request: Request) -> bytes:
 
 
 class Server:
-    def __init__(self, process: "subprocess.Popen[bytes]", port: int) -> None:
+    def __init__(self, name: str, process: "subprocess.Popen[bytes]", port: int) -> None:
+        self.name = name
+        self.runs = 0
         self.process = process
         self.port = port
         self.client = redis.Redis("127.0.0.1", port)
@@ -76,6 +90,20 @@ class Server:
         subprocess.run(["redis-cli", "-p", str(self.port), "--pipe"], input=b"".join(map(encode, requests)),
                        check=True, stdout=subprocess.DEVNULL)
 
+    def send(self, request: str, count: int, depth: int = 64, keys: int = MILLION) -> dict[str, float]:
+        """From 50 connections. Returns redis-benchmark's figures."""
+        self.runs += 1
+        output = subprocess.check_output(
+            [str(PEERS / "redis-server/bin/redis-benchmark"), "-p", str(self.port), "-c", "50", "--csv",
+             "-P", str(depth), "-r", str(keys), "-n", str(count), *request.split()], text=True)
+        return {name: float(text) for name, text in next(csv.DictReader(output.splitlines())).items() if name != "test"}
+
+    def microseconds(self, request: str, count: int, depth: int = 64, keys: int = MILLION) -> float:
+        """Of the server's CPU, for each request."""
+        before = self.cpu_seconds()
+        self.send(request, count, depth, keys)
+        return (self.cpu_seconds() - before) / count * MILLION
+
     def cpu_seconds(self) -> float:
         threads = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
         return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
@@ -85,18 +113,22 @@ class Server:
         return pages * os.sysconf("SC_PAGESIZE")
 
 
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
 @contextlib.contextmanager
 def running(name: str, cores: Sequence[int] = (SERVER_CORE,), options: Sequence[str] = ()) -> Iterator[Server]:
     """By default a fresh server that neither logs nor saves."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     with tempfile.TemporaryDirectory() as folder:
         process = subprocess.Popen(
             ["taskset", "-c", ",".join(map(str, cores)), str(SERVERS[name]), "--port", str(port), "--bind", "127.0.0.1",
              "--dir", folder, "--save", "", "--appendonly", "no", *options], stdout=subprocess.DEVNULL)
         try:
-            server = Server(process, port)
+            server = Server(name, process, port)
             server.wait_until_ready()
             yield server
         finally:

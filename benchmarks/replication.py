@@ -1,13 +1,13 @@
-"""What a replica costs its primary, and how long its first copy takes."""
+"""What replicas and cluster mode cost a server."""
 import contextlib
 import statistics
+import subprocess
+import tempfile
 import time
 from typing import Iterator
 
-from harness import LOAD_CORE, SERVERS, Server, print_table, progress, running
-from servers import MILLION, send
-
-WRITE = "SET key:__rand_int__ xxx"
+from harness import BUILD, LOAD_CORE, MILLION, SERVERS, Server, free_port, print_table, progress, running, spread
+from speed import GET, SET
 
 
 @contextlib.contextmanager
@@ -23,18 +23,12 @@ def replica_of(name: str, primary: Server) -> Iterator[tuple[Server, float]]:
         yield replica, time.perf_counter() - began
 
 
-def cost_of_writes(server: Server) -> float:
-    before = server.cpu_seconds()
-    send(server, WRITE, 2 * MILLION, 64)
-    return server.cpu_seconds() - before
-
-
 def measure(name: str) -> list[float]:
     with running(name) as primary:
-        send(primary, WRITE, 5 * MILLION, 64)
-        alone = cost_of_writes(primary)
+        primary.send(SET, 4 * MILLION)
+        alone = primary.microseconds(SET, 2 * MILLION)
         with replica_of(name, primary) as (replica, copying):
-            followed = cost_of_writes(primary)
+            followed = primary.microseconds(SET, 2 * MILLION)
             began = time.perf_counter()
             primary("SET", "last", 1)
             while not replica("EXISTS", "last"):
@@ -44,9 +38,31 @@ def measure(name: str) -> list[float]:
 
 def replication() -> None:
     progress("replication")
-    rounds = [[measure(name) for name in SERVERS] for _ in range(5)]
+    rounds = [[measure(name) for name in SERVERS] for _ in range(3)]
     columns = [[statistics.median(runs) for runs in zip(*server)] for server in zip(*rounds)]
     titles = ["More CPU for a pipelined SET with one replica, %", "The replica's lag after 2M of those, ms",
               "A full sync of 1M keys, s"]
     rows = [[title, *(f"{figure:.2f}" for figure in row)] for title, *row in zip(titles, *columns)]
     print_table(["", *SERVERS], rows)
+
+
+def cluster() -> None:
+    progress("cluster mode")
+    url, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+    with tempfile.TemporaryDirectory() as folder, subprocess.Popen(
+            ["etcd", "--data-dir", folder, "--listen-client-urls", url, "--advertise-client-urls", url,
+             "--listen-peer-urls", peer], stderr=subprocess.DEVNULL) as etcd:
+        try:
+            with running("roarkv") as single, running(
+                    "roarkv", options=["--cluster-enabled", "yes", "--cluster-etcd", url]) as node:
+                time.sleep(3)
+                subprocess.run([BUILD / "roarkv-admin", "cluster", "create", "--etcd", url, f"127.0.0.1:{node.port}"],
+                               check=True, stdout=subprocess.DEVNULL)
+                for server in (single, node):
+                    server.send(SET, 4 * MILLION)
+                ratios = {request: [node.microseconds(request, MILLION) / single.microseconds(request, MILLION)
+                                    for _ in range(9)] for request in (SET, GET)}
+        finally:
+            etcd.kill()
+    print_table(["CPU a request in cluster mode", "Of a single server's"],
+                [[request.split()[0], spread(rounds)] for request, rounds in ratios.items()])

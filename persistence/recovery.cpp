@@ -22,6 +22,14 @@ struct Segment {
   std::string_view records() const { return contents->bytes().substr(FileHeader::kSize); }
 };
 
+// Of the record that these bytes start with, if that is whole.
+std::optional<std::string_view> payload_of(std::string_view bytes) {
+  const std::optional<RecordHeader> header = RecordHeader::decode(bytes);
+  if (!header) return std::nullopt;
+  const std::string_view payload = bytes.substr(kRecordHeaderSize, header->payload_size);
+  return header->matches(payload) ? std::optional(payload) : std::nullopt;
+}
+
 // Whether a record after the broken one at `position` shows that it had reached the disk whole.
 bool was_synced(const Segment& segment, size_t position) {
   const uint64_t broken = segment.start + position;
@@ -119,25 +127,42 @@ class Recovery {
     return fail("at offset {}, {}", offset, what);
   }
 
-  // Returns the size of the whole records before the first broken one.
+  // Returns the size of the whole records before the first broken one. They are read a few dozen at
+  // a time, so that their keys can be prefetched.
   Result<size_t> replay_records(const Segment& segment) {
+    constexpr size_t kBatchSize = 64;
     const std::string_view records = segment.records();
+    const auto failed = [&](size_t record, const Status& status) {
+      return damaged(segment, FileHeader::kSize + record,
+                     "a command failed: " + quote(status.message()));
+    };
     std::vector<std::string_view> scratch;
-    size_t position = 0;
-    while (const std::optional<RecordHeader> header =
-               RecordHeader::decode(records.substr(position))) {
-      const std::string_view payload =
-          records.substr(position + kRecordHeaderSize, header->payload_size);
-      if (!header->matches(payload)) break;
-      if (options_.progress.cancelled) return kCancelled;
-      if (const Status status = for_each_command(payload, scratch, options_.replay); !status.ok()) {
-        return damaged(segment, FileHeader::kSize + position,
-                       "a command failed: " + quote(status.message()));
+    CommandList commands;
+    std::vector<size_t> origins;  // Where each command's record starts.
+    for (size_t position = 0;; commands.clear(), origins.clear()) {
+      const size_t start = position;
+      Status malformed;
+      while (commands.size() < kBatchSize) {
+        const std::optional<std::string_view> payload = payload_of(records.substr(position));
+        if (!payload) break;
+        malformed = for_each_command(*payload, scratch, [&](int database, auto words) {
+          return commands.add(database, words), Status();
+        });
+        if (!malformed.ok()) break;
+        origins.resize(commands.size(), position);
+        position += kRecordHeaderSize + payload->size();
       }
-      position += kRecordHeaderSize + payload.size();
-      options_.progress.loaded_bytes += kRecordHeaderSize + payload.size();
+      const std::span<const LoggedCommand> batch = commands.all().first(origins.size());
+      options_.foresee(batch);
+      for (size_t i = 0; i < batch.size(); ++i) {
+        const Status status = options_.replay(batch[i].database, batch[i].words);
+        if (!status.ok()) return failed(origins[i], status);
+      }
+      if (!malformed.ok()) return failed(position, malformed);
+      if (position == start) return position;
+      if (options_.progress.cancelled) return kCancelled;
+      options_.progress.loaded_bytes += position - start;
     }
-    return position;
   }
 
   Folder& folder_;

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <functional>
 
 #include "core/base/result.h"
 #include "core/types/packing_limits.h"
@@ -38,6 +39,7 @@ struct RecoveryOptions {
   size_t threads;         // That load the snapshot.
   CommandVisitor replay;  // Applies one command of the log, on the calling thread.
   RecoveryProgress& progress;
+  std::function<void(std::span<const LoggedCommand>)> foresee = [](auto) {};  // The next to come.
 };
 
 struct Recovered {

@@ -54,8 +54,8 @@ Status Node::load() {
   const auto replay = [&](int database, Argv command) {
     return executor.replay(client, {database, command});
   };
-  const RecoveryOptions options{*settings, static_cast<size_t>(settings->threads), replay,
-                                progress};
+  const RecoveryOptions options{*settings, static_cast<size_t>(settings->threads), replay, progress,
+                                [&](auto commands) { executor.prefetch(commands); }};
   Recovered recovered = TRY(recover(folder, keyspace, options));
   const bool is_new = recovered.log_offset == 0 && recovered.snapshot_bytes == 0;
   if (is_new && TRY(import_redis_files(folder, *settings, keyspace, options))) {

@@ -66,7 +66,8 @@ def data():
 def identity(tmp_path):
     def make(name, common_name=True):
         subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
-                        "-nodes", "-subj", f"/CN={name}" if common_name else f"/O={name}", "-addext", "subjectAltName=IP:127.0.0.1",
+                        "-nodes", "-subj", f"/{'CN' if common_name else 'O'}={name}",
+                        "-addext", "subjectAltName=IP:127.0.0.1",
                         "-keyout", tmp_path / f"{name}.key", "-out", tmp_path / f"{name}.crt"],
                        check=True, capture_output=True)
         return tmp_path / f"{name}.crt", tmp_path / f"{name}.key"

@@ -184,8 +184,16 @@ void Db::prefetch(std::span<const uint64_t> hashes) {
   };
   for_each_table([](const auto& entries, uint64_t hash) { entries.prefetch_bucket(hash); });
   for_each_table([](const auto& entries, uint64_t hash) { entries.prefetch_node(hash); });
+  bool any_object = false;
+  for_each_table([&](const auto& entries, uint64_t hash) {
+    const Entry* entry = entries.prefetched_node(hash);
+    if (entry == nullptr || entry->is_short_string()) return;
+    entry->prefetch_value();
+    any_object = true;
+  });
+  if (!any_object) return;
   for_each_table([](const auto& entries, uint64_t hash) {
-    if (const Entry* entry = entries.prefetched_node(hash)) entry->prefetch_value();
+    if (const Entry* entry = entries.prefetched_node(hash)) entry->prefetch_contents();
   });
 }
 

@@ -83,6 +83,13 @@ size_t Entry::memory_usage() const {
          (is_object_ ? visit(*this, [](const auto& value) { return value.memory_usage(); }) : 0);
 }
 
+void Entry::prefetch_contents() const {
+  if (!is_object_) return;
+  visit(*this, [](const auto& value) {
+    if constexpr (requires { value.prefetch_contents(); }) value.prefetch_contents();
+  });
+}
+
 bool Entry::shares_on_clone() const {
   return is_object_ &&
          visit(*this, []<typename T>(const T&) { return requires { T::kSharesOnClone; }; });

@@ -86,10 +86,10 @@ class Entry {
 
   // Every Value starts with the pointer that is followed first, which may be tagged or null.
   void prefetch_value() const {
-    if (!is_object_) return;
     prefetch(load<const void*>(payload() + kPadding));
     prefetch(payload() + payload_size_ + key_size_);
   }
+  void prefetch_contents() const;  // What that leads to, once it has arrived.
 
  private:
   friend class Db;

@@ -87,6 +87,10 @@ class Bitmap {
     return chunk != nullptr && chunk->view().contains(low_of(id));
   }
 
+  void prefetch_contents() const {
+    if (!empty()) prefetch(pages_.back().chunks().data());
+  }
+
   // The bitmap must not be empty.
   uint64_t min() const { return id_of(begin()->key(), begin()->view().find(true, 0)); }
   uint64_t max() const { return id_of((--end())->key(), (--end())->view().last()); }

@@ -7,7 +7,7 @@ import time
 
 from proxy import Proxy
 from resp import Client, Error, pairs
-from servers import admin, free_port, wait_until
+from servers import ADMIN, admin, free_port, wait_until
 
 
 class Etcd:
@@ -58,7 +58,11 @@ class Cluster:
         return node
 
     def create(self, shards, replicas):
-        self.admin("create", "--replicas", replicas, *(address(self.start_node()) for _ in range(shards * (replicas + 1))))
+        nodes = [self.start_node() for _ in range(shards * (replicas + 1))]
+        self.admin("create", "--replicas", replicas, *map(address, nodes))
+
+    def begin_rebalance(self):
+        return subprocess.Popen([ADMIN, "cluster", "rebalance", "--etcd", self.etcd.urls[0]], stdout=subprocess.DEVNULL)
 
     def try_admin(self, task, *arguments):
         return admin("cluster", task, "--etcd", ",".join(self.etcd.urls), *arguments)
@@ -116,7 +120,8 @@ FAR_OFF = 4 * 10**12
 
 # For each kind of key: how to write the number n to it, how to look for that, and what is found then.
 WRITES = {
-    "string": lambda key, n: (["SET", f"{key}:{n}", n, "PXAT", FAR_OFF + n], ["PEXPIRETIME", f"{key}:{n}"], FAR_OFF + n),
+    "string": lambda key, n: (["SET", f"{key}:{n}", n, "PXAT", FAR_OFF + n], ["PEXPIRETIME", f"{key}:{n}"],
+                              FAR_OFF + n),
     "bits": lambda key, n: (["SETBIT", key, n, 1], ["GETBIT", key, n], 1),
     "hash": lambda key, n: (["HSETEX", key, "PXAT", FAR_OFF, "FIELDS", 1, n, n], ["HPEXPIRETIME", key, "FIELDS", 1, n],
                             [FAR_OFF]),

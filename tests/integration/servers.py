@@ -9,6 +9,7 @@ from resp import Client, Status
 
 ROOT = Path(__file__).parents[2]
 BINARY = os.environ.get("ROARKV_SERVER", str(ROOT / "build/release/roarkv-server"))
+ADMIN = Path(BINARY).with_name("roarkv-admin")
 ORACLE = os.environ.get("ROARKV_ORACLE", "redis-server")
 SOURCES = [ORACLE, *os.environ.get("ROARKV_SOURCES", "").split()]
 
@@ -32,7 +33,7 @@ def run(*arguments, binary=BINARY):
 
 
 def admin(*arguments):
-    return run(*arguments, binary=Path(BINARY).with_name("roarkv-admin"))
+    return run(*arguments, binary=ADMIN)
 
 
 def complaint(*arguments):

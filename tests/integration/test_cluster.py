@@ -1,6 +1,5 @@
 """A cluster as its clients and its operator see it."""
 import subprocess
-from pathlib import Path
 
 import pytest
 import redis.cluster
@@ -8,7 +7,7 @@ import redis.cluster
 from clusters import Cluster, Router, address, cluster_info, slot_counts
 from keyspace import describe
 from resp import OK, Error, Status, pairs
-from servers import BINARY, ROOT, admin, complaint, free_port, wait_until
+from servers import ADMIN, ROOT, admin, complaint, free_port, wait_until
 
 
 def code(reply):
@@ -21,8 +20,8 @@ def test_a_node_with_no_place_answers_only_commands_without_keys(start, start_et
     assert [code(node.client(*request)) for request in (["GET", "k"], ["SET", "k", 1], ["MGET", "a", "b"], ["DBSIZE"])
             ] == ["CLUSTERDOWN"] * 3 + [0]
     assert cluster_info(node)["cluster_state"] == "fail" and node.client.info()["redis_mode"] == "cluster"
-    slots = [node.client("CLUSTER", "KEYSLOT", key) for key in ("123456789", "a{123456789}{b}", "{}{a}", "{{a}}", "{a", "")]
-    assert slots == [redis.cluster.key_slot(key) for key in (b"123456789", b"123456789", b"{}{a}", b"{a", b"{a", b"")]
+    for key in (b"123456789", b"a{123456789}{b}", b"{}{a}", b"{{a}}", b"{a", b"}{a}", b"\xff\0", b""):
+        assert node.client("CLUSTER", "KEYSLOT", key) == redis.cluster.key_slot(key)
     node.crash_and_restart()
     assert node.client("CLUSTER", "MYID") == identity
 
@@ -83,7 +82,7 @@ def test_unmodified_cluster_clients_work(form):
     assert pipeline.execute() == [1] * 100 and client.dbsize(target_nodes=client.PRIMARIES) == 100
 
     def output_of(*command):
-        return subprocess.run([command[0], "-p", str(port), *command[1:]], capture_output=True, text=True, check=True).stdout
+        return subprocess.check_output([command[0], "-p", str(port), *command[1:]], text=True)
     assert [output_of("redis-cli", "-c", "HGET", f"user:{number}", "n") for number in range(3)] == ["0\n", "1\n", "2\n"]
     assert "All 16384 slots covered" in output_of("redis-cli", "--cluster", "check", f"127.0.0.1:{port}")
     assert output_of("redis-benchmark", "--cluster", "-n", "600", "-q", "-t", "set,get,mset").count("per second") == 3
@@ -92,8 +91,9 @@ def test_unmodified_cluster_clients_work(form):
 def test_the_example_of_the_manual_runs_on_the_local_cluster_script(tmp_path):
     example = (ROOT / "docs/cluster.md").read_text().split("```python\n")[1].split("```")[0]
     ports = [str(free_port()) for _ in range(8)]
-    environment = {"PATH": "/usr/bin:/bin", "ROARKV_BIN": str(Path(BINARY).parent), "ROARKV_PORTS": " ".join(ports)}
-    with subprocess.Popen([ROOT / "scripts/local-cluster", tmp_path], env=environment, stdout=subprocess.PIPE) as script:
+    environment = {"PATH": "/usr/bin:/bin", "ROARKV_BIN": str(ADMIN.parent), "ROARKV_PORTS": " ".join(ports)}
+    command = [ROOT / "scripts/local-cluster", tmp_path]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as script:
         try:
             assert any(line.startswith(b"Ready") for line in script.stdout)
             exec(example.replace("7001", ports[2]), {})
@@ -109,8 +109,8 @@ def test_the_operator_reshapes_a_cluster(form):
     first, blocked = cluster.nodes[0], cluster.nodes[0].connect()
     added, replica = cluster.start_node(), cluster.start_node()
     for task, *arguments, cause in (["create", address(added), "exists"], ["add-node", address(first), "not empty"],
-                                    ["remove-node", address(added), "not in the cluster"], ["add-node", "x", "host:port"],
-                                    ["failover", address(first), "to a replica"]):
+                                    ["remove-node", address(added), "not in the cluster"],
+                                    ["add-node", "x", "host:port"], ["failover", address(first), "to a replica"]):
         result = cluster.try_admin(task, *arguments)
         assert result.returncode == 1 and cause in result.stderr
     cluster.admin("add-node", address(added))
@@ -122,7 +122,7 @@ def test_the_operator_reshapes_a_cluster(form):
 
     blocked.send("BLPOP", "b", 0)
     wait_until(lambda: first.client.info()["blocked_clients"] == "1")
-    assert address(first) in cluster.admin("remove-node", address(first)).split("With no place")[1]
+    assert address(first) in cluster.admin("remove-node", address(first)).split("With no place", 1)[1]
     assert code(blocked.read()) == "MOVED" and first.client("DBSIZE") == 0
     wait_until(lambda: slot_counts(replica) == [5461, 5461, 5462])
     assert [router.insist("GET", number) for number in range(500)] == [b"%d" % number for number in range(500)]
@@ -131,7 +131,8 @@ def test_the_operator_reshapes_a_cluster(form):
 def test_etcd_and_the_nodes_can_ask_for_tls_and_passwords(start, start_etcd, identity):
     certificate, key = identity("all", common_name=False)
     etcd = start_etcd("--cert-file", certificate, "--key-file", key, "--trusted-ca-file", certificate,
-                      "--client-cert-auth", scheme="https", access=["--cacert", certificate, "--cert", certificate, "--key", key])
+                      "--client-cert-auth", scheme="https",
+                      access=["--cacert", certificate, "--cert", certificate, "--key", key])
     for words in ("user add root:secret", "user grant-role root root", "auth enable"):
         assert etcd.control(*words.split()).returncode == 0
     to_etcd = {"etcd": etcd.urls[0], "etcd-ca-file": certificate, "etcd-cert-file": certificate, "etcd-key-file": key,

@@ -1,14 +1,12 @@
 """Three shards under writes of every type, while their nodes and etcd fail."""
 import json
 import signal
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from clusters import Router, address, cluster_info, losing_nothing, seconds_until, slot_counts
 from resp import OK, Error
-from servers import BINARY, wait_until
+from servers import wait_until
 
 
 @pytest.fixture
@@ -143,7 +141,7 @@ def test_a_rebalance_goes_on_when_a_node_and_the_tool_die(cluster, victim):
     for replica in replicas:
         cluster.admin("add-node", address(replica), "--replica-of", address(taker))
     with losing_nothing(cluster):
-        tool = subprocess.Popen([Path(BINARY).with_name("roarkv-admin"), "cluster", "rebalance", "--etcd", cluster.etcd.urls[0]])
+        tool = cluster.begin_rebalance()
         wait_until(lambda: taker.client("CLUSTER", "COUNTKEYSINSLOT", giver.client("CLUSTER", "KEYSLOT", crowded)) > 0)
         (giver if victim == "giver" else taker).kill()
         tool.kill()
@@ -161,11 +159,12 @@ def test_while_a_slot_moves_its_keys_are_read_where_they_are(form):
     giver.client("SET", here, 1)
     cluster.admin("add-node", address(taker))
     taker.client("ACL", "SETUSER", "default", "-cluster|import")
-    with subprocess.Popen([Path(BINARY).with_name("roarkv-admin"), "cluster", "rebalance", "--etcd", cluster.etcd.urls[0]]) as tool:
+    with cluster.begin_rebalance() as tool:
         try:
             wait_until(lambda: "NOPERM" in cluster_info(giver).get("cluster_move_error", ""))
             replies = giver.client.pipeline([["GET", here], ["SET", new, 2], ["INCR", here], ["MGET", here, new]])
-            assert [replies[0], *(reply.text.split()[0] for reply in replies[1:])] == [b"1", "ASK", "TRYAGAIN", "TRYAGAIN"]
+            assert replies[0] == b"1"
+            assert [reply.text.split()[0] for reply in replies[1:]] == ["ASK", "TRYAGAIN", "TRYAGAIN"]
             assert taker.client.pipeline([["ASKING"], ["SET", new, 2], ["GET", new]])[1:] == [
                 OK, Error(replies[1].text.replace("ASK", "MOVED").replace(address(taker), address(giver)))]
         finally:

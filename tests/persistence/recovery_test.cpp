@@ -86,7 +86,9 @@ TEST_F(Recovery, ASnapshotWithAnyByteChangedOrMissingIsRefused) {
 }
 
 TEST_F(Recovery, AMissingFileStopsStartUp) {
-  expect({{"SET a 1", "OK"}, {"SAVE", "OK"}, {"SET b 2", "OK"}});
+  expect({{"SET a 1", "OK"}});
+  node().synced_files();  // So that the snapshot finds the first segment to delete.
+  expect({{"SAVE", "OK"}, {"SET b 2", "OK"}});
   Files files = node().synced_files();
   files.erase(std::prev(files.end()));
   EXPECT_THAT(after_start(files, "PING"), HasSubstr("the log before it is missing"));
