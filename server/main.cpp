@@ -12,7 +12,6 @@
 
 #include "core/base/text.h"
 #include "server/config/command_line.h"
-#include "server/huge_pages.h"
 #include "server/logging.h"
 #include "server/server.h"
 
@@ -100,8 +99,6 @@ Status run(Settings settings) {
   std::signal(SIGXFSZ, SIG_IGN);
   const sigset_t signals = block_stop_signals();
   return_memory_when_idle();
-  std::optional<HugePages> huge_pages;
-  if (settings.huge_pages) huge_pages.emplace();
 
   Server server = TRY(Server::launch(settings));
   if (!settings.pidfile.empty()) {

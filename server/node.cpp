@@ -55,7 +55,7 @@ Status Node::load() {
     return executor.replay(client, {database, command});
   };
   const RecoveryOptions options{*settings, static_cast<size_t>(settings->threads), replay, progress,
-                                [&](auto commands) { executor.prefetch(commands); }};
+                                [&](auto coming) { executor.prefetch(coming); }};
   Recovered recovered = TRY(recover(folder, keyspace, options));
   const bool is_new = recovered.log_offset == 0 && recovered.snapshot_bytes == 0;
   if (is_new && TRY(import_redis_files(folder, *settings, keyspace, options))) {

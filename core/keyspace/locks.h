@@ -8,7 +8,7 @@
 namespace roarkv {
 
 // What one thread holds of a keyspace. It names all that it wants, acquires it at once, and never
-// upgrades; shards are locked in ascending order. So no two threads can deadlock.
+// waits for more; shards are locked in ascending order. So no two threads can deadlock.
 class Locks {
  public:
   explicit Locks(Keyspace& keyspace) : keyspace_(keyspace), pass_(keyspace.gate_) {}
@@ -27,6 +27,14 @@ class Locks {
     everything_ = false;
     shards_.clear();
     return false;
+  }
+
+  // Takes one more shard, in any order since it never waits. False if another thread has it.
+  [[nodiscard]] bool try_add(size_t shard) {
+    if (std::ranges::find(shards_, shard) != shards_.end()) return true;
+    if (!keyspace_.shards_[shard].lock.try_lock()) return false;
+    shards_.push_back(shard);
+    return true;
   }
 
   // Warns other threads that everything may be held for long.

@@ -16,11 +16,7 @@ uint64_t Evaluator::search(NodeId id, uint64_t position) {
       return node.low > node.high ? kEnd
                                   : search_keys(key_of(node.low), key_of(node.high), position);
     case kAnd:
-      for (uint64_t agreed = kEnd; agreed != position;) {
-        agreed = position;
-        for (const NodeId child : node.children) position = next(child, position);
-      }
-      return position;
+      return search_common(id, position);
     case kCounted:
     case kStreak:
       return search_children(node, node.low, position);
@@ -41,6 +37,27 @@ uint64_t Evaluator::search_operand(NodeId id, uint64_t position) {
   if (descending_) --chunk;
   cursors_[id].chunk = &*chunk;
   return flip(chunk->key());
+}
+
+// Among bitmaps that have every chunk, searching skips nothing, and the first two often settle the
+// result. So after a search that was in vain, the next few ask only those two.
+uint64_t Evaluator::search_common(NodeId id, uint64_t position) {
+  constexpr uint8_t kShortSearches = 15;
+  std::span<const NodeId> children = expression_[id].children;
+  uint8_t& short_searches = cursors_[id].short_searches;
+  const bool is_short = short_searches != 0;
+  if (is_short) children = children.first(2);
+  const uint64_t start = position;
+  for (uint64_t agreed = kEnd; agreed != position;) {
+    agreed = position;
+    for (const NodeId child : children) position = next(child, position);
+  }
+  const bool may_shorten =
+      children.size() > 2 && std::max(children[0], children[1]) < operands_.size();
+  short_searches = is_short                           ? short_searches - 1
+                   : may_shorten && position == start ? kShortSearches
+                                                      : 0;
+  return position;
 }
 
 uint64_t Evaluator::search_keys(uint64_t first, uint64_t last, uint64_t position) const {
@@ -84,14 +101,20 @@ Part Evaluator::compute(NodeId id, uint64_t position) {
 }
 
 Part Evaluator::intersect(const Node& node, uint64_t position) {
-  Fold fold(Op::kAnd);
   const std::span<const NodeId> children = node.children;
-  for (size_t at = 0; at < children.size() && !fold.settled(); ++at) {
+  Part result = evaluate(children.front(), position);
+  size_t at = 1;
+  for (; at < children.size() && result.form == Form::kArray && !result.empty(); ++at) {
     if (const Chunk* coming = at + 1 < children.size() ? cursors_[children[at + 1]].chunk : nullptr)
       coming->prefetch_body();
-    fold.add(evaluate(children[at], position));
+    result = combine(Op::kAnd, result, evaluate(children[at], position));
   }
-  Part result = fold.finish();
+  if (at < children.size() && !result.empty()) {
+    Fold fold(Op::kAnd);
+    for (fold.add(std::move(result)); at < children.size() && !fold.settled(); ++at)
+      fold.add(evaluate(children[at], position));
+    result = fold.finish();
+  }
   for (const NodeId child : node.excluded) {
     if (!result.empty()) result = combine(Op::kAndNot, result, evaluate(child, position));
   }

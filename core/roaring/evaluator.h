@@ -63,10 +63,12 @@ class Evaluator {
     uint64_t found = 0;
     const Chunk* chunk = nullptr;
     uint16_t edges[2] = {};
+    uint8_t short_searches = 0;
   };
 
   uint64_t search(NodeId id, uint64_t position);
   uint64_t search_operand(NodeId id, uint64_t position);
+  uint64_t search_common(NodeId id, uint64_t position);
   uint64_t search_keys(uint64_t first, uint64_t last, uint64_t position) const;
   uint64_t search_children(const Node& node, uint64_t wanted, uint64_t position);
 

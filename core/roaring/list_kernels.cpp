@@ -81,20 +81,25 @@ size_t merge_shorter(Op op, List shorter, List longer, uint16_t* out) {
 }
 
 #if HWY_TARGET != HWY_SCALAR
+constexpr hn::CappedTag<uint16_t, 16> kBlock;
+constexpr size_t kBlockSize = hn::MaxLanes(kBlock);
+
 // Compares each item of a block of one list with each of a block of the other, and moves past the
-// block that ends first. Stops where less than a block is left.
-uint16_t* intersect_blocks(List& a, List& b, uint16_t* out) {
-  constexpr hn::CappedTag<uint16_t, 16> kBlock;
+// block that ends first. A list's last block overlaps the one before, so a match can come twice.
+size_t intersect_blocks(List a, List b, uint16_t* out) {
   constexpr hn::Repartition<uint32_t, decltype(kBlock)> kBlockPairs;
-  constexpr size_t kSize = hn::MaxLanes(kBlock);
-  while (a.size() >= kSize && b.size() >= kSize) {
-    const auto own = hn::LoadU(kBlock, a.data());
+  size_t count = 0;
+  int last_match = -1;
+  for (size_t in_a = 0, in_b = 0; in_a < a.size() && in_b < b.size();) {
+    const uint16_t* x = &a[std::min(in_a, a.size() - kBlockSize)];
+    const uint16_t* y = &b[std::min(in_b, b.size() - kBlockSize)];
+    const auto own = hn::LoadU(kBlock, x);
     const auto swapped = hn::BitCast(kBlock, hn::RotateRight<16>(hn::BitCast(kBlockPairs, own)));
     auto straight = hn::FirstN(kBlock, 0);
     auto crossed = straight;
 #pragma GCC unroll 8
-    for (size_t at = 0; at < kSize; at += 2) {
-      const auto pair = hn::BitCast(kBlock, hn::Set(kBlockPairs, load<uint32_t>(&b[at])));
+    for (size_t at = 0; at < kBlockSize; at += 2) {
+      const auto pair = hn::BitCast(kBlock, hn::Set(kBlockPairs, load<uint32_t>(y + at)));
       straight = hn::Or(straight, own == pair);
       crossed = hn::Or(crossed, swapped == pair);
     }
@@ -105,25 +110,24 @@ uint16_t* intersect_blocks(List& a, List& b, uint16_t* out) {
                       bits);
     uint32_t found = load<uint16_t>(bits);
     do {
-      *out = a[std::countr_zero(found) % kSize];
-      out += found != 0;
+      const int match = (x[std::countr_zero(found) % kBlockSize] + 1) * (found != 0) - 1;
+      out[count] = match;
+      count += match > last_match;
+      last_match = std::max(last_match, match);
     } while ((found &= found - 1) != 0);
-    const int order = a[kSize - 1] - b[kSize - 1];
-    a = a.subspan(kSize & (order - 1) >> 31);
-    b = b.subspan(kSize & ~order >> 31);
+    const int order = x[kBlockSize - 1] - y[kBlockSize - 1];
+    in_a += kBlockSize & (order - 1) >> 31;
+    in_b += kBlockSize & ~order >> 31;
   }
-  return out;
+  return count;
 }
 #endif
 
 size_t merge_values(Op op, List a, List b, uint16_t* out) {
   if (a.size() > b.size()) return merge_values(mirror(op), b, a, out);
 #if HWY_TARGET != HWY_SCALAR
-  if (op == Op::kAnd && b.size() < 16 * a.size()) {
-    uint16_t* end = intersect_blocks(a, b, out);
-    if (a.size() > b.size()) std::swap(a, b);
-    return end - out + merge_shorter<false>(op, a, b, end);
-  }
+  if (op == Op::kAnd && a.size() >= kBlockSize && b.size() < 16 * a.size())
+    return intersect_blocks(a, b, out);
 #endif
   return holds(op, false, true) ? merge_shorter<true>(op, a, b, out)
                                 : merge_shorter<false>(op, a, b, out);

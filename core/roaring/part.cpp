@@ -5,9 +5,11 @@ namespace roarkv {
 Part combine(Op op, const Part& a, const Part& b) {
   if (a.empty()) return holds(op, false, true) ? b : Part();
   if (b.empty()) return holds(op, true, false) ? a : Part();
-  auto room = std::make_shared<Scratch>();
+  // Sparse intersections are mostly empty, and need not cost an allocation.
+  thread_local std::shared_ptr<Scratch> room;
+  if (room == nullptr) room = std::make_shared<Scratch>();
   const ChunkView result = combine(op, a, b, *room);
-  return {result, std::move(room)};
+  return result.empty() ? Part() : Part(result, std::move(room));
 }
 
 void Fold::add(Part part) {

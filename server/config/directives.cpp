@@ -202,8 +202,6 @@ std::vector<Directive> own_directives() {
       {"pidfile", kText<&S::pidfile>, kProcess,
        "A file that holds the process id while the server runs."},
       {"daemonize", kFlag<&S::daemonize>, kProcess, "Whether to run in the background."},
-      {"huge-pages", kFlag<&S::huge_pages>, kProcess,
-       "Whether memory that is in full use is moved to huge pages, on Linux 6.1 and later."},
 
       {"hash-max-listpack-entries", kNumber<&S::hash_max_listpack_entries, 0>, kLive,
        "The most fields in a packed hash.", "hash-max-ziplist-entries"},

@@ -153,7 +153,6 @@ struct Settings : PackingLimits {
   std::string logfile;
   std::string pidfile;
   bool daemonize = false;
-  bool huge_pages = true;
 
   std::string config_file;                          // Where these were read from, if anywhere.
   std::string password_of_environment;              // Which is never written to that file.

@@ -69,10 +69,15 @@ Status Executor::readmit(Client& client, const Request& request) {
   return demoted ? admit_parts(client, request) : Status();
 }
 
+// Memory has run out only if nothing could be evicted: other threads may fill it again at once. A
+// paused write waits, and is judged again once keys can be evicted.
+void Executor::make_room(const Request& request) {
+  if (request.command != nullptr && request.command->is(kWrite | kRunsQueue | kRunsScript) &&
+      !node_.loading)
+    evict_some(SIZE_MAX);
+}
+
 Status Executor::admit_parts(Client& client, const Request& request) {
-  if (over_memory_limit()) evict_some(SIZE_MAX);
-  // A paused write waits, and is judged again once keys can be evicted.
-  out_of_memory_ = over_memory_limit() && node_.pause.scope() == Pause::kNothing;
   if (out_of_memory_ && node_.keyspace.stalled()) return busy(node_);
   uint32_t flags = 0;
   client.for_each_part(*request.command, request.argv,

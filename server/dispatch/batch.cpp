@@ -42,8 +42,11 @@ bool Batch::run_requests(Client& client, Buffer& input) {
     prepare(client);
     executor_.start_timing();
     size_t done = 0;
-    for (; done < requests_.size() && !must_stop(client); ++done) {
-      if (!requests_[done].argv.empty() && !executor_.execute(client, requests_[done])) break;
+    while (done < requests_.size() && !must_stop(client)) {
+      const std::span<const Request> rest = std::span(requests_).subspan(done);
+      const size_t together = executor_.execute_together(client, rest);
+      if (together == 0 && !rest[0].argv.empty() && !executor_.execute(client, rest[0])) break;
+      done += std::max<size_t>(together, 1);
     }
     if (done != 0) input.consume(ends_[done - 1].input);
     // The parser may have begun a request that is not the next one any more.
@@ -76,10 +79,11 @@ void Batch::prepare(const Client& client) {
   requests_.clear();
   hashes_.clear();
   size_t first = 0;
+  Request request;
   for (const End& end : ends_) {
     const Argv argv = Argv(arguments_.views).subspan(first, end.argument - first);
-    const Request& request =
-        requests_.emplace_back(argv.empty() ? Request() : executor_.prepare(argv));
+    request = argv.empty() ? Request() : executor_.prepare(argv, request);
+    requests_.push_back(request);
     const bool repeated = !hashes_.empty() && hashes_.back() == request.key_hash;
     if (request.key_hash != 0 && !repeated) hashes_.push_back(request.key_hash);
     first = end.argument;

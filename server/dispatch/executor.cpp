@@ -1,11 +1,18 @@
 // A command's way through the locks and into the log.
 #include "server/dispatch/executor.h"
 
+#include "server/cluster/cluster.h"
 #include "server/dispatch/client.h"
 #include "server/node.h"
 
 namespace roarkv {
 namespace {
+
+bool is_plain_write(const Request& request) {
+  const KnownCommand* command = request.command;
+  return command != nullptr && command->keys.is_first_only() &&
+         (command->flags & (kWrite | kBlocking | kWholeKeyspace)) == kWrite;
+}
 
 void enqueue(Client& client, const Request& request) {
   Transaction& transaction = *client.transaction;
@@ -36,8 +43,10 @@ void Executor::refresh_settings() {
                                monitored == 0 ? INT64_MAX : monitored * 1'000'000);
 }
 
-Request Executor::prepare(Argv argv) const {
-  const KnownCommand* command = node_.commands.resolve(argv);
+Request Executor::prepare(Argv argv, const Request& before) const {
+  const bool repeats = before.command != nullptr && before.command->parent == nullptr &&
+                       argv.size() == before.argv.size() && argv[0] == before.argv[0];
+  const KnownCommand* command = repeats ? before.command : node_.commands.resolve(argv);
   const bool key_is_first = command != nullptr && command->keys.first == 1;
   return {argv, command, key_is_first ? node_.keyspace.hash(argv[1]) : 0};
 }
@@ -45,6 +54,9 @@ Request Executor::prepare(Argv argv) const {
 bool Executor::execute(Client& client, const Request& request) {
   const size_t position = client.output.size();
   client.last_command = request.command;
+  out_of_memory_ = false;
+  if (over_memory_limit()) [[unlikely]]
+    make_room(request);
   if (const Status refusal = admit(client, request); !refusal.ok()) [[unlikely]] {
     refuse(client, request, refusal);
   } else if (client.transaction && !request.command->is(kNotQueued)) {
@@ -65,6 +77,46 @@ bool Executor::execute(Client& client, const Request& request) {
   if (client.silenced_replies != 0 || client.caching != nullptr || client.asking) [[unlikely]]
     client.end_request(position);
   return true;
+}
+
+bool Executor::can_run_together(const Client& client, std::span<const Request> requests) const {
+  return requests.size() > 1 && is_plain_write(requests[0]) && is_plain_write(requests[1]) &&
+         (node_.log.enabled() || node_.feed.active()) && !client.transaction &&
+         client.silenced_replies == 0 && client.caching == nullptr && !client.asking &&
+         client.user->unchecked.load(std::memory_order_relaxed);
+}
+
+// Whatever is out of the ordinary ends the group, and is left to execute().
+size_t Executor::execute_together(Client& client, std::span<const Request> requests) {
+  constexpr size_t kMostTogether = 8;
+  constexpr size_t kMostReplied = 16 << 10;
+  if (!can_run_together(client, requests)) return 0;
+  node_.saver.wait_for_room();
+  const std::unique_lock held(locks_, std::try_to_lock);
+  if (!held || node_.pause.scope() != Pause::kNothing) return 0;
+  if (routes_ != nullptr && !node_.cluster->is_current(routes_.get())) return 0;
+  const size_t start = client.output.size();
+  size_t count = 0;
+  out_of_memory_ = false;
+  for (const Request& request : requests.first(std::min(requests.size(), kMostTogether))) {
+    if (!is_plain_write(request) || !awaited_keys_.empty() || over_memory_limit() ||
+        client.output.size() - start > kMostReplied ||
+        !locks_.try_add(shard_of(request.key_hash)) || node_.waiters.any_move() ||
+        !admit(client, request).ok() || moving_) {
+      break;
+    }
+    const size_t position = client.output.size();
+    const size_t recorded = record_.payload().size();
+    client.last_command = request.command;
+    db_.select(client.database);
+    db_.thaw();
+    if (run_request(client, request) && record_.payload().size() != recorded)
+      client.write_replies.emplace_back(position, client.output.size());
+    ++count;
+  }
+  commit();
+  client.log_offset = std::max(client.log_offset, locks_.version());
+  return count;
 }
 
 bool Executor::lock(const Client& client, const Request& request) {
@@ -113,12 +165,7 @@ bool Executor::feeds_a_mover(const Client& client, const KnownCommand& command, 
 void Executor::run_locked(Client& client, const Request& request) {
   const KnownCommand& command = *request.command;
   const size_t position = client.output.size();
-  Reply reply(client.output, client.protocol);
-  Call call(*this, db_, client, command, request.argv, reply, Call::Mode::kDirect);
-  client_id_ = client.profile.id;
-  if (command.keys.first == 1) db_.remember_hash(request.argv[1], request.key_hash);
-  const bool succeeded = run(call, stopwatch_).ok();
-  db_.remember_hash({}, 0);
+  const bool succeeded = run_request(client, request);
   if (commit() && succeeded && !command.is(kRead) && client.suspension == nullptr) {
     client.write_replies.emplace_back(position, client.output.size());
   }
@@ -127,6 +174,16 @@ void Executor::run_locked(Client& client, const Request& request) {
     client.log_offset =
         std::max(client.log_offset, saw_any_shard ? node_.log.appended() : locks_.version());
   }
+}
+
+bool Executor::run_request(Client& client, const Request& request) {
+  Reply reply(client.output, client.protocol);
+  Call call(*this, db_, client, *request.command, request.argv, reply, Call::Mode::kDirect);
+  client_id_ = client.profile.id;
+  if (request.command->keys.first == 1) db_.remember_hash(request.argv[1], request.key_hash);
+  const bool succeeded = run(call, stopwatch_).ok();
+  db_.remember_hash({}, 0);
+  return succeeded;
 }
 
 Status Executor::run(Call& call, Stopwatch& stopwatch) {
@@ -227,43 +284,6 @@ void Executor::abandon_data() {
   record_.clear();
   messages_.clear();
   deferred_.clear();
-}
-
-bool Executor::expire_some(size_t first, size_t stride) {
-  constexpr size_t kBudget = 1000;
-  if (node_.pause.scope() != Pause::kNothing) return false;
-  Stopwatch stopwatch;
-  Db::Sweep sweep;
-  bool finished = true;
-  db_.thaw();
-  for (size_t visited = 0; finished && visited < kShards; visited += stride) {
-    if (next_shard_to_sweep_ >= kShards || next_shard_to_sweep_ < first)
-      next_shard_to_sweep_ = first;
-    node_.saver.wait_for_room();
-    locks_.want_shard(next_shard_to_sweep_);
-    const std::unique_lock held(locks_, std::try_to_lock);
-    if (!held) return false;
-    finished = db_.sweep(next_shard_to_sweep_, kBudget, sweep);
-    commit();
-    if (finished) next_shard_to_sweep_ += stride;
-  }
-  note_latency("expire-cycle", stopwatch.restart());
-  // Hurrying stops paying once less than a tenth of what is examined has expired.
-  return !finished && sweep.done * 10 >= sweep.examined;
-}
-
-bool Executor::evict_some(size_t most_keys) {
-  if (node_.pause.scope() != Pause::kNothing) return false;
-  Stopwatch stopwatch;
-  db_.thaw();
-  for (; most_keys != 0 && over_memory_limit(); --most_keys) {
-    node_.saver.wait_for_room();
-    if (!evictor_.evict_one(settings_->maxmemory_policy, settings_->maxmemory_samples,
-                            [this] { commit(); }))
-      break;
-  }
-  note_latency("eviction-cycle", stopwatch.restart());
-  return most_keys == 0;
 }
 
 }  // namespace roarkv

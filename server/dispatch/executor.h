@@ -39,7 +39,7 @@ class Executor final : private Observer {
   const Settings& settings() const { return *settings_; }
   void refresh_settings();
 
-  Request prepare(Argv argv) const;
+  Request prepare(Argv argv, const Request& before = {}) const;
 
   // A command's time runs from here, or from the end of the one before it.
   void start_timing() { stopwatch_.restart(); }
@@ -47,6 +47,10 @@ class Executor final : private Observer {
   // Adds the reply to the client's output, or suspends the client. False if a pause or a moving
   // slot has suspended it first, so that the request must come again.
   bool execute(Client& client, const Request& request);
+
+  // Runs the first few requests if they are plain writes, as one log record, which spares threads
+  // most of their turns at the log's lock. Returns how many it ran, which may be none.
+  size_t execute_together(Client& client, std::span<const Request> requests);
 
   // False if another node of a cluster may have taken this one's place.
   bool may_acknowledge();
@@ -80,7 +84,7 @@ class Executor final : private Observer {
   void stall();
   void abandon_data();  // Nothing more is logged, saved or served.
 
-  // --- Upkeep, in short steps. Each returns true if much is left to do.
+  // --- Upkeep (upkeep.cpp), in short steps. Each returns true if much is left to do.
 
   bool expire_some(size_t first, size_t stride);  // In every `stride`th shard from `first`.
   bool evict_some(size_t most_keys);
@@ -99,6 +103,7 @@ class Executor final : private Observer {
 
   // admission.cpp
   Status admit(Client& client, const Request& request);
+  void make_room(const Request& request);
   Status readmit(Client& client, const Request& request);
   Status admit_parts(Client& client, const Request& request);
   void refuse(Client& client, const Request& request, const Status& reason);
@@ -116,7 +121,9 @@ class Executor final : private Observer {
   bool lock(const Client& client, const Request& request);
   void want_keys(const Client& client, const KnownCommand& command, Argv argv);
   bool feeds_a_mover(const Client& client, const KnownCommand& command, Argv argv) const;
+  bool can_run_together(const Client& client, std::span<const Request> requests) const;
   void run_locked(Client& client, const Request& request);
+  bool run_request(Client& client, const Request& request);
   Status run(Call& call, Stopwatch& stopwatch);
   void serve_waiters();
   bool commit(std::string_view frame = {});

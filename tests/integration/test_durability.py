@@ -5,6 +5,7 @@ import subprocess
 import threading
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -136,3 +137,21 @@ def test_memory_usage_adds_up_to_the_data_set(server):
                 client(*request)
     sizes = [client("MEMORY", "USAGE", key) - 12 for key in client("KEYS", "*")]
     assert int(client.info()["used_memory_dataset"]) == sum(sizes) > 0
+
+
+@pytest.mark.threads
+def test_pipelined_writes_that_share_a_record_keep_their_order(server):
+    def append(letter):
+        server.connect().pipeline([["APPEND", n % 20, letter] for n in range(20000)])
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(append, "abcd"))
+    server.client("APPEND", "text", "")
+    blocked = server.connect()
+    blocked.send("BLPOP", "list", 0)
+    wait_until(lambda: server.client.info()["blocked_clients"] == "1")
+    pushed, refused, _, popped = server.client.pipeline([["RPUSH", "list", "first"], ["RPUSH", "text", 1],
+                                                         ["RPUSH", "list", "second"], ["LPOP", "list"]])
+    assert (pushed, refused.text[:9], popped, blocked.read()[1]) == (1, "WRONGTYPE", b"second", b"first")
+    before = describe(server)
+    server.crash_and_restart()
+    assert describe(server) == before and server.client("STRLEN", 0) == 4000

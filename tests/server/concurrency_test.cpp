@@ -141,6 +141,19 @@ TEST_F(Concurrency, ConsumersThatTimeOutAndLeaveLoseAndRepeatNothing) {
   EXPECT_EQ(std::ranges::adjacent_find(taken), taken.end());
 }
 
+TEST_F(Concurrency, AWriteIsNeverRefusedWhileKeysCanBeEvicted) {
+  expect({{"CONFIG SET maxmemory 1mb maxmemory-policy allkeys-lru", "OK"}});
+  race(
+      3,
+      [](Session& session, int worker) {
+        for (int i = 0; i < 3000; ++i) {
+          ASSERT_EQ(session.run({"SET", fmt::format("{}:{}", worker, i), std::string(17'000, 'v')}),
+                    "OK");
+        }
+      },
+      [] { std::this_thread::yield(); });
+}
+
 TEST_F(Concurrency, AScanMeetsEveryLastingKeyWhileTablesGrowAndShrink) {
   for (int i = 0; i < 1000; ++i) run(fmt::format("SET lasting{:03} v", i));
   race(
