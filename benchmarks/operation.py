@@ -25,6 +25,10 @@ def proportional_bytes(server: Server) -> int:
     return total
 
 
+def peak_bytes(server: Server) -> int:
+    return int(Path(f"/proc/{server.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+
+
 def longest_ping(server: Server, going_on: Callable[[], bool]) -> float:
     longest = 0.0
     while going_on():
@@ -90,7 +94,7 @@ def eviction(name: str) -> list[float]:
     wanted = random.Random(1).choices(range(keys), cum_weights=weights, k=3 * MILLION)
     with running(name, options=["--maxmemory", str(LIMIT), "--maxmemory-policy", "allkeys-lru"]) as server:
         server.load(("SET", f"cold:{n}", value) for n in range(keys))
-        peak = int(Path(f"/proc/{server.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+        peak = peak_bytes(server)
         misses = 0
         for start in range(0, len(wanted), 200):
             batch = wanted[start:start + 200]
@@ -98,17 +102,24 @@ def eviction(name: str) -> list[float]:
             misses += len(missed)
             if missed:
                 server.client.mset(missed)
-        return [peak / LIMIT, 100 * (1 - misses / len(wanted))]
+        return [100 * (1 - misses / len(wanted)), peak / LIMIT]
+
+
+def large_eviction(name: str) -> list[float]:
+    with running(name, options=["--maxmemory", str(5 * LIMIT), "--maxmemory-policy", "allkeys-lru"]) as server:
+        server.send(f"SET key:__rand_int__ {'v' * 1000}", 4 * 5 * LIMIT // 1000, 16, keys=1000 * MILLION)
+        return [peak_bytes(server) / (5 * LIMIT)]
 
 
 def restart(name: str) -> list[float]:
+    writes = b"".join(b"SET key:%d value:%d\r\n" % (n, n) for n in range(10 * MILLION))
     times = []
     for appendonly in ("no", "yes"):
         with tempfile.TemporaryDirectory() as folder:
             options = ["--dir", folder, "--appendonly", appendonly, "--auto-aof-rewrite-percentage", "0"]
             with running(name, options=options) as server:
-                for start in range(0, 10 * MILLION, MILLION):
-                    server.load(("SET", f"key:{n}", f"value:{n}") for n in range(start, start + MILLION))
+                subprocess.run(["redis-cli", "-p", str(server.port), "--pipe"], input=writes, check=True,
+                               stdout=subprocess.DEVNULL)
                 if appendonly == "no":
                     server("SAVE")
             began = time.perf_counter()
@@ -124,7 +135,8 @@ WORK: list[tuple[Callable[[str], list[float]], int, list[str]]] = [
     (first_change, 1, ["BGSAVE and then a ZADD to 1M members, ms"]),
     (expiry, 3, ["Longest PING while 300k keys expire, ms"]),
     (idle_clients, 1, ["Memory for each of 5,000 idle clients, KB"]),
-    (eviction, 1, ["Peak resident memory, of `maxmemory`", "Hit rate on a Zipf load under `allkeys-lru`, %"]),
+    (eviction, 1, ["Hit rate on a Zipf load under `allkeys-lru`, %", "Peak resident memory, of `maxmemory 100mb`"]),
+    (large_eviction, 1, ["Peak resident memory, of `maxmemory 500mb`"]),
     (restart, 1, ["Restart from a snapshot of 10M keys, s", "Restart from a log of 10M writes, s"]),
 ]
 

@@ -18,18 +18,22 @@
 #ifdef ROARKV_JEMALLOC
 #include <jemalloc/jemalloc.h>
 
-// Freed memory goes back to the system within a second.
-const char* malloc_conf = "dirty_decay_ms:1000";
+// Freed memory goes back to the system within a second. By default a block of 8 MB goes at once,
+// and the next BITOP would spend most of its time on page faults.
+const char* malloc_conf = "dirty_decay_ms:1000,oversize_threshold:0";
 #endif
 
 namespace roarkv {
 namespace {
 
-// That takes a thread while the server is idle, and a thread would not survive daemonizing.
-void return_memory_when_idle() {
+// Giving memory back while the server is idle takes a thread, which would not survive daemonizing.
+// The first arena is made before the threshold above is read.
+void tune_allocator() {
 #ifdef ROARKV_JEMALLOC
   bool on = true;
   mallctl("background_thread", nullptr, nullptr, &on, sizeof on);
+  size_t never = SIZE_MAX;
+  mallctl("arena.0.oversize_threshold", nullptr, nullptr, &never, sizeof never);
 #endif
 }
 
@@ -98,7 +102,7 @@ Status run(Settings settings) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   const sigset_t signals = block_stop_signals();
-  return_memory_when_idle();
+  tune_allocator();
 
   Server server = TRY(Server::launch(settings));
   if (!settings.pidfile.empty()) {

@@ -124,6 +124,7 @@ void Db::reserve(int index, size_t keys) {
 }
 
 bool Db::sweep(size_t shard, size_t budget, Sweep& progress) {
+  constexpr size_t kMovedAtOnce = 8;  // Entries, by a step of a resize.
   std::vector<const Entry*> due;
   for (index_ = 0; index_ < database_count(); ++index_) {
     Database* database = keyspace_.find_database(index_);
@@ -131,7 +132,7 @@ bool Db::sweep(size_t shard, size_t budget, Sweep& progress) {
     Table& table = database->tables[shard];
     const size_t bytes_before = table.entries.memory_usage();
     while (progress.examined < budget && table.entries.continue_resize())
-      ++progress.examined, ++progress.done;
+      progress.examined += kMovedAtOnce, progress.done += kMovedAtOnce;
     account(table, 0, table.entries.memory_usage() - bytes_before);
     if (progress.examined >= budget) return false;
     while (!keyspace_.hides_expired_ && table.earliest < now()) {

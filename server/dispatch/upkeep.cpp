@@ -5,7 +5,7 @@
 namespace roarkv {
 
 bool Executor::expire_some(size_t first, size_t stride) {
-  constexpr size_t kBudget = 1000;
+  constexpr size_t kBudget = 500;
   if (node_.pause.scope() != Pause::kNothing) return false;
   Stopwatch stopwatch;
   Db::Sweep sweep;

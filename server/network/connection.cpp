@@ -156,7 +156,8 @@ bool Connection::replies_are_safe() {
 
 void Connection::send() {
   Buffer& output = client_.output;
-  if (!output.empty()) {
+  const size_t size = output.size();
+  if (size != 0) {
     const auto [outcome, count] = transport_.write(output.view());
     if (outcome == Transfer::kFailed || outcome == Transfer::kEnded) return close();
     output.consume(count);
@@ -167,13 +168,28 @@ void Connection::send() {
   }
   if (output.empty()) {
     loop_.take_back(output);
-    return await_next();
+    return is_busy_replica(size) ? rest() : await_next();
   }
   state_ = State::kRoomToWrite;
   transport_.socket().async_wait(Socket::wait_write, [self = shared_from_this()](error_code) {
     if (self->state_ != State::kClosed) self->send();
   });
   await_input();
+}
+
+bool Connection::is_busy_replica(size_t sent) {
+  constexpr size_t kBusy = 1 << 10;
+  return client_.replica != nullptr && sent >= kBusy && needs_input_ &&
+         loop_.executor().settings().sync_replicas == 0;
+}
+
+// So a replica gets a packet each millisecond, and not one for each client's turn.
+void Connection::rest() {
+  state_ = State::kTurn;
+  timer_ = std::make_unique<asio::steady_timer>(loop_.context(), std::chrono::milliseconds(1));
+  timer_->async_wait([self = shared_from_this()](error_code) {
+    if (self->state_ != State::kClosed) self->await_next();
+  });
 }
 
 void Connection::await_next() {

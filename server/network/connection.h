@@ -49,6 +49,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const OutputLimit& output_limit();
   void close_for_output();
   void send();
+  bool is_busy_replica(size_t sent);
+  void rest();
   void await_next();
   void time_suspension();
   void close();
