@@ -2,6 +2,7 @@
 import contextlib
 import csv
 import os
+import random
 import socket
 import statistics
 import subprocess
@@ -114,9 +115,11 @@ class Server:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """Below those that the kernel hands out, so that no connection takes it before its server starts."""
+    while True:
+        port = random.randrange(12000, 32000)
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 @contextlib.contextmanager

@@ -25,7 +25,8 @@ std::vector<std::string> make_pipelines(uint64_t seed, uint64_t keys) {
   std::vector<std::string> pipelines(kPipelines);
   for (std::string& pipeline : pipelines) {
     for (size_t i = 0; i < kDepth; ++i)
-      pipeline += fmt::format("*3\r\n$3\r\nSET\r\n$16\r\nkey:{:012}\r\n$3\r\nxxx\r\n", random.below(keys));
+      pipeline +=
+          fmt::format("*3\r\n$3\r\nSET\r\n$16\r\nkey:{:012}\r\n$3\r\nxxx\r\n", random.below(keys));
   }
   return pipelines;
 }
@@ -83,9 +84,10 @@ Status run(const char* path, bool logs, uint64_t keys) {
 
 int main(int argc, char** argv) {
   const roarkv::Status status =
-      argc == 4 ? roarkv::run(argv[1], argv[2] == std::string_view("yes"),
-                              roarkv::parse_integer(argv[3]).value_or(1))
-                : roarkv::Error{"give an empty folder, yes or no for the log, and a number of keys"};
+      argc == 4
+          ? roarkv::run(argv[1], argv[2] == std::string_view("yes"),
+                        roarkv::parse_integer(argv[3]).value_or(1))
+          : roarkv::Error{"give an empty folder, yes or no for the log, and a number of keys"};
   if (!status.ok()) std::fprintf(stderr, "%s\n", std::string(status.message()).c_str());
   return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -38,6 +38,7 @@ def start_etcd(tmp_path):
 
     def start_members(*options, **keywords):
         started.append(Etcd(tmp_path / f"etcd{len(started)}", *options, **keywords))
+        started[-1].start()
         return started[-1]
 
     yield start_members

@@ -19,13 +19,17 @@ class Etcd:
         everyone = ",".join(f"m{number}={peer}" for number, peer in enumerate(peers))
         self.commands = [["etcd", "--name", f"m{number}", "--data-dir", folder / str(number),
                           "--listen-client-urls", url, "--advertise-client-urls", url, "--listen-peer-urls", peer,
-                          "--initial-advertise-peer-urls", peer, "--initial-cluster", everyone, *options]
+                          "--initial-advertise-peer-urls", peer, "--initial-cluster", everyone,
+                          "--logger", "zap", "--log-level", "error", *options]
                          for number, (url, peer) in enumerate(zip(self.urls, peers))]
-        self.start()
 
     def start(self):
-        self.processes = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for command in self.commands]
-        wait_until(lambda: self.control("endpoint", "health").returncode == 0)
+        self.processes = [subprocess.Popen(command) for command in self.commands]
+        wait_until(self.is_healthy)
+
+    def is_healthy(self):
+        assert all(process.poll() is None for process in self.processes), "a member has exited"
+        return self.control("endpoint", "health").returncode == 0
 
     def control(self, *words):
         return subprocess.run(["etcdctl", "--endpoints", ",".join(self.urls), *self.access, *map(str, words)],

@@ -1,5 +1,8 @@
 """Starts and stops the servers under test, on loopback."""
+import contextlib
+import itertools
 import os
+import random
 import socket
 import subprocess
 import time
@@ -14,10 +17,14 @@ ORACLE = os.environ.get("ROARKV_ORACLE", "redis-server")
 SOURCES = [ORACLE, *os.environ.get("ROARKV_SOURCES", "").split()]
 
 
+# Below those that the kernel hands out, so that no connection takes a port while its server is starting or down.
+PORTS = itertools.cycle(random.sample(range(12000, 32000), 20000))
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def wait_until(condition):
