@@ -232,8 +232,14 @@ Status ClusterAdmin::await_moves() {
 
 Result<Member> ClusterAdmin::enlist(const std::string& node) {
   const Endpoint address = TRY(to_endpoint(node));
+  Result<std::string> keys = ask(address, {"DBSIZE"});
+  // It may have been started just before this program was.
+  for (const auto deadline = steady_clock::now() + 5s; !keys.ok() && steady_clock::now() < deadline;
+       keys = ask(address, {"DBSIZE"})) {
+    std::this_thread::sleep_for(20ms);
+  }
+  if (TRY(std::move(keys)) != "0") return fail("{} is not empty", quote(node));
   Member member{TRY(ask(address, {"CLUSTER", "MYID"}))};
-  if (TRY(ask(address, {"DBSIZE"})) != "0") return fail("{} is not empty", quote(node));
   TRY(await(quote(node) + " to appear in this etcd, under this cluster name",
             [&](const Topology& topology) {
               const auto alive = topology.presences.find(member.id);

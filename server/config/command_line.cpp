@@ -34,7 +34,10 @@ Result<std::optional<Settings>> read_command_line(int argc, char** argv) {
   app.footer(
       "The password can also come from ROARKV_PASSWORD, or from the file that ROARKV_PASSWORD_FILE "
       "names.");
-  app.option_defaults()->ignore_case();
+  // CLI11 takes a tenth of a second to set up this many options in any letter case.
+  app.option_defaults()->ignore_case(std::any_of(argv, argv + argc, [](std::string_view word) {
+    return word.starts_with("--") && word != to_lower(word);
+  }));
   std::string path;
   app.add_option("config-file", path, "A file of directives, in the syntax of redis.conf.");
 

@@ -101,6 +101,18 @@ def test_the_example_of_the_manual_runs_on_the_local_cluster_script(tmp_path):
             script.terminate()
 
 
+def test_create_waits_for_a_node_that_is_still_starting(start, start_etcd):
+    cluster = Cluster(start, start_etcd(), [])
+    node = cluster.start_node()
+    node.kill()
+    command = [ADMIN, "cluster", "create", "--etcd", cluster.etcd.urls[0], address(node)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as create:
+        with pytest.raises(subprocess.TimeoutExpired):
+            create.wait(0.3)
+        node.start()
+    assert create.returncode == 0 and node.client("SET", "k", 1) == OK
+
+
 def test_the_operator_reshapes_a_cluster(form):
     cluster = form(0)
     router = Router(cluster)

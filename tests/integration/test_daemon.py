@@ -29,7 +29,7 @@ def test_each_failure_to_start_is_one_clear_line(server, tmp_path):
 def test_a_file_saved_on_windows_is_read_and_flags_win(start, tmp_path):
     config = tmp_path / "windows.conf"
     config.write_bytes(b'\xef\xbb\xbf# note\r\n\r\nTIMEOUT 5\r\nsave 9 1\r\nsave 8 2\r\nmaxclients "7"\r\n')
-    settings = pairs(start(config, "--timeout", 600).client("CONFIG", "GET", "timeout", "save", "maxclients"))
+    settings = pairs(start(config, "--Timeout", 600).client("CONFIG", "GET", "timeout", "save", "maxclients"))
     assert settings == {b"timeout": b"600", b"save": b"9 1 8 2", b"maxclients": b"7"}
 
 
