@@ -176,15 +176,15 @@ void measure_data_set(const std::string& name,
 
 template <typename Library>
 void measure_counts(double density) {
-  constexpr double kIds = 100e6;
+  constexpr uint32_t kIds = 100'000'000;
   const auto sets = std::make_shared<std::vector<typename Library::Set>>();
   for (Random random(1); sets->size() < 30;) {
     const auto gap = [&] {
-      return std::floor(std::log(std::ldexp(static_cast<double>(random.next() | 1), -64)) /
-                        std::log1p(-density));
+      const double uniform = std::ldexp(static_cast<double>(random.next() | 1), -64);
+      return static_cast<uint32_t>(std::log(uniform) / std::log1p(-density));
     };
     Ids ids;
-    for (double id = gap(); id < kIds; id += 1 + gap()) ids.push_back(static_cast<uint32_t>(id));
+    for (uint32_t id = gap(); id < kIds; id += 1 + gap()) ids.push_back(id);
     Library::settle(sets->emplace_back(Library::add_each(ids)));
   }
   const std::string name = fmt::format("{}% of 100M ids", 100 * density);

@@ -1,3 +1,3 @@
 roarkv_library(persistence
   PUBLIC roarkv_core
-  PRIVATE Boost::headers PkgConfig::lzf PkgConfig::zstd spdlog::spdlog)
+  PRIVATE Boost::headers PkgConfig::lzf PkgConfig::zstd)

@@ -1,7 +1,6 @@
 #include "persistence/log.h"
 
-#include <spdlog/spdlog.h>
-
+#include "core/base/messages.h"
 #include "persistence/file_header.h"
 
 namespace roarkv {
@@ -167,7 +166,7 @@ Status Log::write_pieces(bool then_sync) {
   if ((then_sync || retrying) && segment_ != nullptr) TRY(sync_file(*segment_, written_));
   if (retrying) {
     failed_ = false;
-    spdlog::warn("The log can be written again, and writes are accepted");
+    message::warn("The log can be written again, and writes are accepted");
   }
   return {};
 }
@@ -222,7 +221,7 @@ void Log::latch(const Status& status) {
   failure_ = status.message();
   dirty_ = true;
   if (!failed_.exchange(true))
-    spdlog::error("Refusing writes until the log works again: {}", failure_);
+    message::error("Refusing writes until the log works again: {}", failure_);
 }
 
 }  // namespace roarkv

@@ -1,7 +1,6 @@
 #include "persistence/recovery.h"
 
-#include <spdlog/spdlog.h>
-
+#include "core/base/messages.h"
 #include "core/base/text.h"
 #include "persistence/file_header.h"
 #include "persistence/snapshot_format.h"
@@ -49,7 +48,7 @@ class Recovery {
     TRY(find_files());
     if (snapshot_ != nullptr) {
       const std::string name = snapshot_name(result_.log_offset);
-      spdlog::info("Loading {}, of {} bytes", name, result_.snapshot_bytes);
+      message::info("Loading {}, of {} bytes", name, result_.snapshot_bytes);
       TRY(in_file(name,
                   load_snapshot(std::exchange(snapshot_, nullptr)->bytes(), keyspace_, options_)));
     }
@@ -97,13 +96,13 @@ class Recovery {
         return damaged(
             segment, 0,
             fmt::format("the log before it is missing, from offset {} on", result_.log_offset));
-      spdlog::warn(
+      message::warn(
           "Dropping {}: the log was switched on, but its first snapshot was never finished",
           segment.name);
       return folder_.remove(segment.name);
     }
 
-    spdlog::info("Replaying {}, of {} bytes", segment.name, file.size());
+    message::info("Replaying {}, of {} bytes", segment.name, file.size());
     const size_t whole = TRY(replay_records(segment));
     const size_t torn = segment.records().size() - whole;
     if (torn != 0 && (!last || was_synced(segment, whole))) {
@@ -116,7 +115,8 @@ class Recovery {
     // The next segment may begin only once this one is on disk.
     const std::unique_ptr<File> writable = TRY(folder_.open(segment.name));
     if (torn != 0) {
-      spdlog::warn("Cutting {} bytes of an unfinished write off the end of {}", torn, segment.name);
+      message::warn("Cutting {} bytes of an unfinished write off the end of {}", torn,
+                    segment.name);
       TRY(writable->truncate(FileHeader::kSize + whole));
     }
     return writable->sync();

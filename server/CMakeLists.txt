@@ -2,6 +2,9 @@ roarkv_library(server
   PUBLIC roarkv_core roarkv_persistence roarkv_protocol
   PRIVATE Boost::json CLI11::CLI11 CURL::libcurl OpenSSL::SSL spdlog::spdlog
           liblua5.1-cjson.a liblua5.1-bitop.a PkgConfig::lua)
+# Half of a typical file's compile time is spent in these.
+target_precompile_headers(roarkv_server PRIVATE
+  node.h dispatch/call.h dispatch/client.h dispatch/executor.h)
 set_source_files_properties(version.cpp PROPERTIES
   COMPILE_DEFINITIONS ROARKV_VERSION="${PROJECT_VERSION}")
 
@@ -18,7 +21,7 @@ set_source_files_properties(dispatch/families.cpp scripting/sandbox.cpp PROPERTI
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(roarkv-server main.cpp)
-target_link_libraries(roarkv-server PRIVATE roarkv_server spdlog::spdlog PkgConfig::systemd)
+target_link_libraries(roarkv-server PRIVATE roarkv_server PkgConfig::systemd)
 if(NOT ROARKV_SANITIZE)
   target_link_libraries(roarkv-server PRIVATE PkgConfig::jemalloc)
   target_compile_definitions(roarkv-server PRIVATE ROARKV_JEMALLOC)

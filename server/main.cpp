@@ -7,9 +7,9 @@
 #include <fstream>
 #include <thread>
 
-#include <spdlog/spdlog.h>
 #include <systemd/sd-daemon.h>
 
+#include "core/base/messages.h"
 #include "core/base/text.h"
 #include "server/config/command_line.h"
 #include "server/logging.h"
@@ -74,8 +74,8 @@ void fit_clients_to_open_files(Settings& settings) {
       static_cast<int64_t>(files.rlim_max) - kOwnFiles - kFilesPerThread * settings.threads;
   if (settings.maxclients <= room) return;
   settings.maxclients = std::max<int64_t>(room, 1);
-  spdlog::warn("maxclients is lowered to {}: only {} files may be open", settings.maxclients,
-               files.rlim_max);
+  message::warn("maxclients is lowered to {}: only {} files may be open", settings.maxclients,
+                files.rlim_max);
 }
 
 // Every thread inherits the mask, so these signals reach sigwait() alone.
@@ -114,7 +114,7 @@ Status run(Settings settings) {
   if (settings.daemonize) TRY(leave_terminal(parent));
   std::thread([&] {
     for (int signal = 0; sigwait(&signals, &signal) == 0;) {
-      spdlog::info("Shutting down on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
+      message::info("Shutting down on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
       sd_notify(0, "STOPPING=1");
       std::ignore = server.stop();
     }
@@ -122,7 +122,7 @@ Status run(Settings settings) {
 
   if (server.wait_until_ready().ok()) sd_notify(0, "READY=1");
   const Status outcome = server.wait();
-  if (!outcome.ok() && !settings.logfile.empty()) spdlog::error("{}", outcome.message());
+  if (!outcome.ok() && !settings.logfile.empty()) message::error("{}", outcome.message());
   if (!settings.pidfile.empty()) unlink(settings.pidfile.c_str());
   exit_with(outcome);
 }

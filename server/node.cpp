@@ -2,8 +2,7 @@
 
 #include <future>
 
-#include <spdlog/spdlog.h>
-
+#include "core/base/messages.h"
 #include "persistence/snapshot_writer.h"
 #include "server/access/digest.h"
 #include "server/cluster/cluster.h"
@@ -141,7 +140,7 @@ void Node::keep_position() {
       saved.saves + saved.compactions != 0 && saved.last_succeeded && saved.unsaved_changes == 0;
   if (loading || !feed.active() || (!logged && !in_snapshot)) return;
   if (const Status kept = write_bookmark(folder, feed.position()); !kept.ok())
-    spdlog::warn("{}", kept.message());
+    message::warn("{}", kept.message());
 }
 
 Status Node::persist(std::optional<bool> save) {

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include <spdlog/spdlog.h>
-
+#include "core/base/messages.h"
 #include "core/base/text.h"
 #include "persistence/rdb/file_reader.h"
 #include "protocol/words.h"
@@ -49,8 +48,8 @@ Result<Names> choose_files(Folder& folder, const Settings& settings) {
   if (log.empty()) return Names{settings.dbfilename};
   const bool dump_is_newer = rdb::time_of(TRY(folder.read(settings.dbfilename))->bytes()) >
                              TRY(folder.modified(log.back()));
-  spdlog::info("Passing over {}, which is older",
-               dump_is_newer ? "Redis's log" : settings.dbfilename);
+  message::info("Passing over {}, which is older",
+                dump_is_newer ? "Redis's log" : settings.dbfilename);
   return dump_is_newer ? Names{settings.dbfilename} : log;
 }
 
@@ -69,7 +68,7 @@ Status import_file(std::string_view file, bool is_last, Keyspace& keyspace,
   const size_t unfinished = log.size() - TRY(RedisStream().read(log, replay));
   if (unfinished != 0 && !is_last) return Error{"it ends in the middle of a write"};
   if (unfinished != 0)
-    spdlog::warn("Leaving out {} bytes of an unfinished write at its end", unfinished);
+    message::warn("Leaving out {} bytes of an unfinished write at its end", unfinished);
   return {};
 }
 
@@ -81,7 +80,7 @@ Result<bool> import_redis_files(Folder& folder, const Settings& settings, Keyspa
   for (const std::string& name : names)
     options.progress.total_bytes += TRY(folder.read(name))->bytes().size();
   for (const std::string& name : names) {
-    spdlog::info("Importing {}", quote(name));
+    message::info("Importing {}", quote(name));
     const std::unique_ptr<Contents> file = TRY(folder.read(name));
     const bool is_foreign = name == settings.dbfilename && !rdb::is_rdb(file->bytes());
     const Status status =

@@ -1,7 +1,6 @@
 #include "server/saver.h"
 
-#include <spdlog/spdlog.h>
-
+#include "core/base/messages.h"
 #include "core/keyspace/locks.h"
 #include "persistence/snapshot_format.h"
 #include "persistence/snapshot_writer.h"
@@ -142,9 +141,9 @@ void Saver::finish(const Result<uint64_t>& size) {
   lock.unlock();
 
   if (size.ok()) {
-    spdlog::info("Saved a snapshot of {} bytes in {} ms", *size, duration);
+    message::info("Saved a snapshot of {} bytes in {} ms", *size, duration);
   } else {
-    spdlog::warn("No snapshot was saved: {}", size.status().message());
+    message::warn("No snapshot was saved: {}", size.status().message());
   }
   for (const Callback& done : job.callbacks) done(size.status());
 }

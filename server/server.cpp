@@ -4,8 +4,7 @@
 #include <filesystem>
 #include <future>
 
-#include <spdlog/spdlog.h>
-
+#include "core/base/messages.h"
 #include "server/cluster/cluster.h"
 #include "server/config/config_file.h"
 #include "server/network/network.h"
@@ -59,8 +58,8 @@ class Server::Running final : public Host {
       TRY(metrics_.emplace(*node_).listen(settings.metrics_bind, settings.metrics_port));
     report_ignored(settings);
     node_->config.replace(settings);
-    spdlog::info("roarkv {} is starting, with {} threads and its data in {}", version(),
-                 settings.threads, quote(settings.dir));
+    message::info("roarkv {} is starting, with {} threads and its data in {}", version(),
+                  settings.threads, quote(settings.dir));
     thread_ = std::thread([this] { finish(serve()); });
     return {};
   }
@@ -102,14 +101,14 @@ class Server::Running final : public Host {
     loading.wait_for(250ms);
     network_->resume();
     while (loading.wait_for(5s) == std::future_status::timeout) {
-      spdlog::info("Loaded {} of {} bytes", node_->progress.loaded_bytes.load(),
-                   node_->progress.total_bytes.load());
+      message::info("Loaded {} of {} bytes", node_->progress.loaded_bytes.load(),
+                    node_->progress.total_bytes.load());
     }
     if (Status loaded = loading.get(); !loaded.ok()) {
       return node_->progress.cancelled ? Status() : std::move(loaded);
     }
-    spdlog::info("Ready to accept connections{}",
-                 port_ != 0 ? fmt::format(" on port {}", port_) : "");
+    message::info("Ready to accept connections{}",
+                  port_ != 0 ? fmt::format(" on port {}", port_) : "");
     announce([this] { ready_ = true; });
 
     for (;;) {
@@ -123,7 +122,7 @@ class Server::Running final : public Host {
       if (persisted.ok() || request.force) return persisted;
       node_->pause.hold_writes(false);
       node_->follower.start();
-      spdlog::error("Not shutting down, because the data is not saved: {}", persisted.message());
+      message::error("Not shutting down, because the data is not saved: {}", persisted.message());
       if (request.on_failure) request.on_failure(persisted);
       network_->resume();
     }
@@ -149,7 +148,7 @@ class Server::Running final : public Host {
     close_network();
     node_->close();
     folder_.reset();
-    if (outcome.ok()) spdlog::info("Stopped");
+    if (outcome.ok()) message::info("Stopped");
     announce([&] { outcome_ = std::move(outcome); });
   }
 

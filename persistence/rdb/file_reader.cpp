@@ -1,7 +1,6 @@
 #include "persistence/rdb/file_reader.h"
 
-#include <spdlog/spdlog.h>
-
+#include "core/base/messages.h"
 #include "core/base/text.h"
 #include "persistence/loader.h"
 #include "persistence/rdb/crc64.h"
@@ -48,7 +47,7 @@ class FileLoader {
     const std::string_view summed = file_.substr(0, offset());
     const uint64_t sum = version_ >= kFirstVersionWithChecksum ? TRY(in_.fixed<uint64_t>()) : 0;
     if (sum != 0 && sum != crc64(summed)) return Error{"its checksum is wrong"};
-    if (empty_keys_ != 0) spdlog::info("Keys that were skipped for being empty: {}", empty_keys_);
+    if (empty_keys_ != 0) message::info("Keys that were skipped for being empty: {}", empty_keys_);
     return file_.substr(offset());
   }
 
@@ -106,7 +105,7 @@ class FileLoader {
   }
 
   Status skip_module_data() {
-    spdlog::warn("Leaving out the settings of the module type {}", module_name(TRY(in_.length())));
+    message::warn("Leaving out the settings of the module type {}", module_name(TRY(in_.length())));
     for (;;) {
       switch (static_cast<ModuleField>(std::min<uint64_t>(TRY(in_.length()), UINT8_MAX))) {
         case ModuleField::kEnd:

@@ -1,7 +1,6 @@
 #include "server/cluster/cluster.h"
 
-#include <spdlog/spdlog.h>
-
+#include "core/base/messages.h"
 #include "core/keyspace/locks.h"
 #include "server/access/digest.h"
 #include "server/cluster/election.h"
@@ -58,7 +57,7 @@ Cluster::Cluster(Node& node, const Settings& settings)
 Status Cluster::identify() {
   routes_ = std::make_shared<Routes>(Topology(), TRY(read_or_make_identity(node_.folder)), 0);
   current_ = routes_.get();
-  spdlog::info("This is cluster node {}", routes_->self);
+  message::info("This is cluster node {}", routes_->self);
   return {};
 }
 
@@ -69,7 +68,7 @@ void Cluster::start() {
     const Status status = step();
     if (thread_.woken()) return 0ms;
     const std::lock_guard lock(mutex_);
-    if (!status.ok() && error_.empty()) spdlog::warn("Cannot use {}", status.message());
+    if (!status.ok() && error_.empty()) message::warn("Cannot use {}", status.message());
     error_ = status.message();
     return status.ok() ? 0ms : 100ms;
   });
@@ -104,7 +103,7 @@ Status Cluster::step() {
   const Etcd::Listing listing = TRY(etcd_.list());
   adopt(TRY(read_topology(listing)), lease);
   if (const std::lock_guard lock(mutex_); !std::exchange(error_, "").empty())
-    spdlog::info("etcd answers again");
+    message::info("etcd answers again");
 
   const std::shared_ptr<const Routes> now = routes();
   if (lease != 0 && TRY(announce(*now, lease)) && now->shard != nullptr) {
@@ -218,12 +217,12 @@ void Cluster::yield_office(const Member& heir) {
   while (!heir_has_all() && node_.clock.now() < deadline && !thread_.stopping())
     std::this_thread::sleep_for(2ms);
   if (heir_has_all() && node_.settle().ok()) {
-    spdlog::info("Handing the shard over to node {}", heir.id);
+    message::info("Handing the shard over to node {}", heir.id);
     std::this_thread::sleep_for(20ms);  // For the replies to the last writes.
     lease_.give_up();
     adopt(routes()->topology, 0);
   } else {
-    spdlog::warn("Node {} has not caught up, so this stays the primary", heir.id);
+    message::warn("Node {} has not caught up, so this stays the primary", heir.id);
   }
   node_.pause.hold_writes(false);
 }

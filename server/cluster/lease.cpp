@@ -2,8 +2,7 @@
 
 #include <ctime>
 
-#include <spdlog/spdlog.h>
-
+#include "core/base/messages.h"
 #include "server/config/settings.h"
 
 namespace roarkv {
@@ -54,7 +53,7 @@ Status Lease::renew() {
   if (is_new) {
     id_ = TRY(etcd_.grant_lease(seconds_));
   } else if (TRY(etcd_.renew_lease(id_)) <= 0) {
-    spdlog::warn("This node's lease in etcd has lapsed");
+    message::warn("This node's lease in etcd has lapsed");
     give_up();
     return {};
   }

@@ -1,7 +1,6 @@
 #include "server/cluster/mover.h"
 
-#include <spdlog/spdlog.h>
-
+#include "core/base/messages.h"
 #include "persistence/rdb/payload.h"
 #include "server/cluster/cluster.h"
 #include "server/cluster/records.h"
@@ -161,7 +160,7 @@ Background::Rest Mover::step() {
   early_tries_ = 0;
   const std::lock_guard lock(mutex_);
   if (!status.ok() && status.message() != error_)
-    spdlog::warn("Moving slots is stuck, and will be tried again: {}", quote(status.message()));
+    message::warn("Moving slots is stuck, and will be tried again: {}", quote(status.message()));
   error_ = status.message();
   if (!is_due) unsettled_.clear();
   urgent_.clear();

@@ -1,7 +1,8 @@
 #include "server/config/directives.h"
 
-#include <spdlog/spdlog.h>
+#include <fmt/format.h>
 
+#include "core/base/messages.h"
 #include "server/config/syntax.h"
 
 namespace roarkv {
@@ -260,7 +261,7 @@ void report_ignored(const Settings& settings, const Settings& before) {
   for (const auto& [name, value] : settings.ignored) {
     if (!before.ignored.contains(name)) names.push_back(name);
   }
-  if (!names.empty()) spdlog::info("Accepted and ignored: {}", fmt::join(names, ", "));
+  if (!names.empty()) message::info("Accepted and ignored: {}", fmt::join(names, ", "));
 }
 
 const Directive* find_directive(std::string_view name) {

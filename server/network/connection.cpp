@@ -1,8 +1,8 @@
 #include "server/network/connection.h"
 
 #include <boost/asio/post.hpp>
-#include <spdlog/spdlog.h>
 
+#include "core/base/messages.h"
 #include "server/network/event_loop.h"
 #include "server/node.h"
 
@@ -77,7 +77,7 @@ void Connection::read() {
 
   const size_t waiting = input.size() + (client_.transaction ? client_.transaction->bytes : 0);
   if (std::cmp_greater(waiting, loop_.executor().settings().client_query_buffer_limit)) {
-    spdlog::warn("Closing client {}, which has passed client-query-buffer-limit", id());
+    message::warn("Closing client {}, which has passed client-query-buffer-limit", id());
     loop_.executor().stats().input_limit_disconnections.add();
     close();
   } else if (state_ == State::kReady) {
@@ -247,7 +247,7 @@ void Connection::close_for_output() {
 void Connection::close() {
   if (std::exchange(state_, State::kClosed) == State::kClosed) return;
   if (client_.mailbox->overflowed()) {
-    spdlog::warn("Closing client {}, which has passed client-output-buffer-limit", id());
+    message::warn("Closing client {}, which has passed client-output-buffer-limit", id());
     loop_.executor().stats().output_limit_disconnections.add();
   }
   client_.leave();

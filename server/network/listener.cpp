@@ -4,8 +4,8 @@
 
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
-#include <spdlog/spdlog.h>
 
+#include "core/base/messages.h"
 #include "server/node.h"
 
 namespace roarkv {
@@ -69,7 +69,7 @@ void Listener::accept() {
       return accept();
     }
     // Out of descriptors, most likely. Trying again at once would only spin.
-    spdlog::warn("Cannot accept a client: {}", error.message());
+    message::warn("Cannot accept a client: {}", error.message());
     retry_.expires_after(100ms);
     retry_.async_wait([this](error_code) { accept(); });
   });

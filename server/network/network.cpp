@@ -6,7 +6,6 @@
 
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
-#include <spdlog/spdlog.h>
 
 #include "server/network/listener.h"
 #include "server/node.h"

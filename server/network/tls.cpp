@@ -4,9 +4,9 @@
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
-#include <spdlog/spdlog.h>
 
 #include "core/base/check.h"
+#include "core/base/messages.h"
 #include "core/base/text.h"
 #include "server/config/settings.h"
 
@@ -153,7 +153,7 @@ Transfer TlsSession::failure() {
   if (error == SSL_ERROR_WANT_READ) return {Transfer::kNeedsInput};
   if (error == SSL_ERROR_WANT_WRITE) return {Transfer::kNeedsRoom};
   if (error == SSL_ERROR_ZERO_RETURN) return {Transfer::kEnded};
-  spdlog::debug("A TLS connection has failed: {}", take_error());
+  message::debug("A TLS connection has failed: {}", take_error());
   broken_ = true;
   return {Transfer::kFailed};
 }

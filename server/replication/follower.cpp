@@ -1,7 +1,6 @@
 #include "server/replication/follower.h"
 
-#include <spdlog/spdlog.h>
-
+#include "core/base/messages.h"
 #include "server/dispatch/executor.h"
 #include "server/network/transport.h"
 #include "server/node.h"
@@ -52,7 +51,7 @@ void Follower::follow_in_shard(std::string shard, const std::optional<Endpoint>&
 }
 
 void Follower::lead(std::string history) {
-  spdlog::info("This is now a primary");
+  message::info("This is now a primary");
   node_.feed.continue_as(std::move(history));
   assume(false, {});
 }
@@ -60,7 +59,7 @@ void Follower::lead(std::string history) {
 void Follower::assume(bool replica, Report report) {
   const std::lock_guard lock(mutex_);
   if (report.primary)
-    spdlog::info("Following {} port {}", quote(report.primary->host), report.primary->port);
+    message::info("Following {} port {}", quote(report.primary->host), report.primary->port);
   if (replica && !is_replica()) {
     node_.waiters.release_all();
     node_.replica_waits.release_all();
@@ -82,7 +81,7 @@ void Follower::begin_failover(Failover failover) {
 }
 
 void Follower::abort_failover() {
-  spdlog::warn("The failover is called off");
+  message::warn("The failover is called off");
   follow(std::nullopt);
   end_failover();
 }
@@ -145,9 +144,9 @@ void Follower::keep_link(Executor& executor, uint64_t turn) {
     const bool fatal = failure.code() == Link::kFatal;
     update(turn, [&](Report& report) {
       if (fatal)
-        spdlog::error("Replication has stopped, until the next REPLICAOF: {}", failure.message());
+        message::error("Replication has stopped, until the next REPLICAOF: {}", failure.message());
       if (!fatal && report.error != failure.message())
-        spdlog::warn("The link to the primary is down: {}", failure.message());
+        message::warn("The link to the primary is down: {}", failure.message());
       if (report.state == State::kConnected) {
         report.down_since = node_.clock.now();
         pause = 50ms;

@@ -1,7 +1,6 @@
 #include "server/replication/link.h"
 
-#include <spdlog/spdlog.h>
-
+#include "core/base/messages.h"
 #include "persistence/rdb/file_reader.h"
 #include "persistence/snapshot_format.h"
 #include "persistence/snapshot_reader.h"
@@ -81,7 +80,7 @@ Status Link::negotiate() {
   follower_.end_failover();
   if (offset) return copy_everything({words[1], *offset});
 
-  spdlog::info("Resuming from the primary at offset {}", own.offset);
+  message::info("Resuming from the primary at offset {}", own.offset);
   if (is_foreign_) foreign_.id = words[1];
   if (is_foreign_ || words[1] == own.id) return {};
   executor_.locks().want_everything();
@@ -102,7 +101,7 @@ Status Link::copy_everything(Position position) {
   Status status = copy();
   std::ignore = node_.folder.remove(name);
   TRY(std::move(status));
-  spdlog::info("Copied the primary's data, at offset {}", position.offset);
+  message::info("Copied the primary's data, at offset {}", position.offset);
   foreign_ = is_foreign_ ? std::move(position) : Position();
   redis_stream_ = {};
   diverged_ = false;

@@ -2,8 +2,7 @@
 
 #include <chrono>
 
-#include <spdlog/spdlog.h>
-
+#include "core/base/messages.h"
 #include "server/dispatch/client.h"
 #include "server/dispatch/executor.h"
 #include "server/node.h"
@@ -173,8 +172,8 @@ class ScriptRun final : public Activity {
     if (!std::exchange(runaway_, true)) {
       const Argv words = call_.args.all();
       interpreter_.runaway_ = {routine_.name, {words.begin(), words.end()}, routine_.is_function};
-      spdlog::warn("The script {} has run for {} ms, and other clients are told BUSY",
-                   routine_.name, elapsed);
+      message::warn("The script {} has run for {} ms, and other clients are told BUSY",
+                    routine_.name, elapsed);
     }
     interpreter_.runaway_->milliseconds = elapsed;
     lock.unlock();

@@ -1,7 +1,6 @@
 #include "server/scripting/redis_api.h"
 
-#include <spdlog/spdlog.h>
-
+#include "core/base/messages.h"
 #include "server/access/digest.h"
 #include "server/scripting/sandbox.h"
 #include "server/version.h"
@@ -82,8 +81,8 @@ Result<int> sha1hex(lua_State* state) {
 }
 
 Result<int> log(lua_State* state) {
-  using enum spdlog::level::level_enum;
-  constexpr spdlog::level::level_enum kLevels[] = {trace, debug, info, warn};
+  using enum message::Level;
+  constexpr message::Level kLevels[] = {kTrace, kDebug, kInfo, kWarn};
   if (lua_gettop(state) < 2) return Error{"redis.log() requires two arguments or more."};
   if (lua_isnumber(state, 1) == 0) return Error{"First argument must be a number (log level)."};
   const size_t level = lua::to_int64(lua_tonumber(state, 1));
@@ -91,7 +90,8 @@ Result<int> log(lua_State* state) {
   std::string text(lua::to_view(state, 2));
   for (int index = 3; index <= lua_gettop(state); ++index)
     (text += ' ') += lua::to_view(state, index);
-  spdlog::log(kLevels[level], "A script says {}", quote(text));
+  const std::string quoted = quote(text);
+  message::write(kLevels[level], "A script says {}", fmt::make_format_args(quoted));
   return 0;
 }
 
