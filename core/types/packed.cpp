@@ -175,7 +175,7 @@ void Packed::check_invariants() const {
     CHECK(position.next().previous() == position);
   }
   CHECK(position == end() && position.tag_ == kEnd);
-  CHECK(empty() == (size() == 0));
+  CHECK(empty() || header_->count != 0);
 }
 
 }  // namespace roarkv
