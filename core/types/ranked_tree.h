@@ -11,7 +11,7 @@
 
 namespace roarkv {
 
-// A sequence of small items with insertion, removal and search in O(log n): a B+tree whose links
+// A sequence of pointers with insertion, removal and search in O(log n): a B+tree whose links
 // count what lies below them. It knows only ranks, and its owner keeps the items in order.
 template <typename Item>
 class RankedTree {
@@ -29,11 +29,10 @@ class RankedTree {
     const Link* link = &root_;
     for (int height = height_; height > 0; --height) {
       const std::span<const Link> links = branch(*link).slots();
-      link = &*(std::ranges::partition_point(links.subspan(1), before, &Link::first) - 1);
+      link = &links[count_before(links.subspan(1), before)];
       for (const Link* skipped = links.data(); skipped != link; ++skipped) rank += skipped->count;
     }
-    const std::span<const Item> items = leaf(*link).slots();
-    return rank + (std::ranges::partition_point(items, before) - items.begin());
+    return rank + count_before(leaf(*link).slots(), before);
   }
 
   void for_each(IndexRange ranks, bool reverse, const auto& visit) const {
@@ -116,6 +115,23 @@ class RankedTree {
   static Branch& branch(const Link& link) { return *static_cast<Branch*>(link.node); }
   static bool is_full(const Link& link, int height) {
     return (height == 0 ? leaf(link).size : branch(link).size) == Leaf::kCapacity;
+  }
+
+  static Item first_of(Item item) { return item; }
+  static Item first_of(const Link& link) { return link.first; }
+
+  // A binary search would wait for six cache misses in turn. This has two rounds, and each starts
+  // loading all that it may compare.
+  template <typename Slot>
+  static size_t count_before(std::span<const Slot> slots, const auto& before) {
+    size_t count = 0;
+    size_t end = slots.size();
+    for (const size_t stride : {8, 1}) {
+      for (size_t at = count + stride - 1; at < end; at += stride) prefetch(first_of(slots[at]));
+      while (count + stride <= end && before(first_of(slots[count + stride - 1]))) count += stride;
+      end = std::min(end, count + stride - 1);
+    }
+    return count;
   }
 
   static Link link_to(Leaf* node) { return {(*node)[0], node, node->size}; }
