@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "core/base/bytes.h"
+#include "core/base/memory.h"
 #include "core/roaring/kernels.h"
 
 // Highway includes this file again for each instruction set.
@@ -44,9 +45,12 @@ HWY_INLINE Words count_both(Words a, Words b) {
 }
 
 uint64_t count_bits(const void* bits, size_t size) {
+  constexpr size_t kAhead = 4096;  // The processor's own prefetching stops at each page's end.
   Words counts = hn::Zero(kWords);
   size_t at = 0;
   for (; at + 2 * kVector <= size; at += 2 * kVector) {
+    for (size_t line = 0; line < 2 * kVector && at + line + kAhead < size; line += 64)
+      prefetch(static_cast<const char*>(bits) + at + line + kAhead);
     counts += count_both(read(bits, at), read(bits, at + kVector));
   }
   uint64_t count = sum(counts);
