@@ -110,6 +110,7 @@ void Log::run() {
     latch(write_pieces(sync_wanted || overdue || policy_ == SyncPolicy::kAlways));
     if (stopping) {
       mark_synced();
+      if (!failed()) latch(finish_segment());
     } else if (new_second) {
       mark_synced();
       if (policy_ == SyncPolicy::kEverySecond) sync_in_background();
@@ -158,11 +159,12 @@ Status Log::write_pieces(bool then_sync) {
       TRY(open_segment(piece));
       unsynced_.erase(unsynced_.begin(), unsynced_.begin() + std::exchange(pieces_written_, 0) + 1);
     } else {
-      TRY(segment_->write_at(FileHeader::kSize + piece.offset - segment_start_, piece.bytes));
+      TRY(segment_->write_at(position_of(piece.offset), piece.bytes));
       written_ = std::max<uint64_t>(written_, piece.end());
       ++pieces_written_;
     }
   }
+  if (policy_ == SyncPolicy::kAlways) pad_segment();
   if ((then_sync || retrying) && segment_ != nullptr) TRY(sync_file(*segment_, written_));
   if (retrying) {
     failed_ = false;
@@ -171,15 +173,36 @@ Status Log::write_pieces(bool then_sync) {
   return {};
 }
 
+uint64_t Log::position_of(uint64_t offset) const {
+  return FileHeader::kSize + offset - segment_start_;
+}
+
+// A sync is quicker when the file has not grown, so zeros go ahead of the records. If the disk has
+// no room for them, the records' own write will say so.
+void Log::pad_segment() {
+  constexpr size_t kPadding = 64 << 10;
+  if (segment_ == nullptr || written_ <= padded_) return;
+  std::ignore = segment_->write_at(position_of(written_), std::string(kPadding, '\0'));
+  padded_ = written_ + kPadding;
+}
+
+Status Log::finish_segment() {
+  if (segment_ == nullptr) return {};
+  TRY(sync_file(*segment_, written_));
+  if (padded_ <= written_) return {};
+  TRY(segment_->truncate(position_of(written_)));
+  return segment_->sync();
+}
+
 Status Log::open_segment(const Piece& start) {
-  if (segment_ != nullptr) TRY(sync_file(*segment_, written_));
+  TRY(finish_segment());
   std::shared_ptr<File> file = TRY(folder_.create(segment_name(start.offset)));
   TRY(file->write_at(0, FileHeader{*start.segment_flags, start.offset}.encode(kSegmentMagic)));
   TRY(file->sync());
   TRY(folder_.sync());
   segment_ = std::move(file);
   const std::lock_guard lock(sync_mutex_);
-  marked_ = segment_start_ = start.offset;
+  padded_ = marked_ = segment_start_ = start.offset;
   written_ = start.offset;
   synced_ = start.offset;
   return {};

@@ -73,6 +73,9 @@ class Log {
   void run();
   void take_appended();
   Status write_pieces(bool then_sync);
+  uint64_t position_of(uint64_t offset) const;  // In the segment's file.
+  void pad_segment();
+  Status finish_segment();
   Status open_segment(const Piece& start);
   void sync_in_background();
   void mark_synced();
@@ -110,6 +113,7 @@ class Log {
   std::shared_ptr<File> segment_;
   uint64_t segment_start_ = 0;
   uint64_t marked_ = 0;  // The end of the last marker record.
+  uint64_t padded_ = 0;  // The end of the zeros that were last written ahead.
 
   // A kernel reports a lost write to one sync only, so syncs take turns and latch before the next.
   std::mutex sync_mutex_;

@@ -104,8 +104,8 @@ class Recovery {
 
     message::info("Replaying {}, of {} bytes", segment.name, file.size());
     const size_t whole = TRY(replay_records(segment));
-    const size_t torn = segment.records().size() - whole;
-    if (torn != 0 && (!last || was_synced(segment, whole))) {
+    const std::string_view rest = segment.records().substr(whole);
+    if (!rest.empty() && (!last || was_synced(segment, whole))) {
       return damaged(segment, FileHeader::kSize + whole, "a record is damaged");
     }
     result_.log_offset += whole;
@@ -114,11 +114,11 @@ class Recovery {
 
     // The next segment may begin only once this one is on disk.
     const std::unique_ptr<File> writable = TRY(folder_.open(segment.name));
-    if (torn != 0) {
+    if (const size_t torn = rest.find_last_not_of('\0') + 1; torn != 0) {
       message::warn("Cutting {} bytes of an unfinished write off the end of {}", torn,
                     segment.name);
-      TRY(writable->truncate(FileHeader::kSize + whole));
     }
+    if (!rest.empty()) TRY(writable->truncate(FileHeader::kSize + whole));
     return writable->sync();
   }
 

@@ -115,6 +115,16 @@ TEST_F(Recovery, SwitchingTheLogOnKeepsWhatWasWrittenWithout) {
   expect({{"GET a", "\"3\""}});
 }
 
+TEST_F(Recovery, ZerosAheadOfTheLogAreNoDamageAndGoWhenItCloses) {
+  expect({{"CONFIG SET appendfsync always", "OK"}, {"SET a 1", "OK"}});
+  const Files padded = node().synced_files();
+  EXPECT_GT(padded.begin()->second.size(), 64U << 10);
+  EXPECT_EQ(after_start(padded, "GET a"), "\"1\"");
+  node().node().log.close();
+  EXPECT_EQ(node().folder().files().begin()->second.size(),
+            FileHeader::kSize + node().node().log.appended());
+}
+
 TEST_F(Recovery, AFullDiskRefusesWritesUntilThereIsRoom) {
   node().folder().fail_after(0);
   expect({{"INCR a", "1"}});
@@ -130,11 +140,12 @@ TEST_F(Recovery, AFullDiskRefusesWritesUntilThereIsRoom) {
 
 // Logs and saves until the disk fails, and returns how many transactions were acknowledged as
 // synced.
-int work_until_failure(TestNode& node, int acknowledged) {
+int work_until_failure(TestNode& node, std::string_view policy, int acknowledged) {
   if (!node.load().ok()) return acknowledged;
   Session session(node);
   const int first = count_additions(session);
   EXPECT_GE(first, acknowledged);
+  session(fmt::format("CONFIG SET appendfsync {}", policy));
   for (int i = first; i < first + 6; ++i) {
     add_to_every_type(session, i);
     if (i % 3 == 1) session("SAVE");
@@ -144,7 +155,10 @@ int work_until_failure(TestNode& node, int acknowledged) {
   return acknowledged;
 }
 
-TEST(PowerCut, AtAnyPointOfLoggingSavingOrRecoveringLosesNothingAcknowledged) {
+using DiskFault = testing::TestWithParam<const char*>;
+INSTANTIATE_TEST_SUITE_P(EachPolicy, DiskFault, testing::Values("always", "everysec"));
+
+TEST_P(DiskFault, APowerCutAtAnyPointOfLoggingSavingOrRecoveringLosesNothingAcknowledged) {
   Random random(1);
   bool reached_the_end = false;
   for (size_t point = 0; !reached_the_end; ++point) {
@@ -152,11 +166,11 @@ TEST(PowerCut, AtAnyPointOfLoggingSavingOrRecoveringLosesNothingAcknowledged) {
       SCOPED_TRACE(point);
       TestNode first;
       first.folder().fail_after(point);
-      int acknowledged = work_until_failure(first, 0);
+      int acknowledged = work_until_failure(first, GetParam(), 0);
       reached_the_end = !first.folder().has_failed();
       TestNode second(first.folder().after_power_cut(random));
       second.folder().fail_after(random.below(10));
-      acknowledged = work_until_failure(second, acknowledged);
+      acknowledged = work_until_failure(second, GetParam(), acknowledged);
       TestNode third(second.folder().after_power_cut(random));
       ASSERT_EQ(third.load().message(), "");
       Session session(third);
@@ -165,13 +179,13 @@ TEST(PowerCut, AtAnyPointOfLoggingSavingOrRecoveringLosesNothingAcknowledged) {
   }
 }
 
-TEST(FullDisk, AtAnyPointLeavesNoHoleOnceThereIsRoom) {
+TEST_P(DiskFault, AFullDiskAtAnyPointLeavesNoHoleOnceThereIsRoom) {
   Random random(1);
   for (size_t point = 4;; ++point) {
     SCOPED_TRACE(point);
     TestNode node;
     node.folder().fail_after(point);
-    work_until_failure(node, 0);
+    work_until_failure(node, GetParam(), 0);
     if (!node.folder().has_failed()) break;
     node.folder().heal();
     ASSERT_EQ(node.node().log.sync().message(), "");

@@ -12,6 +12,20 @@ struct Copy final : Contents {
   std::string text;
 };
 
+// Some first part of the change reaches the disk. Pages do so in any order, so it may have a hole.
+std::string partly_written(std::string old, const std::string& current, Random& random) {
+  if (current.size() < old.size()) return random.one_in(2) ? current : old;
+  const auto between = [&](size_t low, size_t high) { return low + random.below(high - low + 1); };
+  const size_t first = std::ranges::mismatch(current, old).in1 - current.begin();
+  const size_t end = between(first, std::max(first, current.find_last_not_of('\0') + 1));
+  const size_t hole = random.one_in(2) ? end : between(first, end);
+  const size_t hole_end = between(hole, end);
+  old.resize(std::max(old.size(), random.one_in(2) ? end : current.size()));
+  current.copy(&old[first], hole - first, first);
+  current.copy(&old[hole_end], end - hole_end, hole_end);
+  return old;
+}
+
 }  // namespace
 
 class MemoryFolder::Handle final : public File {
@@ -69,17 +83,7 @@ MemoryFolder::Files MemoryFolder::after_power_cut(Random& random) const {
     const Names& survivors = random.one_in(2) ? names_ : synced_names_;
     if (!survivors.contains(name)) continue;
     const auto& [bytes, synced] = *survivors.at(name);
-    std::string& left = files[name] = synced;
-    if (!bytes.starts_with(synced)) {
-      if (random.one_in(2)) left = bytes;
-      continue;
-    }
-    left = bytes.substr(0, synced.size() + random.below(bytes.size() - synced.size() + 1));
-    // Pages reach the disk in any order, so a hole may come before later bytes.
-    if (left.size() > synced.size() && random.one_in(2)) {
-      const size_t hole = synced.size() + random.below(left.size() - synced.size());
-      std::fill_n(left.begin() + hole, random.below(left.size() - hole + 1), '\0');
-    }
+    files[name] = partly_written(synced, bytes, random);
   }
   return files;
 }
