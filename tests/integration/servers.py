@@ -3,6 +3,7 @@ import contextlib
 import itertools
 import os
 import random
+import signal
 import socket
 import subprocess
 import time
@@ -78,10 +79,20 @@ class Server:
         self.process.kill()
         self.process.wait()
 
+    @contextlib.contextmanager
+    def paused(self):
+        self.process.send_signal(signal.SIGSTOP)
+        # The signal reaches one thread first, and the others work on until it has run.
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     def crash_and_restart(self):
         self.kill()
         self.start()
 
     def stop(self):
         self.process.terminate()
-        return self.process.wait()
+        return self.process.wait(timeout=120)

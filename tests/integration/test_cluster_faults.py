@@ -1,6 +1,5 @@
 """Three shards under writes of every type, while their nodes and etcd fail."""
 import json
-import signal
 
 import pytest
 
@@ -41,12 +40,9 @@ def test_a_primary_that_is_killed_is_replaced_and_rejoins(cluster):
 
 def test_a_primary_that_was_paused_past_its_lease_acknowledges_nothing(form):
     primary, *replicas = form(1).shard_of("b")
-    primary.process.send_signal(signal.SIGSTOP)
-    primary.client.send("SET", "b", "late")
-    try:
+    with primary.paused():
+        primary.client.send("SET", "b", "late")
         successor = await_successor(replicas)
-    finally:
-        primary.process.send_signal(signal.SIGCONT)
     assert isinstance(primary.client.read(), Error)
     wait_until(lambda: has_replicas(successor, 1))
     assert primary.client.pipeline([["READONLY"], ["GET", "b"]]) == [OK, b"1"]
@@ -55,11 +51,8 @@ def test_a_primary_that_was_paused_past_its_lease_acknowledges_nothing(form):
 def test_a_pause_loses_nothing(cluster):
     with losing_nothing(cluster):
         primary, *replicas = cluster.shard_of("b")
-        primary.process.send_signal(signal.SIGSTOP)
-        try:
+        with primary.paused():
             successor = await_successor(replicas)
-        finally:
-            primary.process.send_signal(signal.SIGCONT)
         wait_until(lambda: has_replicas(successor, 2))
 
 

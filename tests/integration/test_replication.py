@@ -1,6 +1,5 @@
 """Primaries and replicas as real processes."""
 import random
-import signal
 import threading
 
 import pytest
@@ -152,13 +151,10 @@ def test_blocked_clients_are_released_and_old_data_stays_until_the_copy_is_whole
 
 def test_a_slow_replica_is_dropped_and_holds_up_no_writer(server, replica):
     server.client("CONFIG", "SET", "client-output-buffer-limit", "replica 1mb 0 0", "repl-backlog-size", "64kb")
-    replica.process.send_signal(signal.SIGSTOP)
-    try:
+    with replica.paused():
         assert server.client.pipeline([["SET", "k", "v" * 10**5]] * 400) == [OK] * 400
         info = server.client.info()
         assert info["connected_slaves"] == "0" and int(info["repl_backlog_histlen"]) < 2**18
-    finally:
-        replica.process.send_signal(signal.SIGCONT)
     catch_up(server, replica)
 
 
@@ -168,10 +164,10 @@ def test_waiting_for_replicas_never_gives_a_false_ok(server, replica):
     assert client.pipeline([["WAIT", 1, 0], ["WAITAOF", 1, 1, 0], ["WAIT", 2, 1]]) == [1, [1, 1], 1]
     client("CONFIG", "SET", "sync-replicas", 1)
     assert client("INCR", "k") == 2 and replica.client("GET", "k") == b"2"
-    replica.process.send_signal(signal.SIGSTOP)
-    unknown, read = client.pipeline([["INCR", "k"], ["GET", "k"]])
-    assert "outcome of this write is unknown" in unknown.text and read == b"3"
-    assert client("WAIT", 1, 1) == 0
+    with replica.paused():
+        unknown, read = client.pipeline([["INCR", "k"], ["GET", "k"]])
+        assert "outcome of this write is unknown" in unknown.text and read == b"3"
+        assert client("WAIT", 1, 1) == 0
     replica.kill()
     wait_until(lambda: client.info()["connected_slaves"] == "0")
     for settings in (["sync-replicas", 1], ["sync-replicas", 0, "min-replicas-to-write", 1]):
@@ -197,11 +193,8 @@ def test_a_planned_failover_under_load_loses_nothing(server, replica):
 
 
 def test_a_failover_that_times_out_leaves_the_primary_as_it_was(server, replica):
-    replica.process.send_signal(signal.SIGSTOP)
-    try:
+    with replica.paused():
         assert server.client.pipeline([["INCR", "n"], ["FAILOVER", "TIMEOUT", 50], ["INCR", "n"]]) == [1, OK, 2]
-    finally:
-        replica.process.send_signal(signal.SIGCONT)
 
 
 def test_the_link_can_use_tls_and_a_user(start, identity):
