@@ -66,6 +66,7 @@ Status ClusterAdmin::create(const std::vector<std::string>& nodes, size_t replic
     return write_map(etcd_, topology);
   }));
   TRY(await_service(members));
+  TRY(await_uptake());
   return show_status();
 }
 
@@ -106,6 +107,7 @@ Status ClusterAdmin::add_node(const std::string& node, const std::string& siblin
     return write_map(etcd_, topology);
   }));
   TRY(await_service({member}));
+  TRY(await_uptake());
   return show_status();
 }
 
@@ -138,6 +140,7 @@ Status ClusterAdmin::remove_node(const std::string& node) {
     std::erase_if(shard.members, [&](const Member& other) { return other.id == member.id; });
     return write_map(etcd_, topology);
   }));
+  TRY(await_uptake());
   return show_status();
 }
 
@@ -149,6 +152,7 @@ Status ClusterAdmin::rebalance() {
     return topology.slots_to_move() == 0 || TRY(write_map(etcd_, topology));
   }));
   TRY(await_moves());
+  TRY(await_uptake());
   return show_status();
 }
 
@@ -159,6 +163,7 @@ Status ClusterAdmin::fail_over(const std::string& node, bool force) {
   TRY(await("it to catch up and become the primary",
             [&](const Topology& topology) { return leads(topology, member); }));
   TRY(await_service({member}));
+  TRY(await_uptake());
   fmt::print("{} is the primary.\n", to_text(member.address));
   return {};
 }
@@ -228,6 +233,25 @@ Status ClusterAdmin::await_moves() {
       if (!trouble.empty()) fmt::print(stderr, "Shard {:.8} is held up: {}\n", shard.id, trouble);
     }
   }
+}
+
+// Until every node that answers knows the map and its own primary. Each reads etcd in its own time.
+Status ClusterAdmin::await_uptake() {
+  const Topology result = TRY(read());
+  for (const auto& node : result.presences) {
+    const Endpoint& address = node.second.address;
+    const ClusterShard* shard = result.shard_of_node(node.first);
+    const auto has_reached = [&](std::string_view field, int64_t epoch) {
+      const std::string known = report(address, {"CLUSTER", "INFO"}, field);
+      return parse_decimal<int64_t>(known).value_or(epoch) >= epoch;
+    };
+    TRY(await(to_text(address) + " to learn of the change", [&](const Topology& topology) {
+      return !topology.presences.contains(node.first) ||
+             (has_reached("cluster_current_epoch", result.version) &&
+              (shard == nullptr || has_reached("cluster_my_epoch", shard->office.term)));
+    }));
+  }
+  return {};
 }
 
 Result<Member> ClusterAdmin::enlist(const std::string& node) {

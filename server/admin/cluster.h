@@ -29,6 +29,7 @@ class ClusterAdmin {
   Status await(std::string_view what, FunctionRef<bool(const Topology&)> done);
   Status await_service(const std::vector<Member>& members);
   Status await_moves();
+  Status await_uptake();
 
   Result<Member> enlist(const std::string& node);
   Result<Member> find(const std::string& node);

@@ -65,8 +65,9 @@ class Cluster:
         nodes = [self.start_node() for _ in range(shards * (replicas + 1))]
         self.admin("create", "--replicas", replicas, *map(address, nodes))
 
-    def begin_rebalance(self):
-        return subprocess.Popen([ADMIN, "cluster", "rebalance", "--etcd", self.etcd.urls[0]], stdout=subprocess.DEVNULL)
+    def begin(self, task, *arguments):
+        command = [ADMIN, "cluster", task, "--etcd", self.etcd.urls[0], *arguments]
+        return subprocess.Popen(command, stdout=subprocess.DEVNULL)
 
     def try_admin(self, task, *arguments):
         return admin("cluster", task, "--etcd", ",".join(self.etcd.urls), *arguments)

@@ -105,8 +105,7 @@ def test_create_waits_for_a_node_that_is_still_starting(start, start_etcd):
     cluster = Cluster(start, start_etcd(), [])
     node = cluster.start_node()
     node.kill()
-    command = [ADMIN, "cluster", "create", "--etcd", cluster.etcd.urls[0], address(node)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as create:
+    with cluster.begin("create", address(node)) as create:
         with pytest.raises(subprocess.TimeoutExpired):
             create.wait(0.3)
         node.start()
@@ -127,7 +126,7 @@ def test_the_operator_reshapes_a_cluster(form):
         assert result.returncode == 1 and cause in result.stderr
     cluster.admin("add-node", address(added))
     cluster.admin("rebalance")
-    assert slot_counts(added) == [4096] * 4
+    assert [slot_counts(node) for node in cluster.nodes] == [[4096] * 4] * 5
     cluster.admin("add-node", address(replica), "--replica-of", address(added))
     cluster.admin("remove-node", address(added))
     assert replica.client("ROLE")[0] == b"master"
@@ -136,8 +135,20 @@ def test_the_operator_reshapes_a_cluster(form):
     wait_until(lambda: first.client.info()["blocked_clients"] == "1")
     assert address(first) in cluster.admin("remove-node", address(first)).split("With no place", 1)[1]
     assert code(blocked.read()) == "MOVED" and first.client("DBSIZE") == 0
-    wait_until(lambda: slot_counts(replica) == [5461, 5461, 5462])
+    assert slot_counts(replica) == [5461, 5461, 5462]
     assert [router.insist("GET", number) for number in range(500)] == [b"%d" % number for number in range(500)]
+
+
+def test_a_task_ends_once_every_live_node_knows_its_result(form):
+    cluster = form(0, "--cluster-lease", 60)
+    laggard, spare = cluster.nodes[0], cluster.start_node()
+    for task, known in (("add-node", "4"), ("remove-node", "3")):
+        laggard.to_etcd.cut()
+        with cluster.begin(task, address(spare)) as tool:
+            with pytest.raises(subprocess.TimeoutExpired):
+                tool.wait(0.5)
+            laggard.to_etcd.target = cluster.etcd.ports[0]
+        assert tool.returncode == 0 and cluster_info(laggard)["cluster_known_nodes"] == known
 
 
 def test_etcd_and_the_nodes_can_ask_for_tls_and_passwords(start, start_etcd, identity):

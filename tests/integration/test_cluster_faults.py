@@ -134,7 +134,7 @@ def test_a_rebalance_goes_on_when_a_node_and_the_tool_die(cluster, victim):
     for replica in replicas:
         cluster.admin("add-node", address(replica), "--replica-of", address(taker))
     with losing_nothing(cluster):
-        tool = cluster.begin_rebalance()
+        tool = cluster.begin("rebalance")
         wait_until(lambda: taker.client("CLUSTER", "COUNTKEYSINSLOT", giver.client("CLUSTER", "KEYSLOT", crowded)) > 0)
         (giver if victim == "giver" else taker).kill()
         tool.kill()
@@ -152,7 +152,7 @@ def test_while_a_slot_moves_its_keys_are_read_where_they_are(form):
     giver.client("SET", here, 1)
     cluster.admin("add-node", address(taker))
     taker.client("ACL", "SETUSER", "default", "-cluster|import")
-    with cluster.begin_rebalance() as tool:
+    with cluster.begin("rebalance") as tool:
         try:
             wait_until(lambda: "NOPERM" in cluster_info(giver).get("cluster_move_error", ""))
             replies = giver.client.pipeline([["GET", here], ["SET", new, 2], ["INCR", here], ["MGET", here, new]])
