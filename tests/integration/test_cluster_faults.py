@@ -21,6 +21,10 @@ def has_replicas(node, count):
     return sum("state=online" in value for value in node.connect().info("replication").values()) == count
 
 
+def knows_of_moves(node):
+    return cluster_info(node)["cluster_slots_to_move"] != "0"
+
+
 def await_successor(replicas):
     print(f"A replica took writes after {seconds_until(lambda: any(map(takes_writes, replicas))):.1f} s")
     return next(node for node in replicas if node.connect()("ROLE")[0] == b"master")
@@ -44,7 +48,7 @@ def test_a_primary_that_was_paused_past_its_lease_acknowledges_nothing(form):
         primary.client.send("SET", "b", "late")
         successor = await_successor(replicas)
     assert isinstance(primary.client.read(), Error)
-    wait_until(lambda: has_replicas(successor, 1))
+    assert successor.client.pipeline([["SET", "{b}after", 1], ["WAIT", 1, 0]]) == [OK, 1]
     assert primary.client.pipeline([["READONLY"], ["GET", "b"]]) == [OK, b"1"]
 
 
@@ -135,11 +139,12 @@ def test_a_rebalance_goes_on_when_a_node_and_the_tool_die(cluster, victim):
         cluster.admin("add-node", address(replica), "--replica-of", address(taker))
     with losing_nothing(cluster):
         tool = cluster.begin("rebalance")
+        wait_until(lambda: knows_of_moves(replicas[0]))
         wait_until(lambda: taker.client("CLUSTER", "COUNTKEYSINSLOT", giver.client("CLUSTER", "KEYSLOT", crowded)) > 0)
         (giver if victim == "giver" else taker).kill()
         tool.kill()
-        assert cluster_info(replicas[0])["cluster_slots_to_move"] != "0"
-        wait_until(lambda: cluster_info(replicas[0])["cluster_slots_to_move"] == "0")
+        assert knows_of_moves(replicas[0])
+        wait_until(lambda: not knows_of_moves(replicas[0]))
     assert slot_counts(replicas[0]) == [4096] * 4
     assert router.insist("EXISTS", *(f"{{{crowded}}}{number}" for number in range(20000))) == 20000
 
@@ -154,7 +159,7 @@ def test_while_a_slot_moves_its_keys_are_read_where_they_are(form):
     taker.client("ACL", "SETUSER", "default", "-cluster|import")
     with cluster.begin("rebalance") as tool:
         try:
-            wait_until(lambda: "NOPERM" in cluster_info(giver).get("cluster_move_error", ""))
+            wait_until(lambda: "NOPERM" in cluster_info(giver).get("cluster_move_error", "") and knows_of_moves(taker))
             replies = giver.client.pipeline([["GET", here], ["SET", new, 2], ["INCR", here], ["MGET", here, new]])
             assert replies[0] == b"1"
             assert [reply.text.split()[0] for reply in replies[1:]] == ["ASK", "TRYAGAIN", "TRYAGAIN"]
