@@ -24,9 +24,9 @@ void put_plain(char*& out, const Chunk& chunk) {
   const size_t size = std::min(chunk.cardinality() * sizeof(uint16_t), kChunkBytes);
   const void* body = chunk.view().data;
   Scratch room;
-  if (chunk.form() == kRuns) {
-    chunk.cardinality() <= kMaxListSize ? void(chunk.view().to_values(room.items))
-                                        : chunk.view().to_words(room.words);
+  const Form plain = chunk.cardinality() <= kMaxListSize ? kArray : kBitset;
+  if (chunk.form() != plain) {
+    plain == kArray ? void(chunk.view().to_values(room.items)) : chunk.view().to_words(room.words);
     body = &room;
   }
   std::memcpy(std::exchange(out, out + size), body, size);

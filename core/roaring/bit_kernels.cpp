@@ -203,6 +203,59 @@ size_t add_bits(uint64_t* bits, const uint64_t* added, uint64_t* carry) {
   return sum(counts);
 }
 
+// A carry-save adder: adds two vectors to `sum`, each bit apart, and returns the carries.
+HWY_INLINE Words add_both(Words& sum, Words a, Words b) {
+  const Words odd = a ^ b;
+  const Words carry = (a & b) | (odd & sum);
+  sum = sum ^ odd;
+  return carry;
+}
+
+void add_to_slices(std::span<const uint64_t* const, 8> sources, std::span<uint64_t* const> slices) {
+  for (size_t at = 0; at < kChunkWords * sizeof(uint64_t); at += kVector) {
+    Words ones = read(slices[0], at);
+    Words twos = read(slices[1], at);
+    Words fours = read(slices[2], at);
+    const auto add_four = [&](const uint64_t* const* four) HWY_ATTR {
+      const Words first = add_both(ones, read(four[0], at), read(four[1], at));
+      return add_both(twos, first, add_both(ones, read(four[2], at), read(four[3], at)));
+    };
+    const Words first = add_four(sources.data());
+    Words carry = add_both(fours, first, add_four(sources.data() + 4));
+    write(ones, slices[0], at);
+    write(twos, slices[1], at);
+    write(fours, slices[2], at);
+    for (uint64_t* slice : slices.subspan(3)) {
+      const Words bits = read(slice, at);
+      write(bits ^ carry, slice, at);
+      carry = carry & bits;
+    }
+  }
+}
+
+std::array<uint32_t, 8> count_numbers(const uint64_t* among,
+                                      std::span<const uint64_t* const, 3> slices) {
+  const auto having = [&](size_t number, size_t at) HWY_ATTR {
+    Words found = read(among, at);
+#pragma GCC unroll 3
+    for (size_t bit = 0; bit < slices.size(); ++bit) {
+      const Words slice = read(slices[bit], at);
+      found = (number >> bit & 1) != 0 ? found & slice : hn::AndNot(slice, found);
+    }
+    return found;
+  };
+  Words counts[8];
+  for (Words& count : counts) count = hn::Zero(kWords);
+  for (size_t at = 0; at < kChunkWords * sizeof(uint64_t); at += 2 * kVector) {
+#pragma GCC unroll 8
+    for (size_t number = 0; number < 8; ++number)
+      counts[number] += count_both(having(number, at), having(number, at + kVector));
+  }
+  std::array<uint32_t, 8> sums;
+  for (size_t number = 0; number < 8; ++number) sums[number] = sum(counts[number]);
+  return sums;
+}
+
 void gather_bits(std::span<const uint64_t* const> sources, uint8_t* out) {
 #if HWY_TARGET == HWY_SCALAR
   for (size_t at = 0; at < 64 * kChunkWords; ++at) {
@@ -240,6 +293,8 @@ HWY_EXPORT(list_edges);
 HWY_EXPORT(list_bits);
 HWY_EXPORT(gather_bits);
 HWY_EXPORT(add_bits);
+HWY_EXPORT(add_to_slices);
+HWY_EXPORT(count_numbers);
 
 uint64_t count_bits(const void* bits, size_t size) {
   return HWY_DYNAMIC_DISPATCH(count_bits)(bits, size);
@@ -263,9 +318,15 @@ size_t list_bits(const uint64_t* words, uint16_t* out) {
 void gather_bits(std::span<const uint64_t* const> sources, uint8_t* out) {
   HWY_DYNAMIC_DISPATCH(gather_bits)(sources, out);
 }
-
 size_t add_bits(uint64_t* bits, const uint64_t* added, uint64_t* carry) {
   return HWY_DYNAMIC_DISPATCH(add_bits)(bits, added, carry);
+}
+void add_to_slices(std::span<const uint64_t* const, 8> sources, std::span<uint64_t* const> slices) {
+  HWY_DYNAMIC_DISPATCH(add_to_slices)(sources, slices);
+}
+std::array<uint32_t, 8> count_numbers(const uint64_t* among,
+                                      std::span<const uint64_t* const, 3> slices) {
+  return HWY_DYNAMIC_DISPATCH(count_numbers)(among, slices);
 }
 
 }  // namespace roarkv::kernels

@@ -173,6 +173,18 @@ void Bitmap::optimize() {
   *this = builder.finish();
 }
 
+void Bitmap::optimize(uint64_t key) {
+  const Place place = locate(key);
+  if (place.chunk == nullptr) return;
+  edit(place, [](Chunk& chunk) { return chunk = Chunk(chunk.key(), chunk.view()), 0; });
+}
+
+void Bitmap::favor_speed(uint64_t key) {
+  const Place place = locate(key);
+  if (place.chunk == nullptr || !place.chunk->is_long_array()) return;
+  edit(place, [](Chunk& chunk) { return chunk = chunk.as_bitset(), 0; });
+}
+
 void Bitmap::check_invariants() const {
   uint64_t members = 0;
   size_t chunks = 0;

@@ -123,6 +123,10 @@ class Bitmap {
 
   // Converts every chunk to its smallest form. Ordinary writes delay that, by hysteresis.
   void optimize();
+  void optimize(uint64_t key);  // Only that chunk.
+
+  // Makes that chunk a bitset if it is a long array, which trades memory for speed.
+  void favor_speed(uint64_t key);
 
   void check_invariants() const;
 

@@ -43,6 +43,13 @@ Chunk::Chunk(uint64_t key, ChunkView members) : size_(0), key_(key), body_(nullp
   record(shape);
 }
 
+Chunk Chunk::as_bitset() const {
+  Chunk bitset(key(), kBitset, 0);
+  view().to_words(bitset.words());
+  bitset.record({cardinality(), run_count()});
+  return bitset;
+}
+
 void Chunk::release() {
   if (!body_->owners.remove_owner()) return;
   if (form() == kBitset) operator delete(words(), kCacheLine);
@@ -80,7 +87,8 @@ bool Chunk::assign(uint16_t low, bool member) {
   shape.cardinality += member ? 1 : -1;
   shape.runs += member ? 1 - neighbours : neighbours - 1;
   record(shape);
-  if (!shape.suits(form())) *this = Chunk(key(), view());
+  const bool fits_array_again = !member && form() == kBitset && shape.cardinality == kMaxListSize;
+  if (fits_array_again || !shape.suits(form())) *this = Chunk(key(), view());
   return true;
 }
 
@@ -107,11 +115,7 @@ int Chunk::flip_in_runs(uint16_t low, size_t below, bool member) {
 }
 
 int Chunk::flip_in_bitset(uint16_t low) {
-  if (is_shared()) {
-    Chunk own(key(), kBitset, 0);
-    view().to_words(own.words());
-    *this = std::move(own);
-  }
+  if (is_shared()) *this = as_bitset();
   words()[low / 64] ^= uint64_t{1} << low % 64;
   const ChunkView bits = view();
   return (low != 0 && bits.contains(low - 1)) + (low != UINT16_MAX && bits.contains(low + 1));

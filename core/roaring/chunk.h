@@ -69,6 +69,11 @@ class Chunk {
   // or at the end of a list. Returns false in any other case.
   bool try_add(uint16_t low);
 
+  // An array of this many ids is read several times slower than a bitset of at most twice its size.
+  static constexpr size_t kLongArray = kMaxListSize / 2;
+  bool is_long_array() const { return form() == Form::kArray && size_ >= kLongArray; }
+  Chunk as_bitset() const;  // A copy of a long array or a bitset. It stays a bitset as it grows.
+
   void check_invariants() const;
 
  private:
@@ -178,7 +183,7 @@ inline bool Chunk::Shape::suits(Form form) const {
   const size_t plain = std::min<size_t>(cardinality, kMaxListSize);
   if (form == Form::kRuns) return 2 * runs <= plain;
   return 2 * runs + runs / 4 + 2 >= plain &&
-         (form == Form::kArray) == (cardinality <= kMaxListSize);
+         (form == Form::kArray ? cardinality <= kMaxListSize : cardinality >= kLongArray);
 }
 
 }  // namespace roarkv

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/roaring/slices.h"
+
 namespace roarkv {
 
 using enum Expression::Kind;
@@ -158,11 +160,12 @@ void Evaluator::gather(const Node& node, uint64_t position, Fold& fold) {
 
 Part Evaluator::count_children(NodeId id, uint64_t position) {
   const Node& node = expression_[id];
-  Slices counts;
+  Occurrences occurrences;
   for (const auto& [start, index] : frontier_at(id, position).starts) {
     if (start != position) break;
-    counts.increment(as_bitset_if_long(evaluate(node.children[index], position)));
+    occurrences.add(evaluate(node.children[index], position));
   }
+  const Slices counts = occurrences.finish();
   return counts.between(counts.at_least(node.low), 0, node.high);
 }
 
@@ -183,8 +186,7 @@ Part Evaluator::find_streaks(NodeId id, uint64_t position) {
 }
 
 Part ids_between(const IntegerIndex& index, uint64_t key, int64_t low, int64_t high) {
-  Slices bits;
-  for (const Bitmap& slice : index.slices()) bits.push_back(Part(slice.find(key)));
+  const Slices bits = index.slices_of(key);
   const Part negative(index.negative().find(key));
   Part result;
   if (high >= 0) {

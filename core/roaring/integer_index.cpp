@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/roaring/part.h"
+#include "core/roaring/slices.h"
 
 namespace roarkv {
 
@@ -11,6 +11,13 @@ size_t IntegerIndex::memory_usage() const {
                  allocation_size(slices_.capacity() * sizeof(Bitmap));
   for (const Bitmap& slice : slices_) bytes += slice.memory_usage();
   return bytes;
+}
+
+Slices IntegerIndex::slices_of(uint64_t key) const {
+  std::vector<Part> parts;
+  parts.reserve(slices_.size());
+  for (const Bitmap& slice : slices_) parts.emplace_back(slice.find(key));
+  return Slices(std::move(parts));
 }
 
 std::optional<int64_t> IntegerIndex::get(uint32_t id) const {

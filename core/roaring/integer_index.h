@@ -11,6 +11,8 @@
 
 namespace roarkv {
 
+class Slices;
+
 // A signed 64-bit value for each of some 32-bit ids, held as one bitmap for each bit of the values.
 // A negative value is held as its complement, so that small values of either sign need few slices.
 class IntegerIndex {
@@ -39,6 +41,7 @@ class IntegerIndex {
   const Bitmap& ids() const { return ids_; }
   const Bitmap& negative() const { return negative_; }
   std::span<const Bitmap> slices() const { return slices_; }  // The lowest bit's first.
+  Slices slices_of(uint64_t key) const;                       // In one chunk.
 
   std::optional<int64_t> get(uint32_t id) const;
   bool set(uint32_t id, int64_t value);  // True if the id had no value.
@@ -59,11 +62,11 @@ class IntegerIndex {
   // Writes the value of each of some ids of one chunk, or 0 for an id that has none.
   void read(uint64_t key, std::span<const uint16_t> lows, int64_t* out) const;
 
-  // Writes one byte of the slices for each of a chunk's 65,536 ids. Byte 0 is the lowest.
-  void read_bytes(uint64_t key, size_t byte, uint8_t* out) const;
-
  private:
   class Sorter;
+
+  // Writes one byte of the slices for each of a chunk's 65,536 ids. Byte 0 is the lowest.
+  void read_bytes(uint64_t key, size_t byte, uint8_t* out) const;
 
   Bitmap ids_;
   Bitmap negative_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -38,6 +39,15 @@ size_t list_bits(const uint64_t* words, uint16_t* out);
 // Adds `added` to `bits`, each bit apart and in place. Writes the carries to `carry`, which may be
 // `added`, and returns their count.
 size_t add_bits(uint64_t* bits, const uint64_t* added, uint64_t* carry);
+
+// Slices hold a number for each of 65,536 positions, as words for each bit from the lowest up.
+// This adds 1 for each source that has the position. There must be at least three slices, and
+// enough for the sums.
+void add_to_slices(std::span<const uint64_t* const, 8> sources, std::span<uint64_t* const> slices);
+
+// How many of the positions in `among` have each number.
+std::array<uint32_t, 8> count_numbers(const uint64_t* among,
+                                      std::span<const uint64_t* const, 3> slices);
 
 // Writes 65,536 bytes. Bit k of each is the bit that the k-th of up to eight sources has there.
 void gather_bits(std::span<const uint64_t* const> sources, uint8_t* out);

@@ -75,46 +75,4 @@ void Fold::flush() {
   absorb(std::move(folded));
 }
 
-void Slices::increment(Part ids) {
-  const auto is_own_bitset = [](const Part& part) {
-    return !part.is_list() && part.scratch.use_count() == 1;
-  };
-  for (Part& slice : slices_) {
-    if (ids.empty()) return;
-    if (is_own_bitset(slice) && !ids.is_list()) {
-      const auto room = is_own_bitset(ids) ? ids.scratch : std::make_shared<Scratch>();
-      const size_t carries = kernels::add_bits(slice.scratch->words, ids.words(), room->words);
-      slice.size += ids.size - 2 * carries;
-      ids = {ChunkView::of_words(room->words, carries), room};
-      continue;
-    }
-    Part carry = combine(Op::kAnd, slice, ids);
-    slice = combine(Op::kXor, slice, std::exchange(ids, std::move(carry)));
-  }
-  if (!ids.empty()) slices_.push_back(std::move(ids));
-}
-
-void Slices::reset_all_but(const Part& ids) {
-  for (Part& slice : slices_) slice = combine(Op::kAnd, slice, ids);
-}
-
-Part Slices::between(const Part& ids, uint64_t low, uint64_t high) const {
-  if (ids.empty() || low > high) return {};
-  const Part above_low = low == 0 ? ids : combine(Op::kAnd, ids, at_least(low));
-  return high == UINT64_MAX || above_low.empty()
-             ? above_low
-             : combine(Op::kAndNot, above_low, at_least(high + 1));
-}
-
-// Compares from the lowest bit up. Where `low` has a 1, a number must have a 1 too. Where `low` has
-// a 0, a number with a 1 is greater whatever its lower bits are.
-Part Slices::at_least(uint64_t low) const {
-  if (static_cast<size_t>(std::bit_width(low)) > slices_.size()) return {};
-  size_t bit = std::countr_zero(low);
-  Part result = slices_[bit];
-  while (++bit < slices_.size())
-    result = combine(((low >> bit) & 1) != 0 ? Op::kAnd : Op::kOr, result, slices_[bit]);
-  return result;
-}
-
 }  // namespace roarkv

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <span>
-#include <vector>
 
 #include "core/roaring/chunk.h"
 
@@ -28,8 +26,8 @@ Part combine(Op op, const Part& a, const Part& b);
 Part as_bitset(Part part);
 
 // For a part that is about to be combined several times.
+constexpr uint32_t kLongList = 128;
 inline Part as_bitset_if_long(Part part) {
-  constexpr uint32_t kLongList = 128;
   return part.size > kLongList ? as_bitset(std::move(part)) : std::move(part);
 }
 
@@ -61,23 +59,6 @@ class Fold {
   bool scattering_ = false;  // The result is a bitset of this fold's own, and its size is stale.
   Part waiting_[kMostWaiting];
   size_t waiting_count_ = 0;
-};
-
-// A number for each id of a chunk, as one part for each bit. The lowest bit's comes first.
-class Slices {
- public:
-  void push_back(Part slice) { slices_.push_back(std::move(slice)); }
-
-  void increment(Part ids);
-  void reset_all_but(const Part& ids);
-
-  // Those of the ids whose number is from `low` to `high`.
-  Part between(const Part& ids, uint64_t low, uint64_t high) const;
-
-  Part at_least(uint64_t low) const;  // `low` must not be 0.
-
- private:
-  std::vector<Part> slices_;
 };
 
 }  // namespace roarkv

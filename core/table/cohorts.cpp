@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <string>
 
+#include "core/roaring/slices.h"
 #include "core/table/event_queries.h"
 
 namespace roarkv::tables {
@@ -118,24 +119,21 @@ Status StickinessQuery::prepare(Plan& plan) const {
 
 Status StickinessQuery::answer(const Plan& plan, Budget& budget, Grid& grid) const {
   const Periods all = TRY(periods());
-  const auto count = [&](ChunkReader& chunk, std::span<uint64_t> at_least) {
-    Slices active_periods;
+  const auto count = [&](ChunkReader& chunk, std::span<uint64_t> counts) {
+    Occurrences active_periods;
     for (int period = 0; period < all.size(); ++period)
-      active_periods.increment(as_bitset_if_long(chunk.did(events, all[period])));
-    for (size_t least = 1;; ++least) {
-      const uint64_t rows = active_periods.at_least(least).cardinality();
-      if (rows == 0) break;
-      at_least[least] += rows;
-    }
+      active_periods.add(chunk.did(events, all[period]));
+    active_periods.finish().histogram(
+        chunk.rows(), [&](uint64_t active, uint32_t rows) { counts[active] += rows; });
   };
-  const std::vector<uint64_t> at_least =
-      TRY(sweep_counts(plan, budget, filter, all.size() + 2, count));
+  const std::vector<uint64_t> counts =
+      TRY(sweep_counts(plan, budget, filter, all.size() + 1, count));
 
   TRY(grid.header({"periods", "rows"}));
   for (int active = 1; active <= all.size(); ++active) {
     TRY(grid.line());
     grid.integer(active);
-    grid.count(at_least[active] - at_least[active + 1]);
+    grid.count(counts[active]);
   }
   return {};
 }

@@ -8,13 +8,15 @@ namespace {
 
 void drop_last_pack(DayEvents& day, int64_t& budget, OnRemoved on_removed) {
   constexpr int64_t kCostOfPack = 32;
-  day.details.shrink(day.details.back().key, [&](ChunkEvents& chunk) {
+  const int64_t key = day.details.back().key;
+  day.details.shrink(key, [&](ChunkEvents& chunk) {
     const EventPack& pack = chunk.packs().back();
     on_removed(pack.unpack());
     day.detail_count -= pack.size();
     budget -= kCostOfPack + static_cast<int64_t>(pack.size());
     chunk.erase_pack(chunk.packs().size() - 1);
   });
+  if (day.details.find(key) == nullptr) day.rows.optimize(key);
 }
 
 }  // namespace
@@ -91,8 +93,10 @@ void ChunkEvents::erase_row(uint16_t row, OnRemoved on_removed) {
 
 void EventHistory::add(Row row, Day day, const Event* details) {
   days_.edit(day, [&](DayEvents& events) {
-    if (events.rows.add(row)) ever_.add(row);
+    const bool is_new = events.rows.add(row);
+    if (is_new) ever_.add(row);
     if (details == nullptr) return;
+    if (is_new) events.rows.favor_speed(key_of(row));
     events.details.edit(key_of(row), [&](ChunkEvents& chunk) { chunk.add(*details); });
     ++events.detail_count;
     no_details_before_ = std::min(no_details_before_, day);

@@ -45,7 +45,7 @@ struct DayEvents {
     return chunk != nullptr ? chunk->packs_for(low_of(row)) : std::span<const EventPack>();
   }
 
-  Bitmap rows;
+  Bitmap rows;  // Its chunks favor speed while they have details, beside which they are small.
   SharedMap<ChunkEvents> details;  // By the chunk's key. Empty once DETAIL has dropped them.
   uint64_t detail_count = 0;
 };

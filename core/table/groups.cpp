@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/base/hash.h"
+#include "core/roaring/slices.h"
 #include "core/table/limits.h"
 
 namespace roarkv::tables {
@@ -110,26 +111,6 @@ void GroupedRows::list(const Part& chosen) {
   rows.resize(chosen.to_values(rows.data()));
 }
 
-std::array<uint32_t, 256> GroupedRows::count_codes(uint64_t key, const Part& chosen,
-                                                   const Field& field) {
-  list(chosen);
-  codes_.resize(kChunkIds);
-  field.values().read_bytes(key, 0, codes_.data());
-  // Neighbours often have one code, and would otherwise wait for each other's count.
-  constexpr size_t kLanes = 4;
-  std::array<uint32_t, 256> counts[kLanes] = {};
-  const uint8_t* const codes = codes_.data();
-  const uint16_t* row = rows.data();
-  for (size_t left = size() / kLanes; left > 0; --left) {
-#pragma GCC unroll 4
-    for (auto& lane : counts) ++lane[codes[*row++]];
-  }
-  for (size_t left = size() % kLanes; left > 0; --left) ++counts[0][codes[*row++]];
-  for (size_t code = 0; code < counts[0].size(); ++code)
-    counts[0][code] += counts[1][code] + counts[2][code] + counts[3][code];
-  return counts[0];
-}
-
 void GroupedRows::assign(uint64_t key, const Part& chosen, std::span<const Grouping> by,
                          Groups& known, Budget& budget) {
   list(chosen);
@@ -179,7 +160,7 @@ void GroupCounts::make_room() {
 }
 
 void GroupCounts::add(uint64_t key, const Part& rows, GroupedRows& scratch) {
-  if (rows.empty() || add_by_tags(key, rows, scratch)) return;
+  if (rows.empty() || add_by_tags(key, rows)) return;
   scratch.assign(key, rows, by_, groups_, *budget_);
   make_room();
   for (const Group group : scratch.groups) ++rows_[group];
@@ -189,9 +170,9 @@ void GroupCounts::add(uint64_t key, const Part& rows, GroupedRows& scratch) {
   });
 }
 
-// Counting by one field of tags has two shortcuts. False if neither is quicker than the general
-// way.
-bool GroupCounts::add_by_tags(uint64_t key, const Part& rows, GroupedRows& scratch) {
+// One field of tags can be counted by its tags' bitmaps, or by the slices of their codes. False if
+// neither is quicker than going row by row.
+bool GroupCounts::add_by_tags(uint64_t key, const Part& rows) {
   if (by_.size() != 1 || summed_ != nullptr || by_[0].field->is_number()) return false;
   const Field& field = *by_[0].field;
   const uint64_t tags = field.tags().size();
@@ -201,20 +182,19 @@ bool GroupCounts::add_by_tags(uint64_t key, const Part& rows, GroupedRows& scrat
   const bool has_all = count == valued.cardinality();
 
   // In nanoseconds. A few tags are bitsets, and more are mostly lists, which are read in full.
-  const bool has_byte_codes =
-      field.kind == Column::Kind::kTag && field.values().slices().size() <= 8;
   const uint64_t by_bitmaps =
       50 * tags + (has_all ? 0 : std::min<uint64_t>(150 * tags * tags, valued.cardinality()));
-  const uint64_t by_bytes = has_byte_codes ? 4000 + count : UINT64_MAX;
+  const uint64_t codes = uint64_t{1} << field.values().slices().size();
+  const uint64_t by_slices = field.kind == Column::Kind::kTag ? 100 + 75 * codes : UINT64_MAX;
   const uint64_t by_rows =
       field.kind == Column::Kind::kTags ? 50 * count : std::min(100 * count, 8000 + 4 * count);
-  if (by_rows < std::min(by_bitmaps, by_bytes)) return false;
+  if (by_rows < std::min(by_bitmaps, by_slices)) return false;
 
   add_rows(std::nullopt, rows.cardinality() - count);
-  if (by_bytes < by_bitmaps) {
-    const std::array<uint32_t, 256> counts = scratch.count_codes(key, tagged, field);
-    for (int code = 0; code < 1 << field.values().slices().size(); ++code)
-      add_rows(code, counts[code]);
+  if (by_slices < by_bitmaps) {
+    field.values().slices_of(key).histogram(tagged, [&](uint64_t code, uint32_t of_code) {
+      add_rows(static_cast<int64_t>(code), of_code);
+    });
     return true;
   }
   const Part probed = has_all ? Part() : as_bitset(tagged);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -108,10 +107,6 @@ class GroupedRows {
       visit(at, valued.contains(rows[at]) ? Datum(values_[at]) : Datum());
   }
 
-  // For a TAG whose codes fit a byte: how many of the chosen rows, which must all have a value,
-  // have each code. This replaces what is listed.
-  std::array<uint32_t, 256> count_codes(uint64_t key, const Part& chosen, const Field& field);
-
   std::vector<uint16_t> rows;
   std::vector<Group> groups;
 
@@ -122,7 +117,6 @@ class GroupedRows {
   void split_by_tags(uint64_t key, const Field& field, Groups& known, Budget& budget);
 
   std::vector<int64_t> values_;
-  std::vector<uint8_t> codes_;
   Part listed_;  // What `rows` holds, if that is exactly some part.
   size_t charged_rows_ = kChunkIds;
 };
@@ -143,7 +137,7 @@ class GroupCounts {
   std::vector<Group> occupied() const;
 
  private:
-  bool add_by_tags(uint64_t key, const Part& rows, GroupedRows& scratch);
+  bool add_by_tags(uint64_t key, const Part& rows);
   void add_rows(Datum tag, uint64_t count);
   void make_room();
 

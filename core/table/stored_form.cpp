@@ -328,6 +328,7 @@ class StoredForm::Reader {
           ChunkView::of_words(seen.words, kernels::count_bits(seen.words, kChunkBytes));
       TRY(require(!found.empty() && count_common(found, rows->view()) == found.cardinality()));
       detailed_rows += found.cardinality();
+      events.rows.favor_speed(key);
       for (const EventPack& pack : events.details.back().value.packs())
         events.detail_count += pack.size();
     }
@@ -386,7 +387,7 @@ class StoredForm::Reader {
   FunctionRef<Result<std::string_view>()> next_piece_;
   ByteReader piece_{{}};
   Table table_;
-  Table::State& state_ = table_.state_.edit();
+  Table::State& state_ = table_.edit_state();
 };
 
 void StoredForm::write(const Table& table, FunctionRef<void(std::string_view)> take) {

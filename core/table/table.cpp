@@ -1,6 +1,7 @@
 #include "core/table/table.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "core/base/excerpt.h"
 #include "core/base/text.h"
@@ -52,9 +53,24 @@ std::vector<int64_t> keys_where(const SharedMap<T>& map, const auto& test) {
   return keys;
 }
 
+// Threads take versions in blocks, so that a write touches no shared counter.
+uint64_t next_version() {
+  constexpr uint64_t kBlock = 1 << 12;
+  static std::atomic<uint64_t> untaken = kBlock;
+  thread_local uint64_t next = 0;
+  if (next % kBlock == 0) next = untaken.fetch_add(kBlock, std::memory_order_relaxed);
+  return next++;
+}
+
 }  // namespace
 
-Table::Table() : state_(State()) {}
+Table::Table() : state_(State{.version = next_version()}) {}
+
+Table::State& Table::edit_state() {
+  State& state = state_.edit();
+  state.version = next_version();
+  return state;
+}
 
 size_t Table::memory_usage() const {
   return CopyOnWrite<State>::kOverhead + memory_of_ids() + fields().memory_usage() +
@@ -99,7 +115,7 @@ Status Table::unknown_column(std::string_view name) const {
 }
 
 void Table::set_zone(Zone zone) {
-  state_.edit().zone = std::move(zone);
+  edit_state().zone = std::move(zone);
   note_next_move();
 }
 
@@ -114,7 +130,7 @@ Status Table::check_new_column(const Declaration& declaration) const {
 
 Status Table::add_field(Declaration declaration) {
   TRY(check_new_column(declaration));
-  State& state = state_.edit();
+  State& state = edit_state();
   return declare(state.fields, kMaxFields, state.declarations, std::move(declaration));
 }
 
@@ -122,7 +138,7 @@ Status Table::add_property(Declaration declaration) {
   TRY(check_new_column(declaration));
   if (declaration.kind == Declaration::Kind::kTags)
     return Error{"only a field can be TAGS: a property is TAG, INT or DECIMAL"};
-  State& state = state_.edit();
+  State& state = edit_state();
   return declare(state.properties, kMaxProperties, state.declarations, std::move(declaration));
 }
 
@@ -131,7 +147,7 @@ Status Table::add_event(std::string_view name) {
   TRY(check_event_name(name));
   if (event_names().size() >= kMaxEventNames)
     return fail("a table has at most {} event names", kMaxEventNames);
-  State& state = state_.edit();
+  State& state = edit_state();
   state.events.edit(state.event_names.add(name), [](EventHistory& /*empty*/) {});
   return {};
 }
@@ -140,18 +156,18 @@ Status Table::add_event(std::string_view name) {
 Status Table::drop(std::string_view name) {
   if (const Field* field = find_field(name)) {
     const ColumnId id = field->id();
-    state_.edit().fields.erase(id);
+    edit_state().fields.erase(id);
   } else if (const Property* property = find_property(name)) {
     const ColumnId id = property->id();
-    state_.edit().properties.erase(id);
+    edit_state().properties.erase(id);
   } else if (const std::optional<Dictionary::Code> code = event_names().find(name)) {
     const auto has_tags = [](const Property& any) { return any.tags().size() != 0; };
     EventHistory history = *events().find(*code);
     int64_t budget = keys_where(properties(), has_tags).empty() ? 0 : INT64_MAX;
     history.trim({kFirstDay, kLastDay + 1}, budget,
                  [this](const UnpackedEvents& removed) { release_tags(removed); });
-    state_.edit().events.erase(*code);
-    state_.edit().event_names.erase(*code);
+    edit_state().events.erase(*code);
+    edit_state().event_names.erase(*code);
   } else {
     NearestName nearest(name);
     consider_columns(properties(), consider_columns(fields(), nearest));
@@ -161,7 +177,7 @@ Status Table::drop(std::string_view name) {
 }
 
 void Table::set_lifetimes(const Lifetimes& lifetimes) {
-  State& state = state_.edit();
+  State& state = edit_state();
   // Under DETAIL 0, every day that has an event lacks details, even one that is still to come.
   if (lifetimes.details == 0 || state.lifetimes.details == 0) {
     state.events.for_each([&](int64_t /*code*/, const EventHistory& history) {
@@ -200,9 +216,9 @@ Result<std::optional<Row>> Table::find_row_to_write(std::string_view id) const {
 }
 
 Row Table::add_row(std::string_view id) {
-  if (ids() == Ids::kText) return state_.edit().text_ids.add(id);
+  if (ids() == Ids::kText) return edit_state().text_ids.add(id);
   const Row row = *parse_decimal<Row>(id);
-  state_.edit().int_rows.add(row);
+  edit_state().int_rows.add(row);
   return row;
 }
 
@@ -210,12 +226,12 @@ Result<bool> Table::set(std::string_view id, std::span<const Input> values) {
   const std::optional<Row> found = TRY(find_row_to_write(id));
   const Row row = found ? *found : add_row(id);
   for (const Input& value : values)
-    state_.edit().fields.edit(value.column, [&](Field& field) { field.set(row, value); });
+    edit_state().fields.edit(value.column, [&](Field& field) { field.set(row, value); });
   return !found;
 }
 
 uint64_t Table::unset(Row row, ColumnId field, const std::optional<Input>& value) {
-  return state_.edit().fields.edit(field, [&](Field& held) { return held.unset(row, value); });
+  return edit_state().fields.edit(field, [&](Field& held) { return held.unset(row, value); });
 }
 
 Result<bool> Table::track(std::string_view id, std::string_view event, Time time, Day day,
@@ -230,7 +246,7 @@ Result<bool> Table::track(std::string_view id, std::string_view event, Time time
   }
   const Row row = found ? *found : add_row(id);
 
-  State& state = state_.edit();
+  State& state = edit_state();
   const bool keeps_details = day >= state.horizon.details && state.lifetimes.details != 0;
   Event::Value coded[kMaxProperties];
   size_t count = 0;
@@ -248,7 +264,7 @@ Result<bool> Table::track(std::string_view id, std::string_view event, Time time
 }
 
 void Table::erase(Row row) {
-  State& state = state_.edit();
+  State& state = edit_state();
   const auto has_value = [row](const Field& field) { return field.rows().contains(row); };
   for (const int64_t id : keys_where(state.fields, has_value)) unset(row, id, std::nullopt);
   const auto has_event = [row](const EventHistory& history) {
@@ -282,7 +298,7 @@ void Table::release_tags(const UnpackedEvents& removed) {
   for (const UnpackedEvents::Values& values : removed.properties) {
     const Property* found = properties().find(values.property);
     if (found == nullptr || found->is_number()) continue;
-    state_.edit().properties.edit(values.property, [&](Property& property) {
+    edit_state().properties.edit(values.property, [&](Property& property) {
       for (const Datum& code : values.data) {
         if (code) property.release_tag(*code);
       }
@@ -300,7 +316,7 @@ Horizon Table::horizon_on(Day today) const {
 
 void Table::trim(Horizon horizon) {
   constexpr int64_t kEventsAtOnce = 20'000;
-  State& state = state_.edit();
+  State& state = edit_state();
   state.horizon.events = std::max(state.horizon.events, horizon.events);
   state.horizon.details = std::max({state.horizon.details, state.horizon.events, horizon.details});
   note_next_move();
@@ -319,7 +335,7 @@ void Table::trim(Horizon horizon) {
 }
 
 void Table::note_next_move() {
-  State& state = state_.edit();
+  State& state = edit_state();
   const auto end_of = [&](Day first_kept, std::optional<int32_t> days) {
     if (days.value_or(0) == 0 || !state.zone.check_known().ok()) return kNever;
     return std::max<Time>(state.zone.from_wall_clock((first_kept + *days) * kDayLength) - 1, 0);

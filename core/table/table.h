@@ -45,6 +45,10 @@ class Table {
   std::string_view encoding() const { return "columns"; }
   size_t memory_usage() const;
 
+  // A number that no other table has had in this process, but for a clone until either changes.
+  // While it stays the same, pointers into the table stay valid.
+  uint64_t version() const { return state().version; }
+
   // --- The schema.
 
   Ids ids() const { return state().ids; }
@@ -71,7 +75,7 @@ class Table {
   const Property* find_property(std::string_view name) const;
 
   // Only for a table with no rows yet.
-  void set_ids(Ids ids) { state_.edit().ids = ids; }
+  void set_ids(Ids ids) { edit_state().ids = ids; }
   void set_zone(Zone zone);
 
   Status add_field(Declaration declaration);
@@ -130,6 +134,7 @@ class Table {
   struct State {
     State clone() const { return *this; }
 
+    uint64_t version = 0;
     Ids ids = Ids::kText;
     Zone zone;
     Lifetimes lifetimes;
@@ -148,6 +153,7 @@ class Table {
   };
 
   const State& state() const { return state_.get(); }
+  State& edit_state();
 
   Status check_new_column(const Declaration& declaration) const;
   Result<std::optional<Row>> find_row_to_write(std::string_view id) const;

@@ -47,8 +47,7 @@ class GridReply final : public Grid {
 // filters and events that they may have given parameters for, and then has the query answered.
 class Reading {
  public:
-  Reading(Call& call, const Table& subject, Day today)
-      : table(subject), call_(call), today_(today) {}
+  Reading(Call& call, const Table& subject, Day day) : table(subject), today(day), call_(call) {}
 
   // Reads the remaining arguments. `take_option` returns whether the next one is among the `known`.
   // PARAM is taken here.
@@ -58,7 +57,7 @@ class Reading {
   }
 
   // After the options.
-  Plan& plan() { return plan_ ? *plan_ : plan_.emplace(table, today_, parameters_); }
+  Plan& plan() { return plan_ ? *plan_ : plan_.emplace(table, today, parameters_); }
 
   Result<const Field*> next_field(std::string_view option) {
     return table.field(TRY(next_value(call_.args, option, "a field")));
@@ -77,10 +76,10 @@ class Reading {
   }
 
   const Table& table;
+  const Day today;
 
  private:
   Call& call_;
-  Day today_;
   std::vector<Parameter> parameters_;
   std::optional<Plan> plan_;
   std::optional<Budget> budget_;

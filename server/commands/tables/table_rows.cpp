@@ -1,5 +1,6 @@
 // The commands that ask about rows and their fields.
 #include <algorithm>
+#include <string>
 
 #include "core/base/text.h"
 #include "core/table/limits.h"
@@ -49,11 +50,53 @@ Result<Filter> read_filter(Call& call, Reading& reading) {
   return reading.plan().parse_filter(text, "filter");
 }
 
+// A thread's latest RT.MATCH filter. A pipeline often tests many rows against one, and parsing it
+// costs as much as testing a row.
+class LatestFilter {
+ public:
+  // `arguments` are the filter and its parameters.
+  bool is_for(const Table& table, Day today, Argv arguments) const {
+    return table_ == &table && version_ == table.version() && plan_->today() == today &&
+           std::ranges::equal(arguments_, arguments);
+  }
+
+  // Keeps only a short filter, so that a thread holds little memory.
+  void keep(Plan& plan, Filter filter, Argv arguments) {
+    constexpr size_t kMostTerms = 512;
+    constexpr size_t kMostBytes = 4096;
+    size_t bytes = 0;
+    for (const std::string_view argument : arguments) bytes += argument.size() + 1;
+    if (bytes > kMostBytes || plan.terms().size() > kMostTerms) return;
+    table_ = &plan.table();
+    version_ = table_->version();
+    arguments_.assign(arguments.begin(), arguments.end());
+    plan_.emplace(std::move(plan));
+    filter_ = filter;
+  }
+
+  bool matches(Row row) const { return tables::matches(*plan_, filter_, row); }
+
+ private:
+  const Table* table_ = nullptr;  // It may have gone, or changed, and the plan is then of no use.
+  uint64_t version_ = 0;
+  std::vector<std::string> arguments_;
+  std::optional<Plan> plan_;
+  Filter filter_ = 0;
+};
+
 Status match(Call& call, Reading& reading) {
+  thread_local LatestFilter latest;
   const std::optional<Row> row = TRY(reading.table.find_row(call.args.take()));
+  const Argv arguments = call.args.rest();
+  if (latest.is_for(reading.table, reading.today, arguments))
+    return call.reply.integer(row && latest.matches(*row) ? 1 : 0);
   const Filter filter = TRY(read_filter(call, reading));
-  if (reading.plan().is_long_for_one_row()) TRY(call.offload(0));
-  return call.reply.integer(row && matches(reading.plan(), filter, *row) ? 1 : 0);
+  Plan& plan = reading.plan();
+  const bool is_long = plan.is_long_for_one_row();
+  if (is_long) TRY(call.offload(0));
+  const bool passes = row && matches(plan, filter, *row);
+  if (!is_long) latest.keep(plan, filter, arguments);
+  return call.reply.integer(passes ? 1 : 0);
 }
 
 Status count(Call& call, Reading& reading) {

@@ -95,6 +95,24 @@ TEST_P(BitmapTest, SingleChangesCrossEveryFormAndLeaveCopiesAlone) {
   EXPECT_EQ(changes.size(), 6);
 }
 
+TEST(Bitmap, FavoringSpeedMakesBitsetsOfLongArraysOnly) {
+  Bitmap bitmap;
+  const auto form = [&] { return bitmap.check_invariants(), bitmap.begin()->form(); };
+  for (uint64_t count = 1; count <= 3000; ++count) {
+    bitmap.add(7 * count);
+    bitmap.favor_speed(0);
+    ASSERT_EQ(form(), count < Chunk::kLongArray ? Form::kArray : Form::kBitset);
+  }
+  Bitmap smallest = bitmap;
+  smallest.optimize(0);
+  EXPECT_EQ(smallest.begin()->form(), Form::kArray);
+  EXPECT_EQ(ids_of(smallest), ids_of(bitmap));
+  for (uint64_t count = 3000; count > 1; --count) {
+    ASSERT_EQ(form(), count < Chunk::kLongArray ? Form::kArray : Form::kBitset);
+    bitmap.remove(7 * count);
+  }
+}
+
 TEST(Bitmap, SplitsAndDropsPagesOfSparseIds) {
   Random random(1);
   Bitmap bitmap;

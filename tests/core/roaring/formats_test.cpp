@@ -71,6 +71,16 @@ TEST_P(FormatsTest, EachFormatReadsWhatItWrote) {
   }
 }
 
+TEST(Formats, WriteTheSameBytesForABitmapThatFavorsSpeed) {
+  Bitmap smallest;
+  for (uint64_t id = 0; id < kChunkIds; id += 20) smallest.add(id);
+  Bitmap quickest = smallest;
+  quickest.favor_speed(0);
+  ASSERT_EQ(quickest.begin()->form(), Form::kBitset);
+  for (const Format* format : {&kPortableFormat, &kGarnetFormat, &kBitmapFormat, &kTextFormat})
+    EXPECT_EQ(format->to_string(quickest, Width::k32), format->to_string(smallest, Width::k32));
+}
+
 TEST(Formats, LayOutTheirBytesAsSpecified) {
   const Bitmap bitmap = Bitmap::of({1, 9});
   EXPECT_EQ(kBitmapFormat.to_string(bitmap, Width::k32), "\x40\x40");
