@@ -18,7 +18,7 @@ class Mover::Run {
         context_(mover.context_),
         applier_(*mover.applier_),
         routes_(std::move(routes)),
-        peer_(10'000, [this] { return wanted(); }) {}
+        peer_(kTimeout, [this] { return wanted(); }) {}
 
   Status run() {
     const Member* target = routes_->leaving.to->primary();
@@ -50,6 +50,10 @@ class Mover::Run {
 
  private:
   static constexpr size_t kBatchSize = 1024;
+
+  // The target answers once it and its replicas have decoded the keys, so large ones add time.
+  static constexpr Time kTimeout = 10'000;
+  static constexpr Time kSlowestBytesPerMillisecond = 2'000;
 
   bool continues_in(const Routes& latest) const {
     return latest.is_primary && latest.shard->leadership.term == routes_->shard->leadership.term &&
@@ -109,8 +113,12 @@ class Mover::Run {
   Status move_batch() {
     constexpr size_t kMostBuffered = 1 << 20;
     std::vector<std::string_view> sent;
+    Time bytes = 0;
     for (const std::string& key : batch_) {
+      const size_t queued = peer_.output.size();
       if (queue_copy(key)) sent.push_back(key);
+      bytes += static_cast<Time>(peer_.output.size() - queued);
+      peer_.exchange_timeout(kTimeout + bytes / kSlowestBytesPerMillisecond);
       if (peer_.output.size() > kMostBuffered)
         TRY(as_target_error("does not take the key " + quote(key), peer_.flush()));
     }
