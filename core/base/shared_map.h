@@ -67,6 +67,14 @@ class SharedMap {
     return index < items.size() && items[index].key == key ? &items[index].value : nullptr;
   }
 
+  // Starts loading where a key is if the keys count up from 0 with no gaps.
+  void prefetch_key(uint64_t key) const {
+    if (key >> kPageBits >= pages_.size()) return;
+    const SharedVector<Item>& items = pages_[key >> kPageBits].items;
+    prefetch(items.begin());
+    prefetch(items.begin() + std::min<size_t>(key % (1 << kPageBits), items.size() - 1));
+  }
+
   // Whether `test(key, value)` holds for any key from `first` to `last`, which are tried in order.
   bool any_of(int64_t first, int64_t last, const auto& test) const {
     for (size_t page = lower_bound(pages_, first >> kPageBits); page < pages_.size(); ++page) {

@@ -80,19 +80,29 @@ constexpr uint64_t item_of(uint32_t hash, Dictionary::Code code) {
   return uint64_t{hash} << 32 | code;
 }
 
-// Hashes are spread evenly, so an item tells about where it is. This starts loading that part.
+// Hashes are spread evenly, so an item is most often among the kNear items from this place on.
+constexpr size_t kNear = 16;
 size_t guess_place(const SharedVector<uint64_t>& bucket, uint64_t item) {
-  constexpr size_t kUsualError = 7;
-  const size_t at = (item >> 32) * bucket.size() >> 32;
-  for (const size_t near :
-       {at - std::min(at, kUsualError), at, std::min(at + kUsualError, bucket.size())})
-    prefetch(bucket.begin() + near);
-  return at;
+  const size_t middle = (item >> 32) * bucket.size() >> 32;
+  return std::min(middle - std::min(middle, kNear / 2),
+                  bucket.size() - std::min(bucket.size(), kNear));
 }
 
-// The first item that is not less.
+void prefetch_near(const SharedVector<uint64_t>& bucket, uint64_t item) {
+  const size_t at = guess_place(bucket, item);
+  for (const size_t offset : {size_t{0}, kNear / 2, kNear - 1})
+    prefetch(bucket.begin() + std::min(at + offset, bucket.size()));
+}
+
+// The first item that is not less. Counting the near ones takes no branch that could be
+// mispredicted.
 size_t lower_bound(const SharedVector<uint64_t>& bucket, uint64_t item) {
   size_t at = guess_place(bucket, item);
+  if (bucket.size() >= kNear) {
+    const uint64_t* near = bucket.begin() + at;
+#pragma GCC unroll 16
+    for (size_t offset = 0; offset < kNear; ++offset) at += near[offset] < item ? 1 : 0;
+  }
   while (at > 0 && bucket[at - 1] >= item) --at;
   while (at < bucket.size() && bucket[at] < item) ++at;
   return at;
@@ -115,21 +125,27 @@ void prefetch_text(const SharedVector<char>& page, size_t slot) {
 
 }  // namespace
 
+// Each loop reads what the one before has begun to load.
 void Dictionary::prefetch_for(std::span<const std::string_view> texts) const {
   texts = texts.first(std::min(texts.size(), kMostPrefetched));
   uint32_t hashes[kMostPrefetched];
-  const Bucket* buckets[kMostPrefetched];
-  for (size_t at = 0; at < texts.size(); ++at) hashes[at] = hash_of(StoredText(texts[at]).view());
-  for (size_t at = 0; at < texts.size(); ++at) buckets[at] = buckets_.find(bucket_of(hashes[at]));
   for (size_t at = 0; at < texts.size(); ++at) {
-    if (buckets[at] != nullptr) guess_place(*buckets[at], item_of(hashes[at], 0));
+    hashes[at] = hash_of(StoredText(texts[at]).view());
+    buckets_.prefetch_key(bucket_of(hashes[at]));
+  }
+  const Bucket* buckets[kMostPrefetched];
+  for (size_t at = 0; at < texts.size(); ++at) {
+    buckets[at] = buckets_.find(bucket_of(hashes[at]));
+    if (buckets[at] != nullptr) prefetch_near(*buckets[at], item_of(hashes[at], 0));
   }
   Code codes[kMostPrefetched];
   size_t count = 0;
   for (size_t at = 0; at < texts.size(); ++at) {
     if (buckets[at] == nullptr) continue;
     const size_t place = lower_bound(*buckets[at], item_of(hashes[at], 0));
-    if (place < buckets[at]->size()) codes[count++] = static_cast<Code>((*buckets[at])[place]);
+    if (place == buckets[at]->size()) continue;
+    codes[count] = static_cast<Code>((*buckets[at])[place]);
+    pages_.prefetch_key(codes[count++] / kPageCodes);
   }
   for (const Code code : std::span(codes, count))
     prefetch_text(*pages_.find(code / kPageCodes), code % kPageCodes);

@@ -49,8 +49,8 @@ struct Term {
   Wide high = INT64_MAX;
 };
 
-// The filters of one command, resolved against a table on one day. It refers to the table and the
-// parameters, which must not change while it lives.
+// The filters of one command, resolved against a table on one day. It is of use only while the
+// table stays at its version. The parameters must last through the parsing.
 class Plan {
  public:
   enum class Needs : bool { kDays, kDetails };
