@@ -80,8 +80,11 @@ def products(count: int) -> str:
 
 
 def words(*items: str) -> str:
-    """A list in SQL. An item that begins with = is an expression, and any other is text."""
-    return "[" + ", ".join(f"({item[1:]})::VARCHAR" if item[0] == "=" else f"'{item}'" for item in items) + "]"
+    """SQL for a request in RESP, but for its last line end. An item that begins with = is an expression."""
+    def word(item: str) -> str:
+        text = f"({item[1:]})::VARCHAR" if item[0] == "=" else f"'{item}'"
+        return rf"e'\r\n$', strlen({text}), e'\r\n', {text}"
+    return f"concat('*{len(items)}', {', '.join(map(word, items))})"
 
 
 def tag(column: str) -> tuple[str, str]:
@@ -94,14 +97,12 @@ def money(column: str) -> tuple[str, str]:
 
 def track(table: str, identity: str) -> str:
     """The request for a line of `events`."""
-    common = words("RT.TRACK", table, identity, f"={EVENT_NAMES}[name + 1]", f"=time + {START}")
-    return f"{common} || if(name = {PURCHASE}, {words(*money('amount'), *tag('plan'))}, [])"
+    common = "RT.TRACK", table, identity, f"={EVENT_NAMES}[name + 1]", f"=time + {START}"
+    return f"if(name = {PURCHASE}, {words(*common, *money('amount'), *tag('plan'))}, {words(*common)})"
 
 
 def requests_file(path: str, request: str, source: str) -> str:
-    """Writes a request in RESP for each line of the source."""
+    """Writes a request for each line of the source."""
     return rf"""
-    COPY (SELECT '*' || len(request) || array_to_string(
-                   [e'\r\n$' || strlen(word) || e'\r\n' || word FOR word IN request], '')
-          FROM (SELECT {request} AS request FROM {source}))
+    COPY (SELECT {request} FROM {source})
     TO '{path}' (FORMAT csv, HEADER false, QUOTE '', ESCAPE '', NEW_LINE '\r\n')"""

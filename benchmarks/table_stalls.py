@@ -2,9 +2,9 @@
 import concurrent.futures
 import itertools
 import random
+import socket
 import statistics
 import time
-import uuid
 from datetime import date, datetime, timezone
 from pathlib import Path
 from typing import Callable
@@ -58,18 +58,16 @@ def longest_write(server: Server, work: Callable[[], object]) -> float:
 def longest_insertion(server: Server, people: int) -> float:
     """In ms, of pipelines of 50 new rows, from an empty table on."""
     server("RT.CREATE", "growing")
-    link = server.client.connection_pool.get_connection("RT.SET")
     longest = 0.0
-    for _ in range(people // 50):
-        batch = b"".join(b"RT.SET growing %s\r\n" % str(uuid.UUID(int=random.getrandbits(128))).encode()
-                         for _ in range(50))
-        began = time.perf_counter()
-        link.send_packed_command([batch])
-        added = sum(link.read_response() for _ in range(50))
-        longest = max(longest, time.perf_counter() - began)
-        if added != 50:
-            raise RuntimeError("a new id was taken for an old one")
-    server.client.connection_pool.release(link)
+    with socket.create_connection(("127.0.0.1", server.port)) as link:
+        for _ in range(people // 50):
+            batch = b"".join(b"RT.SET growing %032x\r\n" % random.getrandbits(128) for _ in range(50))
+            began = time.perf_counter()
+            link.sendall(batch)
+            replies = link.recv(4 * 50, socket.MSG_WAITALL)
+            longest = max(longest, time.perf_counter() - began)
+            if replies != b":1\r\n" * 50:
+                raise RuntimeError("a new id was taken for an old one")
     server("DEL", "growing")
     return longest * 1000
 

@@ -14,7 +14,7 @@ from table_data import DAYS, EVENT_NAMES, FACETS, PURCHASE, START, day, money, r
 EVENTS = [word for name in EVENT_NAMES for word in ("EVENT", name)]
 PROPERTIES = ["PROPERTY", "amount", "DECIMAL", 2, "PROPERTY", "plan", "TAG"]
 AUDIENCE = f"country == 'v0' & age >= 30 & did(purchase, {day(DAYS - 30)}, {day(DAYS - 1)})"
-COMPARED_SLICES = 10
+SLICES = 10
 
 
 class Feed:
@@ -31,10 +31,9 @@ class Feed:
 
     def slices(self) -> Iterator[str]:
         """Of the events in order of time."""
-        count = max(COMPARED_SLICES, round(self.events / MILLION))
-        for number in range(count):
-            yield (f"(FROM events WHERE rowid >= {self.events * number // count} "
-                   f"AND rowid < {self.events * (number + 1) // count}) JOIN people USING (id) ORDER BY time")
+        for number in range(SLICES):
+            yield (f"(FROM events WHERE rowid >= {self.events * number // SLICES} "
+                   f"AND rowid < {self.events * (number + 1) // SLICES}) JOIN people USING (id) ORDER BY time")
 
     def send(self, server: Server, request: str, source: str) -> tuple[float, float]:
         """Returns the microseconds of the server's CPU and of time, for each request."""
@@ -99,11 +98,10 @@ def load(server: Server, feed: Feed) -> None:
     with_fields = sizes(server)
     with running("roarkv", options=[*LOGGED, "--threads", "1"]) as plain:
         feed.send(plain, words("SET", "=uuid", str(START)), "people")
-        writes: list[tuple[tuple[float, float], ...]] = []
-        for source in feed.slices():
-            cost = feed.send(server, track("people", "=uuid"), source)
-            if len(writes) < COMPARED_SLICES:
-                writes.append((cost, feed.send(plain, words("SET", "=uuid", f"=time + {START}"), source)))
+        writes: list[tuple[tuple[float, float], ...]] = [
+            (feed.send(server, track("people", "=uuid"), source),
+             feed.send(plain, words("SET", "=uuid", f"=time + {START}"), f"{source} LIMIT {MILLION}"))
+            for source in feed.slices()]
         with_events = sizes(server)
         check_matches(server, feed)
         anyone = "people ORDER BY hash(id) LIMIT 300000"
