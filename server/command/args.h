@@ -29,6 +29,14 @@ inline Result<double> to_double(std::string_view text, const Error& error = kNot
   return error;
 }
 
+// In any letter case.
+inline bool has_word(Argv words, std::string_view word) {
+  for (const std::string_view each : words) {
+    if (equals_ignoring_case(each, word)) return true;
+  }
+  return false;
+}
+
 // Reads a request's arguments from left to right. Reading past the last is a syntax error.
 class Args {
  public:

@@ -1,6 +1,7 @@
 #include "server/command/command.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace roarkv {
 
@@ -17,18 +18,17 @@ void Keys::for_each(Argv argv, FunctionRef<void(size_t)> visit) const {
   if (find != nullptr) find(argv, visit);
 }
 
+uint8_t Command::key_flags(bool of_first, Argv argv) const {
+  if (use.of_request != nullptr && !argv.empty()) return use.of_request(argv);
+  if (use.first != 0) return of_first ? use.first : use.others;
+  return is(kWrite | kRunsScript) && !is(kRead) ? kAccess | kUpdate : kAccess;
+}
+
 void Command::for_each_key(Argv argv, FunctionRef<void(std::string_view, KeyAccess)> visit) const {
-  const bool writes = is(kWrite | kRunsScript) && !is(kRead);
-  // The only write-only command with an option that returns the old value.
-  const bool gets =
-      name == "set" && std::any_of(argv.begin() + 3, argv.end(), [](std::string_view word) {
-        return equals_ignoring_case(word, "GET");
-      });
-  bool first = true;
+  bool is_first = true;
   keys.for_each(argv, [&](size_t position) {
-    visit(argv[position], {gets || !is(first ? kFirstUnread : kOthersUnread),
-                           writes && !is(first ? kFirstUnchanged : kOthersUnchanged)});
-    first = false;
+    const uint8_t key = key_flags(std::exchange(is_first, false), argv);
+    visit(argv[position], {.reads = (key & kAccess) != 0, .writes = (key & kChanges) != 0});
   });
 }
 

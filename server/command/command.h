@@ -51,20 +51,11 @@ enum CommandFlag : uint32_t {
   kSecret = 1 << 18,      // Its arguments are not shown to monitors or in the slow log.
   kLeavesIdle = 1 << 19,  // Does not count as a use of its keys.
 
-  kRelayed = 1 << 24,     // Changes nothing, and yet replicas run it too.
-  kWhileStale = 1 << 25,  // Runs on a replica that serves no stale data, as kWhileLoading does.
+  kRelayed = 1 << 20,     // Changes nothing, and yet replicas run it too.
+  kWhileStale = 1 << 21,  // Runs on a replica that serves no stale data, as kWhileLoading does.
 
-  kShardChannels = 1 << 26,  // In a cluster, its channels route it as keys would.
-  kAsking = 1 << 27,         // Runs as if ASKING had come before it.
-
-  // What a user needs for the keys of a write: by default, the rights to read and write them all.
-  kFirstUnread = 1 << 20,
-  kOthersUnread = 1 << 21,
-  kFirstUnchanged = 1 << 22,
-  kOthersUnchanged = 1 << 23,
-  kBlind = kFirstUnread | kOthersUnread,      // Reveals nothing of what they hold.
-  kStores = kFirstUnread | kOthersUnchanged,  // In the first, from the others.
-  kCopies = kFirstUnchanged | kOthersUnread,  // From the first, to the others.
+  kShardChannels = 1 << 22,  // In a cluster, its channels route it as keys would.
+  kAsking = 1 << 23,         // Runs as if ASKING had come before it.
 };
 
 // Where a command's keys are among its arguments. The parts add up.
@@ -97,6 +88,31 @@ constexpr Keys kTwoKeys{.first = 1, .last = 2};
 constexpr Keys kAllKeys{.first = 1, .last = -1};
 constexpr Keys kAllButLast{.first = 1, .last = -2};
 
+// What a command does to a key, in the words of Redis's key specifications. A user needs the right
+// to read the key for kAccess, and the right to write it for any of kChanges.
+enum KeyFlag : uint8_t {
+  kInspect = 1 << 0,  // Reveals only such facts as its type or size, as EXISTS and LLEN do.
+  kAccess = 1 << 1,   // Reveals or copies what it holds.
+  kUpdate = 1 << 2,   // May change what it holds.
+  kInsert = 1 << 3,   // Only adds to it.
+  kDelete = 1 << 4,   // Takes from it.
+  kAsWhole = 1 << 5,  // Whatever it held before.
+
+  kOverwrite = kAsWhole | kUpdate,
+  kCreate = kAsWhole | kInsert,
+  kRemove = kAsWhole | kDelete,
+  kChanges = kUpdate | kInsert | kDelete,
+};
+
+// The KeyFlags of a command's keys. By default kAccess, with kUpdate if the command may write.
+struct KeyUse {
+  uint8_t first = 0;
+  uint8_t others = first;
+
+  // Gives the flags of one request, where its options decide them. `first` is then the most.
+  uint8_t (*of_request)(Argv argv) = nullptr;
+};
+
 struct KeyAccess {
   constexpr bool covers(KeyAccess other) const {
     return reads >= other.reads && writes >= other.writes;
@@ -112,11 +128,15 @@ struct Command {
   int arity;              // Words in a request, with the name; -n for n or more.
   uint32_t flags = 0;
   Keys keys = {};
+  KeyUse use = {};
   Handler run;              // None for a command that only holds subcommands.
   std::string_view syntax;  // The arguments, as in "key value [NX | XX] [EX seconds]".
   std::string_view summary;
 
   constexpr bool is(uint32_t any_of) const { return (flags & any_of) != 0; }
+
+  // The KeyFlags of the first key or of the others: in a request, or with no `argv`, at most.
+  uint8_t key_flags(bool of_first, Argv argv = {}) const;
 
   void for_each_key(Argv argv,
                     FunctionRef<void(std::string_view key, KeyAccess access)> visit) const;

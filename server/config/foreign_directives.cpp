@@ -33,6 +33,7 @@ constexpr Row kIgnored[] = {
     {"bgsave_cpulist", ""},
     {"bio-cpulist", ""},
     {"bio_cpulist", ""},
+    {"bitmap-default-roaring", "no"},
     {"cluster-allow-replica-migration", "yes"},
     {"cluster-config-file", "nodes.conf"},
     {"cluster-migration-barrier", "1"},

@@ -146,19 +146,19 @@ Status acl_save(ServerCall& call) {
 
 constexpr uint32_t kAboutUsers = kWhileLoading | kNotInScript;
 constexpr uint32_t kInspects = kAboutUsers | kAdmin;
-constexpr uint32_t kChanges = kInspects | kWholeKeyspace;
+constexpr uint32_t kEditsUsers = kInspects | kWholeKeyspace;
 
 constexpr Command kCommands[] = {
     {.name = "acl", .arity = -2, .summary = "Manages users and their rights."},
     {.name = "acl|setuser",
      .arity = -3,
-     .flags = kChanges | kSecret,
+     .flags = kEditsUsers | kSecret,
      .run = acl_setuser,
      .syntax = "username [rule ...]",
      .summary = "Makes or changes a user."},
     {.name = "acl|deluser",
      .arity = -3,
-     .flags = kChanges,
+     .flags = kEditsUsers,
      .run = acl_deluser,
      .syntax = "username [username ...]",
      .summary = "Removes users, and disconnects their clients."},
@@ -209,12 +209,12 @@ constexpr Command kCommands[] = {
      .summary = "Returns or forgets the latest denials."},
     {.name = "acl|load",
      .arity = 2,
-     .flags = kChanges,
+     .flags = kEditsUsers,
      .run = acl_load,
      .summary = "Replaces the users by those of the ACL file, if it is all valid."},
     {.name = "acl|save",
      .arity = 2,
-     .flags = kChanges,
+     .flags = kEditsUsers,
      .run = acl_save,
      .summary = "Writes the users to the ACL file."},
 };

@@ -87,6 +87,7 @@ constexpr Command kCommands[] = {
      .arity = -3,
      .flags = kRead | kLeavesIdle,
      .keys = kSecondKey,
+     .use = {kInspect},
      .run = memory_usage,
      .syntax = "key [SAMPLES count]",
      .summary = "Returns the bytes that a key and its value take."},

@@ -295,8 +295,9 @@ constexpr Keys kKeyAndDestination{.first = 1, .find = find_destination};
 constexpr Command kCommands[] = {
     {.name = "geoadd",
      .arity = -5,
-     .flags = kWrite | kGrows | kBlind,
+     .flags = kWrite | kGrows,
      .keys = kFirstKey,
+     .use = {kUpdate},
      .run = geoadd,
      .syntax = "key [NX | XX] [CH] longitude latitude member [longitude latitude member ...]",
      .summary = "Adds places to a sorted set."},
@@ -332,8 +333,9 @@ constexpr Command kCommands[] = {
      .summary = "Returns the places in a circle or a box."},
     {.name = "geosearchstore",
      .arity = -8,
-     .flags = kWrite | kGrows | kStores,
+     .flags = kWrite | kGrows,
      .keys = kTwoKeys,
+     .use = {kOverwrite, kAccess},
      .run = geosearch,
      .syntax =
          "destination source <FROMMEMBER member | FROMLONLAT longitude latitude> <BYRADIUS radius "
@@ -341,8 +343,9 @@ constexpr Command kCommands[] = {
      .summary = "Stores what GEOSEARCH returns."},
     {.name = "georadius",
      .arity = -6,
-     .flags = kWrite | kGrows | kCopies,
+     .flags = kWrite | kGrows,
      .keys = kKeyAndDestination,
+     .use = {kAccess, kOverwrite},
      .run = georadius<&Search::read_point_and_radius>,
      .syntax = "key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count "
                "[ANY]] [ASC | DESC] [STORE key | STOREDIST key]",
@@ -357,8 +360,9 @@ constexpr Command kCommands[] = {
      .summary = "Returns the places around a point."},
     {.name = "georadiusbymember",
      .arity = -5,
-     .flags = kWrite | kGrows | kCopies,
+     .flags = kWrite | kGrows,
      .keys = kKeyAndDestination,
+     .use = {kAccess, kOverwrite},
      .run = georadius<&Search::read_member_and_radius>,
      .syntax = "key member radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC "
                "| DESC] [STORE key | STOREDIST key]",

@@ -171,8 +171,9 @@ bool uses_patterns(Argv argv) {
 constexpr Command kCommands[] = {
     {.name = "sort",
      .arity = -2,
-     .flags = kWrite | kGrows | kDangerous | kCopies,
+     .flags = kWrite | kGrows | kDangerous,
      .keys = {.first = 1, .find = find_destination, .reaches_any = uses_patterns},
+     .use = {kAccess, kOverwrite},
      .run = sort,
      .syntax = "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC | DESC] [ALPHA] "
                "[STORE destination]",

@@ -110,6 +110,7 @@ constexpr Command kCommands[] = {
      .arity = -2,
      .flags = kNotInScript | kNotQueued | kFast | kLeavesIdle,
      .keys = kAllKeys,
+     .use = {kInspect},
      .run = watch,
      .syntax = "key [key ...]",
      .summary = "Makes the next EXEC depend on keys staying as they are."},

@@ -101,6 +101,7 @@ constexpr Command kCommands[] = {
      .arity = -6,
      .flags = kWrite | kDangerous | kSecret,
      .keys = {.find = find_keys},
+     .use = {kAccess | kDelete},
      .run = migrate,
      .syntax = "host port key destination-db timeout [COPY] [REPLACE] [AUTH password | "
                "AUTH2 username password] [KEYS key ...]",

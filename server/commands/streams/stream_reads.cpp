@@ -273,6 +273,7 @@ constexpr Command kCommands[] = {
      .arity = -7,
      .flags = kWrite | kBlocking,
      .keys = {.find = find_streams},
+     .use = {kAccess},
      .run = xreadgroup,
      .syntax = "GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] STREAMS key [key "
                "...] id [id ...]",

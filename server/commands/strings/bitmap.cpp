@@ -205,6 +205,11 @@ Status bitfield(Call& call) {
   return {};
 }
 
+uint8_t use_of_bitfield(Argv argv) {
+  const Argv steps = argv.subspan(2);
+  return has_word(steps, "SET") || has_word(steps, "INCRBY") ? kAccess | kUpdate : kAccess;
+}
+
 constexpr Command kCommands[] = {
     {.name = "setbit",
      .arity = 4,
@@ -236,8 +241,9 @@ constexpr Command kCommands[] = {
      .summary = "Finds the first set or clear bit of a string."},
     {.name = "bitop",
      .arity = -4,
-     .flags = kWrite | kGrows | kStores,
+     .flags = kWrite | kGrows,
      .keys = {.first = 2, .last = -1},
+     .use = {kOverwrite, kAccess},
      .run = bitop,
      .syntax = "<AND | OR | XOR | NOT | DIFF | DIFF1 | ANDOR | ONE> destination key [key ...]",
      .summary = "Combines strings bit by bit, and stores the result."},
@@ -245,6 +251,7 @@ constexpr Command kCommands[] = {
      .arity = -2,
      .flags = kWrite | kGrows,
      .keys = kFirstKey,
+     .use = {.first = kAccess | kUpdate, .of_request = use_of_bitfield},
      .run = bitfield,
      .syntax = "key [<GET type offset | SET type offset value | INCRBY type offset increment | "
                "OVERFLOW <WRAP | SAT | FAIL>> ...]",

@@ -174,8 +174,9 @@ Status info(Call& call, Reading& reading) {
 constexpr Command kCommands[] = {
     {.name = "rt.create",
      .arity = -2,
-     .flags = kWrite | kGrows | kBlind,
+     .flags = kWrite | kGrows,
      .keys = kFirstKey,
+     .use = {kCreate},
      .run = create,
      .syntax =
          "table [IDS <TEXT | INT>] [TIMEZONE zone] [KEEP days] [DETAIL days] [FIELD name type ...] "
@@ -183,8 +184,9 @@ constexpr Command kCommands[] = {
      .summary = "Makes a table of rows, their fields and their events."},
     {.name = "rt.alter",
      .arity = -4,
-     .flags = kWrite | kBlind,
+     .flags = kWrite,
      .keys = kFirstKey,
+     .use = {kUpdate},
      .run = alter,
      .syntax = "table [KEEP <days | UNLIMITED>] [DETAIL <days | UNLIMITED>] [FIELD name type ...] "
                "[PROPERTY name type ...] [EVENT name ...] [DROP name ...]",
@@ -192,8 +194,9 @@ constexpr Command kCommands[] = {
          "Adds or drops fields, properties and events, or changes how long events are kept."},
     {.name = "rt.trim",
      .arity = -4,
-     .flags = kWrite | kBlind,
+     .flags = kWrite,
      .keys = kFirstKey,
+     .use = {kDelete},
      .run = trim,
      .syntax = "table [EVENTS day] [DETAIL day]",
      .summary = "Drops the events, or only their times and properties, from before a day."},
