@@ -89,17 +89,28 @@ class IsoReader {
   std::string_view rest_;
 };
 
-std::optional<Time> parse_iso_time(std::string_view text, const Zone& zone) {
-  IsoReader reader(text);
-  const std::optional<Day> day = reader.date();
-  const std::optional<Time> time_of_day = reader.done() ? 0 : reader.time_of_day();
-  if (!day || !time_of_day) return std::nullopt;
-  const Time reading = *day * kDayLength + *time_of_day;
-  if (reader.done()) return zone.from_wall_clock(reading);
-  const std::optional<Time> offset = reader.offset();
-  if (!offset || !reader.done()) return std::nullopt;
-  return reading - *offset;
-}
+// Remembers a zone's offset on the days that do not change it, which is far quicker than asking.
+class SteadyOffsets {
+ public:
+  Time get(const cctz::time_zone& zone, Time time, const auto& look_up) {
+    const int64_t day = floor_divide(time, kDayLength);
+    Known& known = known_[static_cast<uint64_t>(day) % std::size(known_)];
+    if (known.day == day && known.zone == zone) return known.offset;
+    const Time offset = look_up(day * kDayLength);
+    if (look_up((day + 1) * kDayLength - 1) != offset) return look_up(time);
+    known = {zone, static_cast<Day>(day), static_cast<int32_t>(offset)};
+    return offset;
+  }
+
+ private:
+  struct Known {
+    cctz::time_zone zone;
+    Day day = INT32_MAX;
+    int32_t offset = 0;
+  };
+
+  Known known_[512];
+};
 
 int period_of(Day day, Per per) {
   if (per == Per::kWeek) return static_cast<int>(floor_divide(day + kDaysFromMondayToEpoch, 7));
@@ -141,16 +152,22 @@ Status Zone::check_known() const {
 
 Day Zone::day_of(Time time) const {
   if (rules_ == nullptr) return static_cast<Day>(floor_divide(time, kDayLength));
-  const cctz::time_point<cctz::seconds> instant(cctz::seconds(floor_divide(time, 1000)));
-  return static_cast<Day>(
-      floor_divide(time + rules_->zone.lookup(instant).offset * Time{1000}, kDayLength));
+  thread_local SteadyOffsets offsets;
+  const Time offset = offsets.get(rules_->zone, time, [this](Time at) {
+    const cctz::time_point<cctz::seconds> instant(cctz::seconds(floor_divide(at, 1000)));
+    return rules_->zone.lookup(instant).offset * Time{1000};
+  });
+  return static_cast<Day>(floor_divide(time + offset, kDayLength));
 }
 
 Time Zone::from_wall_clock(Time reading) const {
   if (rules_ == nullptr) return reading;
-  const int64_t seconds = floor_divide(reading, 1000);
-  const auto instant = rules_->zone.lookup(cctz::civil_second(kEpoch) + seconds).pre;
-  return reading + (instant.time_since_epoch().count() - seconds) * 1000;
+  thread_local SteadyOffsets offsets;
+  return reading - offsets.get(rules_->zone, reading, [this](Time at) {
+    const int64_t seconds = floor_divide(at, 1000);
+    const auto instant = rules_->zone.lookup(cctz::civil_second(kEpoch) + seconds).pre;
+    return (seconds - instant.time_since_epoch().count()) * 1000;
+  });
 }
 
 std::string format_day(Day day) {
@@ -175,6 +192,18 @@ Result<Day> parse_day(std::string_view text, Day today) {
   return fail("expected a day such as 2026-11-01, today or today-7, not {}", excerpt(text));
 }
 
+std::optional<Time> parse_iso_time(std::string_view text, const Zone& zone) {
+  IsoReader reader(text);
+  const std::optional<Day> day = reader.date();
+  const std::optional<Time> time_of_day = reader.done() ? 0 : reader.time_of_day();
+  if (!day || !time_of_day) return std::nullopt;
+  const Time reading = *day * kDayLength + *time_of_day;
+  if (reader.done()) return zone.from_wall_clock(reading);
+  const std::optional<Time> offset = reader.offset();
+  if (!offset || !reader.done()) return std::nullopt;
+  return reading - *offset;
+}
+
 Result<Time> parse_time(std::string_view text, const Zone& zone) {
   constexpr Time kLeastMilliseconds = 100'000'000'000;
   std::optional<Time> time = parse_decimal<Time>(text);
@@ -186,7 +215,7 @@ Result<Time> parse_time(std::string_view text, const Zone& zone) {
         "expected a time as *, Unix milliseconds or ISO 8601 such as 2026-11-01T09:30:00Z, not {}",
         excerpt(text));
   }
-  if (*time < (kFirstDay + 1) * kDayLength || *time >= kLastDay * kDayLength)
+  if (*time < kFirstTime || *time > kLastTime)
     return fail("the time {} is outside the years 1 to 9999", excerpt(text));
   return *time;
 }

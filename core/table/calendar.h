@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,10 @@ using Day = int32_t;  // Counted from 1970-01-01.
 constexpr Time kDayLength = 86'400'000;
 constexpr Day kFirstDay = -719'162;  // 0001-01-01.
 constexpr Day kLastDay = 2'932'896;  // 9999-12-31.
+
+// A day short of those at either end, so that a time has a day in every zone.
+constexpr Time kFirstTime = (kFirstDay + 1) * kDayLength;
+constexpr Time kLastTime = kLastDay * kDayLength - 1;
 
 // Whether a time and a day could belong together in some zone.
 constexpr bool is_plausible(Time time, int64_t day) {
@@ -58,6 +63,7 @@ Result<Day> parse_day(std::string_view text, Day today);
 
 // Unix milliseconds or ISO 8601.
 Result<Time> parse_time(std::string_view text, const Zone& zone);
+std::optional<Time> parse_iso_time(std::string_view text, const Zone& zone);
 
 // "500ms", "90s", "15m", "2h" or "7d".
 Result<Time> parse_duration(std::string_view text);

@@ -52,7 +52,7 @@ Dictionary::Code Column::find_or_add_tag(std::string_view text) {
 
 size_t Field::memory_usage() const {
   return tags_.memory_usage() + values_.memory_usage() + rows_by_tag_.memory_usage() +
-         pairs_.memory_usage() + tagged_rows_.memory_usage();
+         pairs_.memory_usage() + tagged_rows_.memory_usage() + as_of_.memory_usage();
 }
 
 void Field::for_each_chunk_of_pairs(Row row, const auto& visit) const {
@@ -103,14 +103,19 @@ uint64_t Field::unset(Row row, const std::optional<Input>& value) {
   return removed.size();
 }
 
+void Field::erase(Row row) {
+  unset(row, std::nullopt);
+  as_of_.erase(row);
+}
+
 void Field::remove_from_tag(Row row, Dictionary::Code code) {
   rows_by_tag_.shrink(code, [row](Bitmap& rows) { rows.remove(row); });
   if (rows_by_tag_.find(code) == nullptr) tags_.erase(code);
 }
 
-Dictionary::Code Property::use_tag(std::string_view text) {
+Dictionary::Code Property::use_tag(std::string_view text, uint64_t events) {
   const Dictionary::Code code = find_or_add_tag(text);
-  uses_.edit(code, [](uint64_t& uses) { ++uses; });
+  uses_.edit(code, [events](uint64_t& uses) { uses += events; });
   return code;
 }
 

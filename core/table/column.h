@@ -10,6 +10,7 @@
 #include "core/roaring/integer_index.h"
 #include "core/table/dictionary.h"
 #include "core/table/number.h"
+#include "core/table/row_times.h"
 
 namespace roarkv::tables {
 
@@ -89,8 +90,18 @@ class Field : public Column {
   // Replaces the row's value, or adds one to TAGS.
   void set(Row row, const Input& value);
 
+  // The same, unless it has been set as of a later time. Not for TAGS.
+  void set_as_of(Row row, const Input& value, Time time) {
+    if (as_of_.advance(row, time)) set(row, value);
+  }
+  const RowTimes& as_of() const { return as_of_; }
+
   // Removes that value, or any. Returns how many went.
   uint64_t unset(Row row, const std::optional<Input>& value);
+
+  // Also its time, which unset() leaves.
+  bool has_trace_of(Row row) const { return rows().contains(row) || as_of_.find(row); }
+  void erase(Row row);
 
  private:
   friend class StoredForm;
@@ -100,6 +111,7 @@ class Field : public Column {
 
   IntegerIndex values_;
   SharedMap<Bitmap> rows_by_tag_;
+  RowTimes as_of_;
 
   // For TAGS. Each pair has a row in its high half and a code in its low half.
   Bitmap pairs_;
@@ -113,7 +125,7 @@ class Property : public Column {
 
   size_t memory_usage() const { return tags_.memory_usage() + uses_.memory_usage(); }
 
-  Dictionary::Code use_tag(std::string_view text);
+  Dictionary::Code use_tag(std::string_view text, uint64_t events = 1);
   void release_tag(Dictionary::Code code);
 
  private:

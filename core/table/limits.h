@@ -19,6 +19,9 @@ constexpr size_t kMaxEventNames = 10'000;
 constexpr uint64_t kMaxRows = 4'000'000'000;  // Also the distinct values of one tag.
 constexpr int64_t kMaxKeptDays = 100'000;
 
+constexpr size_t kMaxBatchValues = 65'535;  // Its lines times its columns, and each of its TAGS.
+constexpr size_t kMaxLoadRecords = 10'000;  // A replay must forget the same ones, so this stays.
+
 constexpr size_t kMaxPeriods = 10'000;  // In one question.
 constexpr size_t kMaxFilterTerms = 100'000;
 constexpr size_t kMaxSteps = 32;

@@ -13,6 +13,11 @@ namespace roarkv::tables {
 namespace {
 
 constexpr size_t kPieceSize = 256 << 10;
+
+// The flags in a table's first number.
+constexpr uint64_t kHasIntIds = 1;
+constexpr uint64_t kWasLoaded = 2;  // It ends with what bulk loads have left.
+
 constexpr Error kMalformed{"a table is malformed"};
 
 Status require(bool condition) { return condition ? Status() : kMalformed; }
@@ -30,7 +35,11 @@ class StoredForm::Writer {
 
   void write() {
     const Table::State& state = table_.state();
-    number(state.ids == Table::Ids::kInt ? 1 : 0);
+    const bool was_loaded =
+        !state.loads.empty() ||
+        state.fields.any_of(0, kMaxDeclarations,
+                            [](int64_t, const Field& each) { return !each.as_of().empty(); });
+    number((state.ids == Table::Ids::kInt ? kHasIntIds : 0) | (was_loaded ? kWasLoaded : 0));
     text(state.zone.name());
     for (const std::optional<int32_t> days : {state.lifetimes.events, state.lifetimes.details})
       number(days ? *days + 1 : 0);
@@ -45,6 +54,7 @@ class StoredForm::Writer {
     state.properties.for_each([&](int64_t /*id*/, const Property& each) { column(each); });
     dictionary(state.event_names);
     state.events.for_each([&](int64_t /*code*/, const EventHistory& each) { history(each); });
+    if (was_loaded) loads();
     take_(piece_);
   }
 
@@ -139,6 +149,23 @@ class StoredForm::Writer {
     }
   }
 
+  void loads() {
+    number(table_.loads().size());
+    table_.loads().for_each([&](std::string_view name, uint64_t lines) {
+      text(name);
+      number(lines);
+    });
+    table_.fields().for_each([&](int64_t /*id*/, const Field& each) {
+      number(each.as_of().size());
+      uint64_t next = 0;
+      Time before = 0;
+      each.as_of().for_each([&](Row row, Time time) {
+        number(row - std::exchange(next, uint64_t{row} + 1));
+        signed_number(time - std::exchange(before, time));
+      });
+    });
+  }
+
   const Table& table_;
   FunctionRef<void(std::string_view)> take_;
   std::string piece_;
@@ -149,7 +176,8 @@ class StoredForm::Reader {
   explicit Reader(FunctionRef<Result<std::string_view>()> next_piece) : next_piece_(next_piece) {}
 
   Result<Table> read() {
-    state_.ids = TRY(number(1)) == 1 ? Table::Ids::kInt : Table::Ids::kText;
+    const uint64_t flags = TRY(number(kHasIntIds | kWasLoaded));
+    state_.ids = (flags & kHasIntIds) != 0 ? Table::Ids::kInt : Table::Ids::kText;
     state_.zone = Zone(TRY(text(kMaxNameSize)));
     for (std::optional<int32_t>* days : {&state_.lifetimes.events, &state_.lifetimes.details}) {
       if (const uint64_t stored = TRY(number(kMaxKeptDays + 1))) *days = stored - 1;
@@ -173,6 +201,7 @@ class StoredForm::Reader {
       TRY(check_event_name(state_.event_names.text(code, room)));
       return state_.events.edit(code, [&](EventHistory& events) { return history(events); });
     }));
+    if ((flags & kWasLoaded) != 0) TRY(loads());
     TRY(require(piece_.done() &&
                 !state_.properties.any_of(0, kMaxDeclarations, [](int64_t, const Property& each) {
                   return each.uses_.count() != each.tags().size();
@@ -332,7 +361,7 @@ class StoredForm::Reader {
       for (const EventPack& pack : events.details.back().value.packs())
         events.detail_count += pack.size();
     }
-    const bool is_whole = day >= state_.horizon.details && state_.lifetimes.details != 0;
+    const bool is_whole = state_.keeps_details_of(day);
     return require(!events.empty() && (!is_whole || detailed_rows == events.rows.cardinality()));
   }
 
@@ -381,6 +410,30 @@ class StoredForm::Reader {
         of.uses_.edit(value, [](uint64_t& uses) { ++uses; });
       }
       return {};
+    });
+  }
+
+  Status loads() {
+    for (uint64_t left = TRY(number(kMaxLoadRecords)); left > 0; --left) {
+      const std::string name(TRY(text(kMaxNameSize)));
+      TRY(require(state_.loads.lines_of(name) == 0));
+      const uint64_t lines = TRY(number(INT64_MAX));
+      TRY(require(lines != 0));
+      state_.loads.note(name, lines);
+    }
+    std::vector<int64_t> ids;
+    state_.fields.for_each([&](int64_t id, const Field& /*each*/) { ids.push_back(id); });
+    for (const int64_t id : ids)
+      TRY(state_.fields.edit(id, [&](Field& each) { return as_of(each); }));
+    return {};
+  }
+
+  Status as_of(Field& made) {
+    Time time = 0;
+    return ascending(uint64_t{UINT32_MAX} + 1, [&](uint64_t row) -> Status {
+      time += TRY(signed_number(kFirstTime - time, kLastTime - time));
+      made.as_of_.advance(row, time);
+      return require(table_.rows().contains(row));
     });
   }
 

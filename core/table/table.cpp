@@ -66,6 +66,13 @@ uint64_t next_version() {
 
 Table::Table() : state_(State{.version = next_version()}) {}
 
+Table::Table(Table&& other) noexcept : state_(std::exchange(other.state_, empty_state())) {}
+
+const CopyOnWrite<Table::State>& Table::empty_state() {
+  static const Table kEmpty;
+  return kEmpty.state_;
+}
+
 Table::State& Table::edit_state() {
   State& state = state_.edit();
   state.version = next_version();
@@ -74,7 +81,8 @@ Table::State& Table::edit_state() {
 
 size_t Table::memory_usage() const {
   return CopyOnWrite<State>::kOverhead + memory_of_ids() + fields().memory_usage() +
-         properties().memory_usage() + event_names().memory_usage() + events().memory_usage();
+         properties().memory_usage() + event_names().memory_usage() + events().memory_usage() +
+         loads().memory_usage();
 }
 
 const Field* Table::find_field(std::string_view name) const { return find_column(fields(), name); }
@@ -247,7 +255,7 @@ Result<bool> Table::track(std::string_view id, std::string_view event, Time time
   const Row row = found ? *found : add_row(id);
 
   State& state = edit_state();
-  const bool keeps_details = day >= state.horizon.details && state.lifetimes.details != 0;
+  const bool keeps_details = state.keeps_details_of(day);
   Event::Value coded[kMaxProperties];
   size_t count = 0;
   for (const Input& value : values.first(keeps_details ? values.size() : 0)) {
@@ -265,8 +273,9 @@ Result<bool> Table::track(std::string_view id, std::string_view event, Time time
 
 void Table::erase(Row row) {
   State& state = edit_state();
-  const auto has_value = [row](const Field& field) { return field.rows().contains(row); };
-  for (const int64_t id : keys_where(state.fields, has_value)) unset(row, id, std::nullopt);
+  const auto has_trace = [row](const Field& field) { return field.has_trace_of(row); };
+  for (const int64_t id : keys_where(state.fields, has_trace))
+    state.fields.edit(id, [row](Field& field) { field.erase(row); });
   const auto has_event = [row](const EventHistory& history) {
     return history.ever().contains(row);
   };

@@ -11,6 +11,7 @@
 #include "core/table/calendar.h"
 #include "core/table/column.h"
 #include "core/table/event_history.h"
+#include "core/table/load_records.h"
 #include "core/types/value.h"
 
 namespace roarkv::tables {
@@ -33,10 +34,8 @@ class Table {
 
   Table();
 
-  // A move is a copy, since the keyspace still measures a value that it has moved from.
   Table(const Table&) = default;
-  // NOLINTNEXTLINE(performance-move-constructor-init)
-  Table(Table&& other) noexcept : state_(other.state_) {}
+  Table(Table&& other) noexcept;  // Leaves an empty table, which the keyspace can still measure.
   Table& operator=(const Table&) = default;
   ~Table() = default;
 
@@ -114,6 +113,9 @@ class Table {
   void erase(Row row);
   uint64_t lookups_to_erase(Row row) const;
 
+  // How far each bulk load has got. See batch.h.
+  const LoadRecords& loads() const { return state().loads; }
+
   // --- Dropping old days. Only trim() moves the horizon that writes go by, and it is logged, so
   // that a replay needs no clock.
 
@@ -129,10 +131,14 @@ class Table {
   Time next_expiry() const { return has_more_to_free() ? 0 : next_move(); }
 
  private:
+  friend class BatchWriter;
   friend class StoredForm;
 
   struct State {
     State clone() const { return *this; }
+    bool keeps_details_of(Day day) const {
+      return day >= horizon.details && lifetimes.details != 0;
+    }
 
     uint64_t version = 0;
     Ids ids = Ids::kText;
@@ -150,7 +156,10 @@ class Table {
     SharedMap<Property> properties;
     Dictionary event_names;
     SharedMap<EventHistory> events;
+    LoadRecords loads;
   };
+
+  static const CopyOnWrite<State>& empty_state();
 
   const State& state() const { return state_.get(); }
   State& edit_state();

@@ -2,7 +2,9 @@
 
 #include <vector>
 
+#include "core/table/batch.h"
 #include "core/table/event_queries.h"
+#include "core/table/event_scan.h"
 #include "core/table/match.h"
 #include "core/table/row_queries.h"
 #include "tests/core/table/sample.h"
@@ -50,6 +52,26 @@ void ask_questions(const Table& table) {
     ask(TrendQuery{recent, {}, 2, {Measure()}, {{nullptr, &property}}});
   });
   table.rows().for_each([&](uint64_t row) { ask(EventsQuery{row}); });
+  IgnoredGrid grid;
+  EventScan scan{.horizon = plan.horizon()};
+  while (const std::optional<EventCursor> next = scan.write(table, grid).value())
+    scan.cursor = *next;
+}
+
+// The parts are ids, times, events, and then pairs of a name and a column.
+Status write_parts(Table& table, std::string_view list) {
+  std::vector<std::string_view> parts;
+  TRY(split_texts(list, parts));
+  if (parts.size() < 3) return Error{"too few parts"};
+  Batch batch{.ids = TRY(TextColumn::read(parts[0])), .times = parts[1], .progress = {{"load", 0}}};
+  std::string days;
+  if (!parts[2].empty()) {
+    batch.events = TRY(TextColumn::read(parts[2]));
+    batch.days = days = TRY(batch.days_in(table.zone()));
+  }
+  for (size_t at = 3; at + 1 < parts.size(); at += 2)
+    batch.values.push_back({parts[at], TRY(TextColumn::read(parts[at + 1]))});
+  return write_batch(table, batch).status();
 }
 
 }  // namespace
@@ -91,6 +113,20 @@ void fuzz_table(std::string_view input) {
   table.properties().for_each(
       [](int64_t /*id*/, const Property& each) { CHECK(each.tags().size() == 0); });
   CHECK(table.rows().empty() && load_table(stored_form_of(table)).ok());
+}
+
+void fuzz_batch(std::string_view input) {
+  for (const Table::Ids ids : {Table::Ids::kText, Table::Ids::kInt}) {
+    Table table = empty_sample(ids);
+    table.trim({kToday - 17, kToday - 14});
+    const std::string before = stored_form_of(table);
+    const bool is_taken = write_parts(table, input).ok();
+    const std::string after = stored_form_of(table);
+    CHECK(is_taken || after == before);
+    CHECK(write_parts(table, input).ok() == is_taken && stored_form_of(table) == after);
+    CHECK(load_table(after).ok());
+    fuzz_table(after);
+  }
 }
 
 }  // namespace roarkv

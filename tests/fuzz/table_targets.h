@@ -11,4 +11,8 @@ void fuzz_filter(std::string_view input);
 // again.
 void fuzz_table(std::string_view input);
 
+// The input is a list of the parts of a batch. A refused one must change nothing, and one that is
+// taken must leave a table that loads again.
+void fuzz_batch(std::string_view input);
+
 }  // namespace roarkv

@@ -256,7 +256,8 @@ std::span<const FuzzTarget> fuzz_targets() {
       {"restore", restore},   {"rdb", rdb_file},          {"log", log},
       {"snapshot", snapshot}, {"config", config},         {"cmsgpack", cmsgpack},
       {"cjson", cjson},       {"struct", lua_struct},     {"commands", commands},
-      {"text", text},         {"filter", fuzz_filter},    {"table", fuzz_table}};
+      {"text", text},         {"filter", fuzz_filter},    {"table", fuzz_table},
+      {"batch", fuzz_batch}};
   return kTargets;
 }
 

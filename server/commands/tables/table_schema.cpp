@@ -77,12 +77,12 @@ Status alter(Call& call) {
   constexpr size_t kQuicklyChanged = 1 << 20;
   constexpr size_t kManyArguments = 100;
   Table table = TRY(find_table(call, call.key()))->clone();
-  if (call.args.size() > kManyArguments) TRY(call.offload_once(0));
+  if (call.args.size() > kManyArguments) TRY(call.offload(0));
   for (Args& args = call.args; !args.done();) {
     if (args.accept("DROP")) {
       const std::string_view name = TRY(next_value(args, "DROP", "a name"));
       if (table.event_names().find(name) && table.events().memory_usage() > kQuicklyChanged)
-        TRY(call.offload_once(0));
+        TRY(call.offload(0));
       TRY(table.drop(name));
     } else if (!TRY(apply_option(args, table))) {
       return unknown_option(args, "KEEP, DETAIL, FIELD, PROPERTY, EVENT or DROP");

@@ -102,7 +102,7 @@ Status del(Call& call) {
     if (row) rows.push_back(*row);
     if (lookups >= kManyLookups) continue;
     lookups += row ? table.lookups_to_erase(*row) : 1;
-    if (lookups >= kManyLookups) TRY(call.offload_once(0));
+    if (lookups >= kManyLookups) TRY(call.offload(0));
   }
   std::ranges::sort(rows);
   rows.erase(std::ranges::unique(rows).begin(), rows.end());
