@@ -36,6 +36,17 @@ PeerClient::~PeerClient() = default;
 
 Status PeerClient::connect(const Endpoint& server, const Settings& settings) {
   const std::shared_ptr<ssl_ctx_st> tls = TRY(make_link_tls_context(settings));
+  TRY(open(server, tls.get(), "", static_cast<int>(settings.tcp_keepalive)));
+  return log_in(settings);
+}
+
+Status PeerClient::connect_to_file(const std::string& unix_socket, const Settings& settings) {
+  TRY(open_file(unix_socket));
+  return log_in(settings);
+}
+
+Status PeerClient::open(const Endpoint& server, ssl_ctx_st* tls, const std::string& tls_name,
+                        int keepalive) {
   asio::io_context& context = socket_->context;
   error_code error;
   const auto found =
@@ -52,13 +63,14 @@ Status PeerClient::connect(const Endpoint& server, const Settings& settings) {
   if (error) return Error{error.message()};
   const tcp protocol = socket.local_endpoint(error).protocol();
   roarkv::Socket generic(context.get_executor(), protocol, socket.release());
-  tune(generic, static_cast<int>(settings.tcp_keepalive));
+  tune(generic, keepalive);
   if (generic.non_blocking(true, error)) return Error{error.message()};
-  socket_->transport.emplace(std::move(generic), tls.get(), TlsSession::Side::kClient);
-  return log_in(settings);
+  socket_->transport.emplace(std::move(generic), tls, TlsSession::Side::kClient);
+  if (tls != nullptr && !tls_name.empty()) socket_->transport->tls()->ask_for(tls_name);
+  return {};
 }
 
-Status PeerClient::connect_to_file(const std::string& unix_socket, const Settings& settings) {
+Status PeerClient::open_file(const std::string& unix_socket) {
   if (unix_socket.size() >= sizeof(sockaddr_un::sun_path)) return Error{"the path is too long"};
   roarkv::Socket socket(socket_->context.get_executor());
   error_code error;
@@ -66,7 +78,7 @@ Status PeerClient::connect_to_file(const std::string& unix_socket, const Setting
       socket.non_blocking(true, error))
     return Error{error.message()};
   socket_->transport.emplace(std::move(socket), nullptr, TlsSession::Side::kClient);
-  return log_in(settings);
+  return {};
 }
 
 Status PeerClient::log_in(const Settings& settings) {
@@ -84,7 +96,7 @@ Status PeerClient::flush() {
   for (;;) {
     const auto [outcome, count] = socket_->transport->write(output.view());
     if (outcome == Transfer::kFailed || outcome == Transfer::kEnded)
-      return Error{"the connection has failed"};
+      return broken("the connection has failed");
     output.consume(count);
     if (output.empty()) return {};
     TRY(expect(outcome == Transfer::kNeedsInput ? POLLIN : POLLOUT));
@@ -125,7 +137,7 @@ Result<bool> PeerClient::poll(Time milliseconds) {
     if (outcome == Transfer::kDone) continue;
     if (input.size() != before) return true;
     if (outcome == Transfer::kFailed || outcome == Transfer::kEnded)
-      return Error{"the connection was closed"};
+      return broken("the connection was closed");
     if (!TRY(await(outcome == Transfer::kNeedsRoom ? POLLOUT : POLLIN,
                    std::exchange(milliseconds, 0))))
       return false;
@@ -154,6 +166,11 @@ Result<std::string> PeerClient::read_line() {
     if (input.size() > kLongestLine) return kNotResp;
     TRY(receive());
   }
+}
+
+Status PeerClient::broken(std::string_view how) const {
+  const std::optional<TlsSession>& tls = socket_->transport->tls();
+  return tls && tls->fault() != nullptr ? fail("{}: {}", how, tls->fault()) : Error{how};
 }
 
 Result<bool> PeerClient::await(short event, Time milliseconds) {

@@ -9,6 +9,8 @@
 #include "core/types/value.h"
 #include "protocol/buffer.h"
 
+struct ssl_ctx_st;
+
 namespace roarkv {
 
 struct Endpoint;
@@ -24,6 +26,10 @@ class PeerClient {
   // By the settings tls-replication, masteruser and masterauth.
   Status connect(const Endpoint& server, const Settings& settings);
   Status connect_to_file(const std::string& unix_socket, const Settings& settings);
+
+  // These do not log in. `tls` may be null, and `tls_name` is the name to ask the server for.
+  Status open(const Endpoint& server, ssl_ctx_st* tls, const std::string& tls_name, int keepalive);
+  Status open_file(const std::string& unix_socket);
 
   void queue(std::initializer_list<std::string_view> command);
   Status flush();
@@ -49,6 +55,7 @@ class PeerClient {
   struct Socket;
 
   Status log_in(const Settings& settings);
+  Status broken(std::string_view how) const;
   Result<bool> await(short event, Time milliseconds);
   Status expect(short event);
 

@@ -13,7 +13,7 @@
 namespace roarkv {
 namespace {
 
-std::string take_error() {
+const char* take_error() {
   const unsigned long code = ERR_get_error();
   ERR_clear_error();
   const char* reason =
@@ -121,13 +121,38 @@ Result<std::shared_ptr<SSL_CTX>> make_link_tls_context(const Settings& settings)
   return context;
 }
 
+Result<std::shared_ptr<SSL_CTX>> make_client_tls_context(const ClientTls& options,
+                                                         const std::string& server_name) {
+  std::shared_ptr<SSL_CTX> context = TRY(make_context(Settings()));
+  if (!options.certificate.empty()) {
+    TRY(use_identity(context.get(), options.certificate,
+                     options.key.empty() ? options.certificate : options.key, ""));
+  }
+  if (options.insecure) return context;
+  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  const std::string& file = options.ca_file;
+  const std::string& folder = options.ca_folder;
+  if (!file.empty())
+    TRY(check(SSL_CTX_load_verify_file(context.get(), file.c_str()), "the CA", file));
+  if (!folder.empty())
+    TRY(check(SSL_CTX_load_verify_dir(context.get(), folder.c_str()), "the CAs in", folder));
+  if (!file.empty() || !folder.empty()) return context;
+
+  SSL_CTX_set_default_verify_paths(context.get());
+  X509_VERIFY_PARAM* expected = SSL_CTX_get0_param(context.get());
+  if (X509_VERIFY_PARAM_set1_ip_asc(expected, server_name.c_str()) != 1)
+    TRY(check(X509_VERIFY_PARAM_set1_host(expected, server_name.c_str(), 0), "the name",
+              server_name));
+  return context;
+}
+
 TlsSession::TlsSession(SSL_CTX& context, int socket, Side side) : session_(SSL_new(&context)) {
   CHECK(session_ != nullptr && SSL_set_fd(session_, socket) == 1);
   side == Side::kServer ? SSL_set_accept_state(session_) : SSL_set_connect_state(session_);
 }
 
 TlsSession::~TlsSession() {
-  if (!broken_) SSL_shutdown(session_);
+  if (fault_ == nullptr) SSL_shutdown(session_);
   ERR_clear_error();
   SSL_free(session_);
 }
@@ -148,13 +173,17 @@ Transfer TlsSession::write(std::string_view bytes) {
   return {Transfer::kDone, total};
 }
 
+void TlsSession::ask_for(const std::string& server_name) {
+  SSL_set_tlsext_host_name(session_, server_name.c_str());
+}
+
 Transfer TlsSession::failure() {
   const int error = SSL_get_error(session_, 0);
   if (error == SSL_ERROR_WANT_READ) return {Transfer::kNeedsInput};
   if (error == SSL_ERROR_WANT_WRITE) return {Transfer::kNeedsRoom};
   if (error == SSL_ERROR_ZERO_RETURN) return {Transfer::kEnded};
-  message::debug("A TLS connection has failed: {}", take_error());
-  broken_ = true;
+  fault_ = take_error();
+  message::debug("A TLS connection has failed: {}", fault_);
   return {Transfer::kFailed};
 }
 

@@ -25,6 +25,7 @@ class Transport {
   Transport(Socket socket, ssl_ctx_st* tls, TlsSession::Side side);
 
   Socket& socket() { return socket_; }
+  std::optional<TlsSession>& tls() { return tls_; }
 
   Transfer read(std::span<char> room);
   Transfer write(std::string_view bytes);
