@@ -64,6 +64,8 @@ int run(int argc, char** argv) {
     command->callback([&chosen, task = define(*command)] { chosen = task; });
     add_server_options(*command, server);
   };
+  add_task("load", define_load);
+  add_task("export", define_export);
   add_task("query", define_query);
   add_server_options(app, server);
 

@@ -15,6 +15,8 @@ namespace roarkv::client {
 
 using Task = std::function<Status(const ServerOptions&)>;
 
+Task define_load(CLI::App& command);
+Task define_export(CLI::App& command);
 Task define_query(CLI::App& command);
 
 }  // namespace roarkv::client
