@@ -1,8 +1,10 @@
 """Has `roarkv load` and DuckDB read the same files into a table, and compares their CPU."""
 import os
+import re
 import statistics
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
@@ -37,12 +39,18 @@ class Usage(NamedTuple):
     megabytes: float
 
 
-def measure(command: Sequence[object], core: str = str(LOAD_CORE)) -> Usage:
-    """GNU time starts the command, since a child of this process would begin with its peak of memory."""
-    report = subprocess.run(["taskset", "-c", core, "time", "-f", "%U %S %M", *map(str, command)],
-                            stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True).stderr
-    user, system, kilobytes = map(float, report.split()[-3:])
-    return Usage(user + system, kilobytes / 1024)
+def measure(command: Sequence[object]) -> Usage:
+    """The peak of memory is polled, since the one that wait4 gives starts at this program's."""
+    peak = 0
+    with subprocess.Popen(["taskset", "-c", str(LOAD_CORE), *map(str, command)], stdout=subprocess.DEVNULL) as process:
+        while os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None:
+            time.sleep(0.05)
+            if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+                peak = int(found[1])
+        cpu = cpu_seconds(process)
+    if process.returncode != 0:
+        raise RuntimeError(f"{command[0]} has failed")
+    return Usage(cpu, peak / 1024)
 
 
 def client(server: Server, task: str, *arguments: object) -> Usage:
