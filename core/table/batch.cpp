@@ -19,7 +19,7 @@ Status check_times(const Batch& batch) {
     return Error{"a batch needs a time of 8 bytes for each line"};
   for (size_t line = 0; line < batch.lines(); ++line) {
     if (batch.time(line) < kFirstTime || batch.time(line) > kLastTime)
-      return fail("the time {} is outside the years 1 to 9999", batch.time(line));
+      return fail("the time {} is not from 0001-01-02 to 9999-12-30 in UTC", batch.time(line));
   }
   return {};
 }

@@ -216,7 +216,7 @@ Result<Time> parse_time(std::string_view text, const Zone& zone) {
         excerpt(text));
   }
   if (*time < kFirstTime || *time > kLastTime)
-    return fail("the time {} is outside the years 1 to 9999", excerpt(text));
+    return fail("the time {} is not from 0001-01-02 to 9999-12-30 in UTC", excerpt(text));
   return *time;
 }
 

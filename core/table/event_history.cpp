@@ -7,13 +7,14 @@ namespace roarkv::tables {
 namespace {
 
 void drop_last_pack(DayEvents& day, int64_t& budget, OnRemoved on_removed) {
-  constexpr int64_t kCostOfPack = 32;
+  constexpr int64_t kCostOfPack = 64;
   const int64_t key = day.details.back().key;
   day.details.shrink(key, [&](ChunkEvents& chunk) {
     const EventPack& pack = chunk.packs().back();
-    on_removed(pack.unpack());
+    const UnpackedEvents events = pack.unpack();
+    on_removed(events);
     day.detail_count -= pack.size();
-    budget -= kCostOfPack + static_cast<int64_t>(pack.size());
+    budget -= kCostOfPack + std::ssize(events) * (2 + std::ssize(events.properties));
     chunk.erase_pack(chunk.packs().size() - 1);
   });
   if (day.details.find(key) == nullptr) day.rows.optimize(key);
@@ -91,6 +92,18 @@ void ChunkEvents::erase_row(uint16_t row, OnRemoved on_removed) {
   }
 }
 
+void ChunkEvents::erase_property(ColumnId property) {
+  for (size_t at = 0; at < packs_.size(); ++at) {
+    if (!packs_[at].has(property)) continue;
+    UnpackedEvents events = packs_[at].unpack();
+    std::erase_if(events.properties,
+                  [&](const auto& values) { return values.property == property; });
+    EventPack& pack = packs_.edit()[at];
+    const ScopedAccount account(bytes_, pack);
+    pack = EventPack(pack.first_row(), events);
+  }
+}
+
 void EventHistory::add(Row row, Day day, const Event* details) {
   days_.edit(day, [&](DayEvents& events) {
     const bool is_new = events.rows.add(row);
@@ -124,8 +137,22 @@ void EventHistory::erase_row(Row row, OnRemoved on_removed) {
   }
 }
 
+void EventHistory::erase_property(ColumnId property) {
+  const auto has_it = [&](const ChunkEvents& chunk) {
+    return std::ranges::any_of(chunk.packs(), [&](const auto& pack) { return pack.has(property); });
+  };
+  SharedMap<DayEvents>(days_).for_each([&](int64_t day, const DayEvents& before) {
+    before.details.for_each([&](int64_t key, const ChunkEvents& old_chunk) {
+      if (!has_it(old_chunk)) return;
+      days_.edit(day, [&](DayEvents& events) {
+        events.details.edit(key, [&](ChunkEvents& chunk) { chunk.erase_property(property); });
+      });
+    });
+  });
+}
+
 bool EventHistory::trim(const Horizon& horizon, int64_t& budget, OnRemoved on_removed) {
-  constexpr int64_t kCostOfChunk = 256;
+  constexpr int64_t kCostOfChunk = 512;
   const auto has_details = [&](int64_t day, const DayEvents& events) {
     no_details_before_ = static_cast<Day>(day);
     return !events.details.empty();

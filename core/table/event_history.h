@@ -27,6 +27,7 @@ class ChunkEvents {
   void insert(size_t at, EventPack pack);
   void erase_row(uint16_t row, OnRemoved on_removed);
   void erase_pack(size_t at);
+  void erase_property(ColumnId property);
 
  private:
   size_t packs_up_to(uint16_t row) const;
@@ -83,8 +84,10 @@ class EventHistory {
   // With no details, it notes only that the row had an event on that day.
   void add(Row row, Day day, const Event* details);
   void erase_row(Row row, OnRemoved on_removed);
+  void erase_property(ColumnId property);
 
-  // Frees what lies before the horizon, and takes about a unit from `budget` for each event.
+  // Frees what lies before the horizon, and takes about a unit from `budget` for each time, row
+  // and value.
   // Returns whether it got to the end.
   bool trim(const Horizon& horizon, int64_t& budget, OnRemoved on_removed);
 

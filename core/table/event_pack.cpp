@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/bytes.h"
+#include "core/table/limits.h"
 
 namespace roarkv::tables {
 namespace {
@@ -37,10 +38,35 @@ struct EventPack::Header {
   Time last_time;
   uint16_t record_bits;
   uint16_t slot_count;
+  uint32_t rare_count;
+};
+
+// They are sorted by property, and then by the event's position.
+struct [[gnu::packed]] EventPack::RareValue {
+  std::pair<size_t, size_t> place() const { return {size_t{property}, size_t{position}}; }
+
+  ColumnId property;
+  uint16_t position;
+  int64_t number;
 };
 
 // Where a column is in each record. An optional one is followed by a bit that says if it is there.
 struct EventPack::Slot {
+  // The narrowest for a column, with its offset yet to be set.
+  static Slot fitting(ColumnId property, size_t size, const auto& value_at) {
+    Slot slot{property, 0, 0, false, false};
+    uint64_t magnitudes = 0;
+    for (size_t at = 0; at < size; ++at) {
+      const int64_t value = value_at(at).value_or(0);
+      slot.is_optional |= !value_at(at);
+      slot.is_signed |= value < 0;
+      magnitudes |= value < 0 ? ~value : value;
+    }
+    slot.width = std::bit_width(magnitudes) + slot.is_signed;
+    return slot;
+  }
+
+  size_t bits() const { return width + (is_optional ? 1U : 0U); }
   uint64_t encode(int64_t value) const { return is_signed ? zigzag(value) : value; }
   bool fits(Datum value) const {
     return value ? (is_signed || *value >= 0) && encode(*value) <= low_bits(width) : is_optional;
@@ -91,42 +117,51 @@ UnpackedEvents UnpackedEvents::select(FunctionRef<bool(uint16_t)> is_wanted) con
 
 EventPack::EventPack(uint16_t first_row, const UnpackedEvents& events)
     : first_row_(first_row), size_(events.size()) {
-  // Calls `visit(property, value_at)` for each column, in the order of the slots.
-  const auto for_each_column = [&](const auto& visit) {
-    visit(0, [&](size_t at) { return Datum(events.rows[at] - first_row); });
-    visit(0, [&](size_t at) { return Datum(events.times[at] - events.times[at - (at != 0)]); });
-    for (const UnpackedEvents::Values& values : events.properties)
-      visit(values.property, [&](size_t at) { return values.data[at]; });
+  const auto row_at = [&](size_t at) { return Datum(events.rows[at] - first_row); };
+  const auto step_at = [&](size_t at) {
+    return Datum(events.times[at] - events.times[at - (at != 0)]);
   };
   std::vector<Slot> layout;
   layout.reserve(kFirstPropertySlot + events.properties.size());
-  uint16_t record_bits = 0;
-  for_each_column([&](ColumnId property, const auto& value_at) {
-    Slot slot{property, record_bits, 0, false, false};
-    uint64_t magnitudes = 0;
-    for (size_t at = 0; at < size_; ++at) {
-      const int64_t value = value_at(at).value_or(0);
-      slot.is_optional |= !value_at(at);
-      slot.is_signed |= value < 0;
-      magnitudes |= value < 0 ? ~value : value;
+  layout.push_back(Slot::fitting(0, size_, row_at));
+  layout.push_back(Slot::fitting(0, size_, step_at));
+  std::vector<const Datum*> columns;  // For each property that has a slot.
+  std::vector<RareValue> rare;
+  for (const UnpackedEvents::Values& values : events.properties) {
+    const Datum* data = values.data.data();
+    const Slot slot = Slot::fitting(values.property, size_, [&](size_t at) { return data[at]; });
+    const size_t present = size_ - (slot.is_optional ? std::count(data, data + size_, Datum()) : 0);
+    if (size_ * slot.bits() <= 8 * present * sizeof(RareValue)) {
+      layout.push_back(slot);
+      columns.push_back(data);
+      continue;
     }
-    slot.width = std::bit_width(magnitudes) + slot.is_signed;
-    record_bits += slot.width + slot.is_optional;
-    layout.push_back(slot);
-  });
+    for (uint16_t at = 0; at < size_; ++at) {
+      if (data[at]) rare.push_back({values.property, at, *data[at]});
+    }
+  }
+  std::ranges::sort(rare, {}, &RareValue::place);
+  uint16_t record_bits = 0;
+  static_assert((kFirstPropertySlot + kMaxProperties) * (64 + 1) <= UINT16_MAX);
+  for (Slot& slot : layout) slot.offset = std::exchange(record_bits, record_bits + slot.bits());
 
-  const size_t layout_size = sizeof(Header) + layout.size() * sizeof(Slot);
-  char* bytes = bytes_.splice(0, 0, layout_size + size_ * size_t{record_bits} / 8 + kPadding);
+  const size_t rare_start = sizeof(Header) + layout.size() * sizeof(Slot);
+  const size_t records_start = rare_start + rare.size() * sizeof(RareValue);
+  char* bytes = bytes_.splice(0, 0, records_start + size_ * size_t{record_bits} / 8 + kPadding);
   new (bytes) Header{events.times.front(), events.times.back(), record_bits,
-                     static_cast<uint16_t>(layout.size())};
+                     static_cast<uint16_t>(layout.size()), static_cast<uint32_t>(rare.size())};
   std::uninitialized_copy(layout.begin(), layout.end(),
                           reinterpret_cast<Slot*>(bytes + sizeof(Header)));
-  const Slot* slot = layout.data();
-  for_each_column([&](ColumnId /*property*/, const auto& value_at) {
+  std::uninitialized_copy(rare.begin(), rare.end(),
+                          reinterpret_cast<RareValue*>(bytes + rare_start));
+  const auto write_column = [&](const Slot slot, const auto& value_at) {
     for (size_t at = 0; at < size_; ++at)
-      slot->write(bytes + layout_size, at * record_bits, value_at(at));
-    ++slot;
-  });
+      slot.write(bytes + records_start, at * record_bits, value_at(at));
+  };
+  write_column(layout[kRowSlot], row_at);
+  write_column(layout[kTimeSlot], step_at);
+  for (size_t index = kFirstPropertySlot; const Datum* data : columns)
+    write_column(layout[index++], [&](size_t at) { return data[at]; });
 }
 
 const EventPack::Header& EventPack::header() const {
@@ -137,8 +172,35 @@ std::span<const EventPack::Slot> EventPack::slots() const {
   return {reinterpret_cast<const Slot*>(&header() + 1), header().slot_count};
 }
 
+const EventPack::Slot* EventPack::slot_of(ColumnId property) const {
+  const std::span<const Slot> properties = slots().subspan(kFirstPropertySlot);
+  const auto slot = std::ranges::find(properties, property, &Slot::property);
+  return slot != properties.end() ? &*slot : nullptr;
+}
+
+std::span<const EventPack::RareValue> EventPack::rare_values() const {
+  return {reinterpret_cast<const RareValue*>(slots().data() + slots().size()), header().rare_count};
+}
+
+// Up to the end of the list, through those of later properties.
+std::span<const EventPack::RareValue> EventPack::rare_values_from(ColumnId property,
+                                                                  size_t position) const {
+  const std::span<const RareValue> all = rare_values();
+  const std::pair<size_t, size_t> place(property, position);
+  return {std::ranges::lower_bound(all, place, {}, &RareValue::place), all.end()};
+}
+
 const char* EventPack::records() const {
-  return reinterpret_cast<const char*>(slots().data() + slots().size());
+  return reinterpret_cast<const char*>(rare_values().data() + rare_values().size());
+}
+
+bool EventPack::has(ColumnId property) const {
+  const std::span<const RareValue> rare = rare_values_from(property, 0);
+  return slot_of(property) != nullptr || (!rare.empty() && rare[0].property == property);
+}
+
+size_t EventPack::count_cells() const {
+  return size_ * (slots().size() + std::min(rare_values().size(), kMaxProperties));
 }
 
 void EventPack::prefetch_records() const {
@@ -187,14 +249,21 @@ void EventPack::read_times(Time* out) const {
 }
 
 uint64_t EventPack::read_values(ColumnId property, size_t block, int64_t* out) const {
-  const std::span<const Slot> properties = slots().subspan(kFirstPropertySlot);
-  const auto slot = std::ranges::find(properties, property, &Slot::property);
   const size_t begin = block * kBlock;
-  if (slot == properties.end() || begin >= size_) return 0;
+  if (begin >= size_) return 0;
   const size_t end = std::min<size_t>(begin + kBlock, size_);
+  const Slot* slot = slot_of(property);
+  uint64_t present = 0;
+  if (slot == nullptr) {
+    for (const RareValue& value : rare_values_from(property, begin)) {
+      if (value.property != property || value.position >= end) break;
+      out[value.position - begin] = value.number;
+      present |= uint64_t{1} << (value.position - begin);
+    }
+    return present;
+  }
   read(*slot, begin, end, [&](int64_t value) { *out++ = value; });
   if (!slot->is_optional) return low_bits(end - begin);
-  uint64_t present = 0;
   size_t at = 0;
   read({property, static_cast<uint16_t>(slot->offset + slot->width), 1, false, false}, begin, end,
        [&](uint64_t bit) { present |= bit << at++; });
@@ -215,6 +284,11 @@ UnpackedEvents EventPack::unpack() const {
     }
     events.properties.push_back({slot.property, std::move(data)});
   }
+  for (const RareValue value : rare_values()) {
+    if (events.properties.empty() || events.properties.back().property != value.property)
+      events.properties.push_back({value.property, std::vector<Datum>(size_)});
+    events.properties.back().data[value.position] = int64_t{value.number};
+  }
   return events;
 }
 
@@ -223,6 +297,13 @@ void EventPack::add(const Event& event) {
   UnpackedEvents events = unpack();
   events.add(event);
   *this = EventPack(first_row_, events);
+}
+
+void EventPack::add_rare_value(RareValue value) {
+  const RareValue* next = rare_values_from(value.property, value.position).data();
+  new (bytes_.splice(reinterpret_cast<const char*>(next) - bytes_.begin(), 0, sizeof value))
+      RareValue(value);
+  ++reinterpret_cast<Header*>(bytes_.edit())->rare_count;
 }
 
 bool EventPack::try_append(const Event& event) {
@@ -240,7 +321,13 @@ bool EventPack::try_append(const Event& event) {
     if (!slots()[index].fits(value)) return false;
     placed += value ? 1 : 0;
   }
-  if (placed != kFirstPropertySlot + event.values.size()) return false;
+  if (placed != kFirstPropertySlot + event.values.size()) {
+    // Now and then the pack is laid out again, in case such a property has become common.
+    if (std::has_single_bit(size_) || size_ % (2 * kBlock) == 0) return false;
+    for (const auto& [property, number] : event.values) {
+      if (slot_of(property) == nullptr) add_rare_value({property, size_, number});
+    }
+  }
 
   const size_t layout_size = records() - bytes_.begin();
   const size_t start = size_ * size_t{header().record_bits};

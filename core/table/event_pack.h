@@ -42,7 +42,8 @@ struct UnpackedEvents {
 
 // Up to 512 events of neighbouring rows, in their order of arrival. Each is a record of the same
 // few bits: its row's distance from first_row(), its time's from the event before it, and its
-// properties. Adding an event appends a record, unless a column must first be widened.
+// properties. Adding an event appends a record, unless a column must first be widened. A property
+// that few of the events have takes no room in the records: its values are listed apart.
 class EventPack {
  public:
   static constexpr size_t kMaxEvents = 512;
@@ -69,6 +70,11 @@ class EventPack {
   // Writes the values of one block of events, and returns a bit for each event that has one.
   uint64_t read_values(ColumnId property, size_t block, int64_t* out) const;
 
+  bool has(ColumnId property) const;  // In any event.
+
+  // About how many values unpack() makes, counting the missing ones.
+  size_t count_cells() const;
+
   UnpackedEvents unpack() const;
 
   void add(const Event& event);  // The pack must not be full.
@@ -76,14 +82,19 @@ class EventPack {
  private:
   struct Header;
   struct Slot;
+  struct RareValue;
 
   const Header& header() const;
   std::span<const Slot> slots() const;
+  const Slot* slot_of(ColumnId property) const;  // Null if it has none.
+  std::span<const RareValue> rare_values() const;
+  std::span<const RareValue> rare_values_from(ColumnId property, size_t position) const;
   const char* records() const;
   void read(const Slot& slot, size_t begin, size_t end, const auto& take) const;
+  void add_rare_value(RareValue value);
   bool try_append(const Event& event);
 
-  SharedVector<char> bytes_;  // The header, the slots and the records.
+  SharedVector<char> bytes_;  // The header, the slots, the rare values and the records.
   uint16_t first_row_ = 0;
   uint16_t size_ = 0;
 };

@@ -36,11 +36,11 @@ class FilterParser final : public ExpressionParser {
   // --- Operands.
 
   Result<NodeId> parse_operand() override {
-    if (plan_.terms().size() > kMaxFilterTerms) return too_many_terms();
+    TRY(will_add_terms(1));
     const std::string_view name = peek_name();
     if (name.empty()) {
       return expected(in_brackets_ ? "a property, a function or '('"
-                                   : "a field, a function or '('");
+                                   : "a field, a function such as all(), or '('");
     }
     if (!is_call(name.size())) return parse_comparison(*TRY(parse_column()));
     using Function = Result<NodeId> (FilterParser::*)();
@@ -83,6 +83,7 @@ class FilterParser final : public ExpressionParser {
     TRY(expect(","));
     Nodes choices;
     do {
+      TRY(will_add_terms(1));
       choices.push_back(TRY(parse_equal(column)));
     } while (accept(","));
     return close(expression_.add(kOr, std::move(choices)));
@@ -170,7 +171,7 @@ class FilterParser final : public ExpressionParser {
     const EventChoice events = TRY(parse_event());
     const Periods periods = TRY(here(Periods::over(TRY(parse_days(events)), *per)));
     TRY(here(plan_.check_kept(events, periods.whole().first)));
-    if (plan_.terms().size() + periods.size() > kMaxFilterTerms) return too_many_terms();
+    TRY(will_add_terms(periods.size()));
     for (int period = 0; period < periods.size(); ++period)
       list.push_back(plan_.add({.kind = Kind::kDid, .events = events, .days = periods[period]}));
     TRY(expect(")"));
@@ -229,8 +230,14 @@ class FilterParser final : public ExpressionParser {
       name = name->substr(0, name->find_last_not_of(' ') + 1);
       if (name->empty()) return expected("an event's name, or *");
       at_ += name->size();
+      if (!peek_name().empty()) return expected("single quotes around a name with spaces");
     }
-    if (*name != "*" || is_quoted) events.history = TRY(here(table_.event(*name)));
+    if (*name != "*" || is_quoted) {
+      events.history = TRY(here(table_.event(*name)));
+    } else {
+      constexpr uint64_t kCostOfName = 20;
+      TRY(plan_.will_parse(table_.event_names().size() * kCostOfName));
+    }
     if (!accept("[")) return events;
     const size_t start = token_;
     in_brackets_ = true;
@@ -324,10 +331,7 @@ class FilterParser final : public ExpressionParser {
     const std::string_view name = peek_name();
     if (name.empty()) return expected("a parameter's name");
     at_ += name.size();
-    for (const Parameter& parameter : plan_.parameters()) {
-      if (parameter.name == name) return parameter.value;
-    }
-    return here(fail("no PARAM gives a value for {}", excerpt(name)));
+    return TRY(here(plan_.parameter(name)));
   }
 
   std::string_view peek_name() {
@@ -352,7 +356,10 @@ class FilterParser final : public ExpressionParser {
     return fail("error at column {}: {}", token_ + 1, std::move(outcome).status().message());
   }
 
-  static Status too_many_terms() {
+  Status will_add_terms(size_t count) {
+    constexpr uint64_t kCostOfTerm = 300;
+    if (plan_.terms().size() + count <= kMaxFilterTerms)
+      return plan_.will_parse(count * kCostOfTerm);
     return fail("the filters have more than {} terms, counting each period of a list",
                 kMaxFilterTerms);
   }

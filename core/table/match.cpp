@@ -56,9 +56,11 @@ class BitEvaluator {
 
 class RowTest {
  public:
-  RowTest(const Plan& plan, Row row) : plan_(plan), row_(row) {}
+  RowTest(const Plan& plan, Row row, const Cancellation* cancellation)
+      : plan_(plan), row_(row), cancellation_(cancellation) {}
 
   bool operator()(const Term& term) const {
+    if (is_cancelled()) return false;
     switch (term.kind) {
       case Term::Kind::kRows:
         return term.rows->contains(row_);
@@ -76,6 +78,8 @@ class RowTest {
   }
 
  private:
+  bool is_cancelled() const { return cancellation_ != nullptr && cancellation_->is_due(); }
+
   bool did(const EventChoice& events, Days days) const {
     return plan_.any_history(events, [&](const EventHistory& history) {
       if (!events.condition && history.is_all_within(days)) return history.ever().contains(row_);
@@ -115,6 +119,7 @@ class RowTest {
 
   void scan(const EventChoice& events, const DayEvents& day, const auto& visit) const {
     for_each_pack_of_row(day, row_, [&](const EventPack& pack, EventPack::Mask& chosen) {
+      if (is_cancelled()) return;
       apply_condition(plan_, events, pack, chosen);
       visit(pack, chosen);
     });
@@ -122,12 +127,13 @@ class RowTest {
 
   const Plan& plan_;
   Row row_;
+  const Cancellation* cancellation_;
 };
 
 }  // namespace
 
-bool matches(const Plan& plan, Filter filter, Row row) {
-  const RowTest test(plan, row);
+bool matches(const Plan& plan, Filter filter, Row row, const Cancellation* cancellation) {
+  const RowTest test(plan, row, cancellation);
   return BitEvaluator(plan, test).evaluate(filter, 1) != 0;
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include "core/base/cancellation.h"
 #include "core/table/plan.h"
 
 // Filters on single rows and events, which need no pass over a chunk.
 namespace roarkv::tables {
 
-bool matches(const Plan& plan, Filter filter, Row row);
+// The answer means nothing if the cancellation, which may be null, has become due.
+bool matches(const Plan& plan, Filter filter, Row row, const Cancellation* cancellation = nullptr);
 
 // Clears the bit of each event in the pack that does not meet the choice's condition.
 void apply_condition(const Plan& plan, const EventChoice& events, const EventPack& pack,

@@ -1,9 +1,6 @@
 #include "core/table/names.h"
 
 #include <algorithm>
-#include <array>
-#include <numeric>
-#include <utility>
 
 #include "core/base/excerpt.h"
 #include "core/base/text.h"
@@ -12,26 +9,10 @@
 namespace roarkv::tables {
 namespace {
 
-// The letters to add, remove or replace to make one text the other, whatever their case. It is
-// exact only below `bound`. To stay quick among many long names, it compares only their starts.
-size_t edit_distance(std::string_view a, std::string_view b, size_t bound) {
-  constexpr size_t kCompared = 32;
-  a = a.substr(0, kCompared);
-  b = b.substr(0, kCompared);
-  std::array<size_t, kCompared + 1> costs;
-  std::iota(costs.begin(), costs.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = costs[0]++;
-    size_t least = costs[0];
-    for (size_t at = 1; at <= b.size(); ++at) {
-      const size_t replaced = diagonal + (to_lower(letter) != to_lower(b[at - 1]) ? 1 : 0);
-      diagonal = std::exchange(costs[at], std::min({replaced, costs[at] + 1, costs[at - 1] + 1}));
-      least = std::min(least, costs[at]);
-    }
-    if (least >= bound) return bound;
-  }
-  return costs[b.size()];
-}
+// To stay quick among many long names, only their starts are compared.
+constexpr size_t kCompared = 64;
+
+size_t index_of(char letter) { return static_cast<uint8_t>(to_lower(letter)); }
 
 }  // namespace
 
@@ -51,8 +32,33 @@ Status check_event_name(std::string_view name) {
               kMaxNameSize);
 }
 
+NearestName::NearestName(std::string_view unknown) : unknown_(unknown) {
+  for (size_t at = 0; const char letter : unknown.substr(0, kCompared))
+    places_[index_of(letter)] |= uint64_t{1} << at++;
+}
+
+// The letters to add, remove or replace, whatever their case. Myers' algorithm keeps a column of
+// the usual table as two words: where it rises by one, and where it falls by one.
+size_t NearestName::distance_to(std::string_view known) const {
+  size_t distance = std::min(unknown_.size(), kCompared);
+  if (distance == 0) return known.size();
+  const size_t last = distance - 1;
+  uint64_t rises = UINT64_MAX;
+  uint64_t falls = 0;
+  for (const char letter : known.substr(0, kCompared)) {
+    const uint64_t equal = places_[index_of(letter)];
+    const uint64_t same = (((equal & rises) + rises) ^ rises) | equal | falls;
+    const uint64_t grows = falls | ~(same | rises);
+    const uint64_t shrinks = rises & same;
+    distance += (grows >> last & 1) - (shrinks >> last & 1);
+    rises = shrinks << 1 | ~(same | grows << 1 | 1);
+    falls = same & (grows << 1 | 1);
+  }
+  return distance;
+}
+
 void NearestName::consider(std::string_view known) {
-  const size_t distance = edit_distance(unknown_, known, distance_);
+  const size_t distance = distance_to(known);
   if (distance >= distance_) return;
   distance_ = distance;
   nearest_ = known;

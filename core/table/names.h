@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -21,7 +22,7 @@ Status check_event_name(std::string_view name);
 // Words the error for an unknown name, with the known name that is nearest to it.
 class NearestName {
  public:
-  explicit NearestName(std::string_view unknown) : unknown_(unknown) {}
+  explicit NearestName(std::string_view unknown);
 
   void consider(std::string_view known);
 
@@ -29,7 +30,10 @@ class NearestName {
   Status error(std::string_view kind, std::string_view advice) const;
 
  private:
+  size_t distance_to(std::string_view known) const;
+
   std::string_view unknown_;
+  uint64_t places_[256] = {};  // For each letter, a bit for each place where `unknown_` has it.
   std::string nearest_;
   size_t distance_ = SIZE_MAX;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/base/excerpt.h"
+
 namespace roarkv::tables {
 namespace {
 
@@ -16,16 +18,30 @@ Status dropped_details(const Plan& plan) {
 
 }  // namespace
 
-Plan::Plan(const Table& table, Day today, std::span<const Parameter> parameters)
-    : table_(table), today_(today), horizon_(table.horizon_on(today)), parameters_(parameters) {
+Plan::Plan(const Table& table, Day today, std::span<const Parameter> parameters,
+           std::function<Status()> on_long_parse)
+    : table_(table),
+      today_(today),
+      horizon_(table.horizon_on(today)),
+      parameters_(parameters),
+      on_long_parse_(std::move(on_long_parse)) {
   constexpr size_t kUsualTerms = 6;
   terms_.reserve(kUsualTerms);
   expression_.reserve(2 * kUsualTerms);
 }
 
 Result<Days> Plan::parse_days(std::string_view from, std::string_view to) const {
-  const Day first = TRY(parse_day(from, today_));
-  return Days::between(first, TRY(parse_day(to, today_)));
+  const auto day_of = [&](std::string_view text) -> Result<Day> {
+    return parse_day(text.starts_with('$') ? TRY(parameter(text.substr(1))) : text, today_);
+  };
+  const Day first = TRY(day_of(from));
+  return Days::between(first, TRY(day_of(to)));
+}
+
+Result<std::string_view> Plan::parameter(std::string_view name) const {
+  const auto found = std::ranges::find(parameters_, name, &Parameter::name);
+  if (found == parameters_.end()) return fail("no PARAM gives a value for {}", excerpt(name));
+  return found->value;
 }
 
 Filter Plan::add(const Term& term) {
@@ -63,6 +79,11 @@ Status Plan::check_all_details(const EventChoice& events, bool ever) const {
   if (table_.lifetimes().details == 0 || any_history(events, lacks_some))
     return dropped_details(*this);
   return {};
+}
+
+Status Plan::will_parse(uint64_t cost) {
+  if ((parsing_cost_ += cost) < kLongWork || on_long_parse_ == nullptr) return {};
+  return std::exchange(on_long_parse_, nullptr)();
 }
 
 Status Plan::will_read(const EventChoice& events, Days days, Needs needs, uint64_t passes) {
@@ -133,6 +154,21 @@ bool Plan::is_long_for_one_row() const {
                            std::max(first, history.days().front().key);
       lookups += 1 + std::max<int64_t>(days, 0);
       return lookups * kCostOfLookup >= kLongWork;
+    });
+  });
+}
+
+bool Plan::reads_many_events_of(Row row) const {
+  uint64_t cost = 0;
+  return std::ranges::any_of(terms_, [&](const Term& term) {
+    if (term.kind != Term::Kind::kTotal && !term.events.condition) return false;
+    const Day first = term.kind == Term::Kind::kFirst ? kFirstDay : term.days.first;
+    return any_history(term.events, [&](const EventHistory& history) {
+      if (!history.ever().contains(row)) return false;
+      return history.days().any_of(first, term.days.last, [&](int64_t, const DayEvents& day) {
+        for (const EventPack& pack : day.packs_of(row)) cost += 2 * pack.size() * terms_.size();
+        return cost >= kLongWork;
+      });
     });
   });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -55,12 +56,14 @@ class Plan {
  public:
   enum class Needs : bool { kDays, kDetails };
 
-  Plan(const Table& table, Day today, std::span<const Parameter> parameters = {});
+  // `on_long_parse` is called once parsing proves to be long work, and may fail to stop it.
+  Plan(const Table& table, Day today, std::span<const Parameter> parameters = {},
+       std::function<Status()> on_long_parse = nullptr);
 
   const Table& table() const { return table_; }
   Day today() const { return today_; }
   const Horizon& horizon() const { return horizon_; }
-  std::span<const Parameter> parameters() const { return parameters_; }
+  Result<std::string_view> parameter(std::string_view name) const;
   const Expression& expression() const { return expression_; }
   Expression& expression() { return expression_; }
   std::span<const Term> terms() const { return terms_; }
@@ -95,6 +98,8 @@ class Plan {
 
   static constexpr uint64_t kLongWork = 500'000;
 
+  Status will_parse(uint64_t cost);
+
   // check_kept(), for a question that reads those days itself.
   Status will_read(const EventChoice& events, Days days, Needs needs = Needs::kDays,
                    uint64_t passes = 1);
@@ -103,7 +108,8 @@ class Plan {
   void will_spend(uint64_t count, uint64_t each = 1);
 
   bool is_long() const;              // With the filters, over all rows.
-  bool is_long_for_one_row() const;  // The filters alone.
+  bool is_long_for_one_row() const;  // The filters alone, for a row with few events.
+  bool reads_many_events_of(Row row) const;
 
  private:
   uint64_t cost_of(const EventChoice& events, Days days, Needs needs) const;
@@ -115,6 +121,8 @@ class Plan {
   Expression expression_{0};
   std::vector<Term> terms_;
   uint64_t cost_ = 0;
+  uint64_t parsing_cost_ = 0;
+  std::function<Status()> on_long_parse_;
 };
 
 }  // namespace roarkv::tables

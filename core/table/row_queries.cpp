@@ -13,6 +13,16 @@ namespace {
 constexpr uint64_t kCostOfCell = 300;
 constexpr uint64_t kCostOfGrouping = 20;
 
+// One row may have every value of a TAGS field.
+void will_list(Plan& plan, uint64_t most_rows, std::span<const Field* const> fields) {
+  const uint64_t rows = std::min(most_rows, plan.table().rows().cardinality());
+  plan.will_spend(rows, (fields.size() + 1) * kCostOfCell);
+  for (const Field* field : fields) {
+    if (field->kind == Column::Kind::kTags)
+      plan.will_spend(field->tags().size(), rows * kCostOfCell);
+  }
+}
+
 // Writes the grid of RT.QUERY and RT.SCAN. After a failure it writes nothing more.
 class RowLister {
  public:
@@ -91,16 +101,24 @@ Result<uint64_t> count_rows(const Plan& plan, Budget& budget, Filter filter) {
 
 Status EventsQuery::prepare(Plan& plan) const {
   const Days range = days.value_or(Days{plan.horizon().details});
-  uint64_t lookups = 0;
+  const uint64_t cells_of_event = 2 + plan.table().properties().count();
+  uint64_t cells = 0;
   plan.any_history({}, [&](const EventHistory& history) {
     if (!row || !history.ever().contains(*row)) return false;
     return history.days().any_of(range.first, range.last, [&](int64_t, const DayEvents& day) {
-      const size_t packs = day.packs_of(*row).size();
-      lookups += 1 + packs * (packs > 1 ? EventPack::kMaxEvents : 8);
-      return lookups * kCostOfCell > Plan::kLongWork;
+      // Several packs are full of the row's events, and one has to be counted.
+      const std::span<const EventPack> packs = day.packs_of(*row);
+      if (packs.size() > 1) {
+        cells += packs.size() * EventPack::kMaxEvents * cells_of_event;
+      } else {
+        for_each_pack_of_row(day, *row, [&](const EventPack&, const EventPack::Mask& own) {
+          for_each_bit(own, [&](size_t) { cells += cells_of_event; });
+        });
+      }
+      return ++cells * kCostOfCell > Plan::kLongWork;
     });
   });
-  plan.will_spend(lookups, kCostOfCell);
+  plan.will_spend(cells, kCostOfCell);
   return plan.check_kept({}, range.first, Plan::Needs::kDetails);
 }
 
@@ -153,7 +171,7 @@ Status EventsQuery::answer(const Plan& plan, Budget& budget, Grid& grid) const {
 
 Status ListQuery::prepare(Plan& plan) const {
   const uint64_t rows = plan.table().rows().cardinality();
-  plan.will_spend(std::min(limit, rows), (fields.size() + 1) * kCostOfCell);
+  will_list(plan, limit, fields);
   if (sort_by == nullptr) return {};
   if (sort_by->kind == Column::Kind::kTags)
     return fail("cannot sort by {}, which is TAGS: a row has several", sort_by->name);
@@ -177,8 +195,7 @@ Status ListQuery::answer(const Plan& plan, Budget& budget, Grid& grid) const {
 }
 
 Status ScanQuery::prepare(Plan& plan) const {
-  plan.will_spend(std::min(count, plan.table().rows().cardinality()),
-                  (fields.size() + 1) * kCostOfCell);
+  will_list(plan, count, fields);
   return {};
 }
 
@@ -221,7 +238,7 @@ Status StatsQuery::answer(const Plan& plan, Budget& budget, Grid& grid) const {
   grid.summary(*field, {stats.count, stats.sum, stats.min.value_or(0), stats.max.value_or(0)});
   for (const auto& [name, percentile] : percentiles) {
     Datum found;
-    if (stats.count != 0) {
+    if (stats.count != 0 && !budget.is_spent()) {
       values.sort(rows, {.skip = percentile.position(stats.count), .count = 1},
                   [&](uint64_t row) { found = values.get(row); });
     }

@@ -128,9 +128,6 @@ class StoredForm::Writer {
 
   void pack(const EventPack& packed, int64_t day) {
     UnpackedEvents events = packed.unpack();
-    std::erase_if(events.properties, [&](const UnpackedEvents::Values& values) {
-      return table_.properties().find(values.property) == nullptr;
-    });
     std::ranges::sort(events.properties, {}, &UnpackedEvents::Values::property);
     number(packed.first_row());
     number(events.size());

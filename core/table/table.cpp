@@ -160,14 +160,16 @@ Status Table::add_event(std::string_view name) {
   return {};
 }
 
-// A dropped property's values stay in their packs, where nothing reads or saves them.
 Status Table::drop(std::string_view name) {
   if (const Field* field = find_field(name)) {
     const ColumnId id = field->id();
     edit_state().fields.erase(id);
   } else if (const Property* property = find_property(name)) {
     const ColumnId id = property->id();
-    edit_state().properties.erase(id);
+    State& state = edit_state();
+    state.properties.erase(id);
+    for (const int64_t code : keys_where(state.events, [](const EventHistory&) { return true; }))
+      state.events.edit(code, [id](EventHistory& history) { history.erase_property(id); });
   } else if (const std::optional<Dictionary::Code> code = event_names().find(name)) {
     const auto has_tags = [](const Property& any) { return any.tags().size() != 0; };
     EventHistory history = *events().find(*code);
@@ -188,6 +190,7 @@ void Table::set_lifetimes(const Lifetimes& lifetimes) {
   State& state = edit_state();
   // Under DETAIL 0, every day that has an event lacks details, even one that is still to come.
   if (lifetimes.details == 0 || state.lifetimes.details == 0) {
+    state.horizon.details = state.horizon.events;
     state.events.for_each([&](int64_t /*code*/, const EventHistory& history) {
       if (history.days().empty()) return;
       state.horizon.details = std::max<Day>(state.horizon.details, history.days().back().key + 1);
@@ -289,7 +292,8 @@ void Table::erase(Row row) {
 
 uint64_t Table::lookups_to_erase(Row row) const {
   constexpr uint64_t kLookupsOfField = 8;
-  constexpr uint64_t kLookupsOfPack = 64;
+  constexpr uint64_t kLookupsOfPack = 16;
+  constexpr uint64_t kCellsOfLookup = 4;
   uint64_t lookups = kLookupsOfField + event_names().size();
   fields().for_each([&](int64_t /*id*/, const Field& field) {
     lookups += 1 + kLookupsOfField * field.count_values(row);
@@ -297,7 +301,9 @@ uint64_t Table::lookups_to_erase(Row row) const {
   events().for_each([&](int64_t /*code*/, const EventHistory& history) {
     if (!history.ever().contains(row)) return;
     history.days().for_each([&](int64_t /*day*/, const DayEvents& day) {
-      lookups += 1 + kLookupsOfPack * day.packs_of(row).size();
+      ++lookups;
+      for (const EventPack& pack : day.packs_of(row))
+        lookups += kLookupsOfPack + pack.count_cells() / kCellsOfLookup;
     });
   });
   return lookups;
@@ -305,8 +311,7 @@ uint64_t Table::lookups_to_erase(Row row) const {
 
 void Table::release_tags(const UnpackedEvents& removed) {
   for (const UnpackedEvents::Values& values : removed.properties) {
-    const Property* found = properties().find(values.property);
-    if (found == nullptr || found->is_number()) continue;
+    if (properties().find(values.property)->is_number()) continue;
     edit_state().properties.edit(values.property, [&](Property& property) {
       for (const Datum& code : values.data) {
         if (code) property.release_tag(*code);
@@ -324,7 +329,7 @@ Horizon Table::horizon_on(Day today) const {
 }
 
 void Table::trim(Horizon horizon) {
-  constexpr int64_t kEventsAtOnce = 20'000;
+  constexpr int64_t kValuesAtOnce = 40'000;
   State& state = edit_state();
   state.horizon.events = std::max(state.horizon.events, horizon.events);
   state.horizon.details = std::max({state.horizon.details, state.horizon.events, horizon.details});
@@ -333,7 +338,7 @@ void Table::trim(Horizon horizon) {
   const auto has_old_days = [&](const EventHistory& history) {
     return history.has_day_in({kFirstDay, state.horizon.details - 1});
   };
-  int64_t budget = kEventsAtOnce;
+  int64_t budget = kValuesAtOnce;
   state.has_more_to_free =
       !std::ranges::all_of(keys_where(state.events, has_old_days), [&](int64_t code) {
         return state.events.edit(code, [&](EventHistory& history) {

@@ -134,7 +134,7 @@ TEST_F(Tables, ABadQuestionNamesTheArgumentAndTheColumn) {
        {"RT.COUNT t 'did(purchase[age > 1])'", "is a field of rows"},
        {"RT.COUNT t 'did(purchase[did(login)])'", "expected a test of properties"},
        {"RT.COUNT t 'total(*, plan, today, today) > 1'", "expected INT or DECIMAL"},
-       {"RT.COUNT t ''", "column 1: expected a field, a function or '('"},
+       {"RT.COUNT t ''", "column 1: expected a field, a function such as all(), or '('"},
        {"RT.QUERY t all() LIMIT 0 2", "skip with OFFSET"},
        {"RT.QUERY t all() SORTBY likes", "cannot sort by likes"},
        {"RT.STATS t all() age PERCENTILE 101", "expected a percentile"},

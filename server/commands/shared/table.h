@@ -57,7 +57,10 @@ class Reading {
   }
 
   // After the options.
-  Plan& plan() { return plan_ ? *plan_ : plan_.emplace(table, today, parameters_); }
+  Plan& plan() {
+    return plan_ ? *plan_
+                 : plan_.emplace(table, today, parameters_, [this] { return call_.offload(0); });
+  }
 
   Result<const Field*> next_field(std::string_view option) {
     return table.field(TRY(next_value(call_.args, option, "a field")));

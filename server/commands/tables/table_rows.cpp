@@ -74,7 +74,8 @@ class LatestFilter {
     filter_ = filter;
   }
 
-  bool matches(Row row) const { return tables::matches(*plan_, filter_, row); }
+  const Plan& plan() const { return *plan_; }
+  Filter filter() const { return filter_; }
 
  private:
   const Table* table_ = nullptr;  // It may have gone, or changed, and the plan is then of no use.
@@ -84,19 +85,29 @@ class LatestFilter {
   Filter filter_ = 0;
 };
 
+Status reply_match(Call& call, const Plan& plan, Filter filter, std::optional<Row> row,
+                   bool is_long) {
+  if (!row) return call.reply.integer(0);
+  if (!is_long && !plan.reads_many_events_of(*row))
+    return call.reply.integer(matches(plan, filter, *row) ? 1 : 0);
+  TRY(call.offload(0));
+  const Cancellation* cancellation = call.cancellation();
+  const bool passes = matches(plan, filter, *row, cancellation);
+  if (cancellation != nullptr) TRY(cancellation->check());
+  return call.reply.integer(passes ? 1 : 0);
+}
+
 Status match(Call& call, Reading& reading) {
   thread_local LatestFilter latest;
   const std::optional<Row> row = TRY(reading.table.find_row(call.args.take()));
   const Argv arguments = call.args.rest();
   if (latest.is_for(reading.table, reading.today, arguments))
-    return call.reply.integer(row && latest.matches(*row) ? 1 : 0);
+    return reply_match(call, latest.plan(), latest.filter(), row, false);
   const Filter filter = TRY(read_filter(call, reading));
-  Plan& plan = reading.plan();
-  const bool is_long = plan.is_long_for_one_row();
-  if (is_long) TRY(call.offload(0));
-  const bool passes = row && matches(plan, filter, *row);
-  if (!is_long) latest.keep(plan, filter, arguments);
-  return call.reply.integer(passes ? 1 : 0);
+  const bool is_long = reading.plan().is_long_for_one_row();
+  TRY(reply_match(call, reading.plan(), filter, row, is_long));
+  if (!is_long) latest.keep(reading.plan(), filter, arguments);
+  return {};
 }
 
 Status count(Call& call, Reading& reading) {
@@ -163,6 +174,7 @@ Status query(Call& call, Reading& reading) {
   ListQuery query;
   TRY(reading.read_options("RETURN, SORTBY, OFFSET, LIMIT", [&]() -> Result<bool> {
     if (args.accept("SORTBY")) {
+      if (query.sort_by != nullptr) return Error{"SORTBY is given twice: rows sort by one field"};
       query.sort_by = TRY(reading.next_field("SORTBY"));
       query.descending = !args.accept("ASC") && args.accept("DESC");
     } else if (args.accept("OFFSET")) {

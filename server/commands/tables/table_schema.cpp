@@ -71,23 +71,39 @@ Status create(Call& call) {
   return call.reply.ok();
 }
 
+// After DETAIL 0, details begin on the day after the latest event. One event from a wrong clock
+// must not put that off for years.
+Status check_details_begin_soon(Call& call, const Table& table) {
+  if (table.lifetimes().details == 0 || call.db.is_replaying()) return {};
+  const Day today = TRY(today_in(call, table));
+  const Day latest = table.horizon_on(today).details - 1;
+  if (latest <= today + 1) return {};
+  return fail(
+      "an event on {} has no details, so they could only begin after that day: first RT.DEL the "
+      "rows of \"did(*, today+2, {})\"",
+      format_day(latest), format_day(latest));
+}
+
 // It changes a clone, so that a bad option leaves the table as it was, and so that what is dropped
 // goes with the old value, which is freed in the background.
 Status alter(Call& call) {
-  constexpr size_t kQuicklyChanged = 1 << 20;
+  constexpr size_t kQuicklyChanged = 128 << 10;
   constexpr size_t kManyArguments = 100;
   Table table = TRY(find_table(call, call.key()))->clone();
+  bool had_no_details = false;
   if (call.args.size() > kManyArguments) TRY(call.offload(0));
   for (Args& args = call.args; !args.done();) {
+    had_no_details |= table.lifetimes().details == 0;
     if (args.accept("DROP")) {
       const std::string_view name = TRY(next_value(args, "DROP", "a name"));
-      if (table.event_names().find(name) && table.events().memory_usage() > kQuicklyChanged)
+      if (table.find_field(name) == nullptr && table.events().memory_usage() > kQuicklyChanged)
         TRY(call.offload(0));
       TRY(table.drop(name));
     } else if (!TRY(apply_option(args, table))) {
       return unknown_option(args, "KEEP, DETAIL, FIELD, PROPERTY, EVENT or DROP");
     }
   }
+  if (had_no_details) TRY(check_details_begin_soon(call, table));
   replace_table(call, table);
   return call.reply.ok();
 }

@@ -28,6 +28,15 @@ Result<std::span<const Input>> read_values(Args& args, const Table& table,
   return std::span<const Input>(values);
 }
 
+// For a change that may have been offloaded. On a worker nothing changes in place, so a clone does.
+Status change_table(Call& call, const Table& table, FunctionRef<void(Table&)> change) {
+  if (call.helpers() == nullptr) return change(*TRY(edit_table(call))), Status();
+  Table clone = table.clone();
+  change(clone);
+  replace_table(call, clone);
+  return {};
+}
+
 Status set(Call& call) {
   Table& table = *TRY(edit_table(call));
   const std::string_view id = call.args.take();
@@ -38,13 +47,19 @@ Status set(Call& call) {
 }
 
 Status unset(Call& call) {
-  Table& table = *TRY(edit_table(call));
+  constexpr uint64_t kManyValues = 1000;
+  const Table& table = *TRY(find_table(call, call.key()));
   const std::optional<Row> row = TRY(table.find_row(call.args.take()));
   const Field& field = *TRY(table.field(call.args.take()));
   std::optional<Input> value;
   if (!call.args.done()) value = TRY(field.parse(call.args.take()));
   if (!call.args.done()) return unknown_option(call.args, "at most one value");
-  const uint64_t removed = row ? table.unset(*row, field.id(), value) : 0;
+  if (!row || !field.rows().contains(*row)) return call.reply.integer(0);
+  if (!value && field.count_values(*row) > kManyValues) TRY(call.offload(0));
+  uint64_t removed = 0;
+  TRY(change_table(call, table, [&, id = field.id()](Table& changed) {
+    removed = changed.unset(*row, id, value);
+  }));
   if (removed == 0) call.db.unchanged();
   return call.reply.integer(static_cast<int64_t>(removed));
 }
@@ -107,11 +122,9 @@ Status del(Call& call) {
   std::ranges::sort(rows);
   rows.erase(std::ranges::unique(rows).begin(), rows.end());
   if (rows.empty()) return call.reply.integer(0);
-  std::optional<Table> clone;
-  const bool is_on_worker = call.helpers() != nullptr;  // Where nothing changes in place.
-  Table& changed = is_on_worker ? clone.emplace(table.clone()) : *TRY(edit_table(call));
-  for (const Row row : rows) changed.erase(row);
-  if (clone) replace_table(call, *clone);
+  TRY(change_table(call, table, [&](Table& changed) {
+    for (const Row row : rows) changed.erase(row);
+  }));
   return call.reply.integer(static_cast<int64_t>(rows.size()));
 }
 
