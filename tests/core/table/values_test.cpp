@@ -12,6 +12,7 @@
 #include "core/base/text.h"
 #include "core/table/calendar.h"
 #include "core/table/dictionary.h"
+#include "core/table/names.h"
 #include "core/table/number.h"
 
 namespace roarkv::tables {
@@ -116,6 +117,30 @@ std::string random_text(Random& random) {
   if (spelling == 5) text[3] = 'g';
   if (spelling == 6) text = std::string(seed % 2 == 0 ? seed % 1025 : 16, static_cast<char>(seed));
   return text;
+}
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  if (a.empty() || b.empty()) return a.size() + b.size();
+  if (a[0] == b[0]) return edit_distance(a.substr(1), b.substr(1));
+  return 1 + std::min({edit_distance(a.substr(1), b), edit_distance(a, b.substr(1)),
+                       edit_distance(a.substr(1), b.substr(1))});
+}
+
+TEST(Names, TheNearestIsTheFirstWithTheFewestEdits) {
+  Random random(1);
+  for (int round = 0; round < 300; ++round) {
+    std::vector<std::string> names(5);
+    for (std::string& name : names) {
+      for (size_t left = 1 + random.below(6); left > 0; --left) name += "abc"[random.below(3)];
+    }
+    const std::span known = std::span(names).subspan(1);
+    NearestName nearest(names[0]);
+    for (const std::string& name : known) nearest.consider(name);
+    const std::string expected = std::ranges::min(
+        known, {}, [&](const std::string& name) { return edit_distance(names[0], name); });
+    ASSERT_THAT(std::string(nearest.error("field", "").message()),
+                testing::EndsWith("mean \"" + expected + "\"?"));
+  }
 }
 
 TEST(Dictionary, GivesEachTextTheLowestFreeCodeAndSpellsItAsItCame) {
