@@ -57,11 +57,12 @@ Reply::Done Reply::big_number(std::string_view digits) {
   return line(digits);
 }
 
-Reply::Done Reply::verbatim(std::string_view text) {
+Reply::Done Reply::verbatim(std::string_view text, std::string_view format) {
   if (!resp3()) return bulk(text);
-  constexpr std::string_view kFormat = "txt:";
-  header('=', kFormat.size() + text.size());
-  raw(kFormat);
+  std::string prefix = "   :";
+  format.copy(prefix.data(), prefix.size() - 1);
+  header('=', prefix.size() + text.size());
+  raw(prefix);
   raw(text);
   return raw("\r\n");
 }

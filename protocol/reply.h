@@ -38,7 +38,7 @@ class Reply {
   Done real(double value);
   Done real_text(std::string_view digits);  // A double that is already formatted.
   Done big_number(std::string_view digits);
-  Done verbatim(std::string_view text);  // Text for people to read.
+  Done verbatim(std::string_view text, std::string_view format = "txt");  // For people to read.
   Done null() { return raw(resp3() ? "_\r\n" : "$-1\r\n"); }
   Done null_array() { return raw(resp3() ? "_\r\n" : "*-1\r\n"); }
 

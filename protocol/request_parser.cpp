@@ -1,5 +1,7 @@
 #include "protocol/request_parser.h"
 
+#include <cctype>
+#include <cstdio>
 #include <utility>
 
 #include "protocol/words.h"
@@ -23,6 +25,15 @@ inline Line read_length(const char*& at, const char* end, int64_t& length) {
   if (next == digits || next[0] != '\r' || next[1] != '\n') return Line::kMalformed;
   at = next + 2;
   return Line::kRead;
+}
+
+[[gnu::cold]] const char* not_a_bulk_string(char first) {
+  thread_local char message[32];
+  const auto byte = static_cast<uint8_t>(first);
+  std::snprintf(message, sizeof message,
+                std::isprint(byte) != 0 ? "expected '$', got '%c'" : "expected '$', got '\\x%02x'",
+                byte);
+  return message;
 }
 
 }  // namespace
@@ -64,7 +75,7 @@ RequestParser::Outcome RequestParser::parse(std::string_view input, const Limits
   }
   for (; count > 0 && at != end; --count) {
     if (*at != '$') [[unlikely]]
-      return {.error = "expected '$' before each argument"};
+      return {.error = not_a_bulk_string(*at)};
     const char* bytes = at;
     int64_t size = 0;
     const Line line = read_length(bytes, end, size);

@@ -32,7 +32,7 @@ class RequestParser {
 
   struct Outcome {
     size_t consumed = 0;          // 0 if the request is incomplete or malformed.
-    const char* error = nullptr;  // After an error the connection must be closed.
+    const char* error = nullptr;  // Valid until the thread's next error. The connection must close.
   };
 
   // Appends the arguments of the request at the start of `input`; a blank request has none. After

@@ -12,6 +12,10 @@ enum class Level : uint8_t { kTrace, kDebug, kInfo, kWarn, kError };
 
 [[gnu::cold]] void write(Level level, fmt::string_view format, fmt::format_args args);
 
+// Makes each message end where it would say `the key "..."`, which is how every message names one.
+// What follows may quote its values.
+void hide_user_data(bool on);
+
 template <Level kLevel>
 struct Writer {
   template <typename... Args>

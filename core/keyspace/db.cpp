@@ -45,7 +45,7 @@ Db::Place Db::locate(std::string_view key) {
 }
 
 size_t Db::expire(Place& place, size_t most_members) {
-  if (keyspace_.hides_expired_) return hide_expired(place), 0;
+  if (hides_expired()) return hide_expired(place), 0;
   if (place.entry->deadline() < now()) {
     report(Change::Kind::kExpired, *place.entry, "expired");
     return unlink(place), 0;
@@ -87,6 +87,8 @@ size_t Db::trim_table(Place& place, size_t most_members) {
       {Change::Kind::kTrimmed, index_, place.entry->key(), "rt.trim", Type::kTable, options});
   return table.has_more_to_free() ? most_members : 0;
 }
+
+bool Db::hides_expired() const { return keyspace_.hides_expired_ && !writing_; }
 
 // Only reads come here, so a value without its expired members can be a copy.
 void Db::hide_expired(Place& place) {

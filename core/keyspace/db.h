@@ -186,6 +186,7 @@ class Db {
   Place locate(std::string_view key);                // Also applies expiry, and counts as a use.
   size_t expire(Place& place, size_t most_members);  // Returns how many members it removed.
   size_t trim_table(Place& place, size_t most_members);
+  bool hides_expired() const;
   void hide_expired(Place& place);
   Result<Entry*> open(Place place, Type type, std::string_view event);
   Entry* create(Place place, Entry::Ptr entry, std::string_view event);
@@ -223,6 +224,7 @@ class Db {
   int index_ = 0;
   Time now_ = kThawed;
   bool expiring_ = true;
+  bool writing_ = false;
   bool counting_ = false;
   bool touching_ = false;
   bool cloning_ = false;  // The entry that is being retired shares what it can with its successor.

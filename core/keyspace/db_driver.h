@@ -37,6 +37,9 @@ class DbDriver final : public Db {
   void count_lookups(bool on) { counting_ = on; }
   void count_uses(bool on) { touching_ = on; }
 
+  // On a replica, lookups only hide what has expired. Those of a writer have to delete it.
+  void set_writing(bool on) { writing_ = on; }
+
   using Db::finish_edits;
   using Db::put;
   using Db::report_bytes;

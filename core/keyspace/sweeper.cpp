@@ -22,7 +22,7 @@ bool Sweeper::sweep_table(Table& table, size_t budget, Progress& progress) {
   db_.account(table, 0, table.entries.memory_usage() - bytes_before);
 
   bool has_ended = false;  // A pinned entry can stay due through a whole scan.
-  while (progress.examined < budget && !has_ended && !db_.keyspace_.hides_expired_ &&
+  while (progress.examined < budget && !has_ended && !db_.hides_expired() &&
          table.earliest < db_.now()) {
     if (table.sweep_cursor == 0) table.earliest_in_sweep = kNever;
     due_.clear();

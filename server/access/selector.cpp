@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "server/command/absent_commands.h"
 #include "server/command/categories.h"
 
 namespace roarkv {
@@ -21,6 +22,15 @@ Status after_everything(std::string_view flag, std::string_view reset) {
       "Adding a pattern after the * pattern (or the '{}' flag) is not valid and does not have any "
       "effect. Try '{}' to start with an empty list of patterns",
       flag, reset);
+}
+
+// A rule about what Redis has and we lack decides nothing here. It is kept for a move back.
+bool names_absent_commands(std::string_view name) {
+  constexpr std::string_view kAbsentCategories[] = {"@array",   "@bloom",      "@cms",
+                                                    "@cuckoo",  "@json",       "@search",
+                                                    "@tdigest", "@timeseries", "@topk"};
+  return is_one_word(name) && (has_word(kAbsentCategories, name) || !why_absent(name).empty() ||
+                               !why_absent(name.substr(0, name.find('|'))).empty());
 }
 
 // The channels that a command publishes or subscribes to.
@@ -56,7 +66,9 @@ Status Selector::apply(std::string_view rule, const CommandTable& table) {
     keys_.clear();
   } else if (equals_ignoring_case(rule, "resetchannels")) {
     channels_.clear();
-  } else {
+  } else if (equals_ignoring_case(rule, "resetdbs") || to_lower(rule).starts_with("db=")) {
+    return Error{"A user cannot be limited to some databases"};
+  } else if (!equals_ignoring_case(rule, "alldbs")) {  // Valkey writes this for every user.
     return kBadRule;
   }
   return {};
@@ -81,7 +93,7 @@ Status Selector::apply_to_commands(std::string_view rule, const CommandTable& ta
   } else if (allow && parent != nullptr && parent->subcommands.empty()) {
     if (name.ends_with('|') || !is_one_word(name)) return kBadRule;
     first_arguments_.emplace_back(parent->id, name.substr(bar + 1));
-  } else {
+  } else if (!names_absent_commands(name)) {
     return kUnknownName;
   }
   std::erase_if(command_rules_, [name](std::string_view earlier) {

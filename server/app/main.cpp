@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <filesystem>
 #include <fstream>
 #include <thread>
 
@@ -11,6 +12,7 @@
 
 #include "core/base/messages.h"
 #include "core/base/text.h"
+#include "persistence/folder.h"
 #include "server/config/command_line.h"
 #include "server/config/logging.h"
 #include "server/server.h"
@@ -103,7 +105,26 @@ void reopen_log_file(const std::string& path) {
   std::_Exit(status.ok() ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
+// As in Redis, the data folder is where relative paths start.
+Status enter_data_folder(Settings& settings) {
+  TRY(open_folder(settings.dir, Sharing::kShared));
+  TRY(check(chdir(settings.dir.c_str()) == 0, "enter the data folder " + quote(settings.dir)));
+  settings.dir = std::filesystem::current_path();
+  return {};
+}
+
+// Stock config files name one in /var/run, where only root can write. Redis goes on without it too.
+bool write_pidfile(const std::string& path) {
+  const Status written = check(!(std::ofstream(path) << getpid() << '\n'
+                                                     << std::flush)
+                                    .fail(),
+                               "write the pidfile " + quote(path));
+  if (!written.ok()) message::warn("Going on, but {}", written.message());
+  return written.ok();
+}
+
 Status run(Settings settings) {
+  TRY(enter_data_folder(settings));
   const int parent = settings.daemonize ? TRY(fork_into_background()) : -1;
   TRY(send_messages_to(settings.logfile));
   fit_clients_to_open_files(settings);
@@ -113,12 +134,7 @@ Status run(Settings settings) {
   tune_allocator();
 
   Server server = TRY(Server::launch(settings));
-  if (!settings.pidfile.empty()) {
-    TRY(check(!(std::ofstream(settings.pidfile) << getpid() << '\n'
-                                                << std::flush)
-                   .fail(),
-              "write the pidfile " + quote(settings.pidfile)));
-  }
+  const bool has_pidfile = !settings.pidfile.empty() && write_pidfile(settings.pidfile);
   if (settings.daemonize) TRY(leave_terminal(parent));
   std::thread([&] {
     for (int signal = 0; sigwait(&signals, &signal) == 0;) {
@@ -135,7 +151,7 @@ Status run(Settings settings) {
   if (server.wait_until_ready().ok()) sd_notify(0, "READY=1");
   const Status outcome = server.wait();
   if (!outcome.ok() && !settings.logfile.empty()) message::error("{}", outcome.message());
-  if (!settings.pidfile.empty()) unlink(settings.pidfile.c_str());
+  if (has_pidfile) unlink(settings.pidfile.c_str());
   exit_with(outcome);
 }
 

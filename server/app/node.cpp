@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "core/base/messages.h"
 #include "server/base/digest.h"
 #include "server/cluster/slot_router.h"
 #include "server/commands/families.h"
@@ -20,6 +21,7 @@ const CommandTable& command_table() {
 
 Node::Node(const Settings& settings, Folder& folder, const Clock& clock, Host& host)
     : config(settings),
+      client_commands(command_table()),
       users(command_table()),
       keyspace(static_cast<int>(settings.databases), settings.cluster_enabled),
       blocked(command_table()),
@@ -54,20 +56,33 @@ Services Node::make_services(Folder& folder, const Clock& clock, Host& host) {
     const std::optional<Interpreter::Runaway> runaway = interpreter.runaway();
     return Interpreter::busy(runaway && runaway->is_function);
   };
-  return {{clock,     command_table(),  config,      keyspace,   stats,    users, denials, pause,
-           watchers,  blocked,          pubsub,      tracking,   monitors, role,  journal, saver,
-           scheduler, eviction_ceiling, make_router, busy_error, services},
-          folder,
-          host,
-          clients,
-          interpreter,
-          scripts,
-          libraries,
-          follower,
-          progress,
-          clock.now(),
-          random_hex(40),
-          [this] { apply_settings(); }};
+  return {
+      {clock, command_table(), client_commands,  config,      keyspace,   stats,    users, denials,
+       pause, watchers,        blocked,          pubsub,      tracking,   monitors, role,  journal,
+       saver, scheduler,       eviction_ceiling, make_router, busy_error, services},
+      folder,
+      host,
+      clients,
+      interpreter,
+      scripts,
+      libraries,
+      follower,
+      progress,
+      clock.now(),
+      random_hex(40),
+      [this] { apply_settings(); }};
+}
+
+Status Node::rename_commands() {
+  constexpr std::string_view kBetweenNodes[] = {"auth", "cluster", "psync", "replconf"};
+  const std::shared_ptr<const Settings> settings = config.get();
+  for (const auto& [from, to] : settings->renamings) {
+    const Status renamed = cluster != nullptr && has_word(kBetweenNodes, from)
+                               ? Error{"the nodes of a cluster send it to one another"}
+                               : client_commands.rename(from, to);
+    if (!renamed.ok()) return fail("rename-command {}: {}", quote(from), renamed.message());
+  }
+  return {};
 }
 
 Status Node::load() {
@@ -126,6 +141,7 @@ void Node::tick() {
   const Time now = services.clock.now();
   keyspace.access_meter().set_time(now);
   pause.end_if_due(now);
+  stats.hot_keys.stop_if_due(now);
   journal.replica_waits.check();
   if (cluster != nullptr) cluster->note_log_failure(journal.log.failed());
 }
@@ -133,6 +149,7 @@ void Node::tick() {
 void Node::apply_settings() {
   const Settings settings = *config.get();
   set_log_level(settings.loglevel);
+  message::hide_user_data(settings.hide_user_data_from_log);
   journal.log.set_policy(settings.appendfsync);
   keyspace.access_meter().set_rules({counts_uses(settings.maxmemory_policy),
                                      static_cast<uint64_t>(settings.lfu_log_factor),

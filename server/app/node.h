@@ -10,6 +10,9 @@ struct Node {
   Node(const Settings& settings, Folder& folder, const Clock& clock, Host& host);
   ~Node();
 
+  // Applies rename-command, before any client is served.
+  Status rename_commands();
+
   // Recovers the data and opens the log. Until it returns, data commands answer LOADING.
   Status load();
 
@@ -28,6 +31,7 @@ struct Node {
   void close();
 
   Config config;
+  CommandTable client_commands;
   Stats stats;
   Users users;
   Denials denials;

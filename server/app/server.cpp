@@ -51,6 +51,7 @@ class Server::Running final : public Host {
   }
 
   Status launch(Settings settings) {
+    TRY(node_->rename_commands());
     TRY(node_->users.load(settings));
     if (node_->cluster != nullptr) TRY(node_->cluster->identify());
     settings.tls_context = TRY(make_tls_context(settings));

@@ -40,6 +40,7 @@ class BlockedClients {
   bool has_writer(int database, std::string_view key) const;
 
   const Registry<Waiter>& by_key() const { return by_key_; }
+  const Registry<Waiter>& for_removal() const { return for_removal_; }
   size_t client_count() const { return clients_.size(); }
   std::shared_ptr<Suspension> find(uint64_t client_id) const;  // Null unless it is blocked.
 

@@ -84,6 +84,9 @@ void Client::end_request(size_t position) {
   if (!multi && last != "asking") asking = false;
   if (silenced_replies == 0) return;
   --silenced_replies;
+  // The confirmations of SUBSCRIBE and its kin are pushes, which cannot be turned off.
+  const std::string_view reply = output.view().substr(position);
+  if (last.ends_with("subscribe") && (reply.starts_with('>') || reply.starts_with('*'))) return;
   answer_silenced_ = suspension != nullptr;
   output.truncate(position);
   if (!write_replies.empty() && write_replies.back().first == position) write_replies.pop_back();

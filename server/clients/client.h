@@ -129,7 +129,8 @@ struct Client {
   bool no_touch = false;
   bool no_evict = false;
   bool asking = false;
-  bool reads_replica = false;  // READONLY.
+  bool reads_replica = false;      // READONLY.
+  bool follows_redirects = false;  // CLIENT CAPA REDIRECT.
   // Set by SCRIPT DEBUG. The client expects its scripts' writes to be discarded, so none may run.
   bool expects_debugger = false;
   int database = 0;

@@ -6,6 +6,11 @@
 
 namespace roarkv {
 
+std::string Profile::host() const {
+  const std::string text = address.substr(0, address.rfind(':'));
+  return text.starts_with('[') ? text.substr(1, text.size() - 2) : text;
+}
+
 std::string Profile::line(Time now) const {
   return fmt::format(
       "id={} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={} sub={} psub={} ssub={} "

@@ -16,6 +16,7 @@ namespace roarkv {
 struct Profile {
   bool is(char flag) const { return flags.find(flag) != std::string::npos; }
   int64_t memory_usage() const { return input_bytes + output_bytes + queued_bytes; }
+  std::string host() const;          // Its address without the port.
   std::string line(Time now) const;  // As in CLIENT LIST.
 
   uint64_t id = 0;
@@ -29,7 +30,8 @@ struct Profile {
   std::string library_name;
   std::string library_version;
   std::string user;
-  std::string flags;  // Redis's letters.
+  std::string flags;         // Redis's letters.
+  std::string capabilities;  // Valkey's letters.
   std::string_view last_command = "NULL";
   Time last_active = 0;
   int database = 0;

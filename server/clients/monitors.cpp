@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "server/command/secrets.h"
+
 namespace roarkv {
 
 void Monitors::show(const KnownCommand& command, Argv argv, int database,
@@ -12,7 +14,7 @@ void Monitors::show(const KnownCommand& command, Argv argv, int database,
   std::string line =
       fmt::format("{}.{:06} [{} {}]", now / 1'000'000, now % 1'000'000, database, address);
   for (size_t index = 0; index < argv.size(); ++index)
-    line += ' ' + quote(command.shown_word(argv, index));
+    line += ' ' + quote(shown_word(command, argv, index));
   Buffer bytes;
   Reply(bytes, Protocol::kResp2).status(line);
   for_each(0, {}, [&](Mailbox& mailbox) { mailbox.push(bytes.view()); });

@@ -15,14 +15,17 @@ void Tracking::remember(std::string_view key, const std::shared_ptr<Tracker>& tr
   Stripe& stripe = stripe_of(key);
   const std::lock_guard lock(stripe.mutex);
   const auto [place, added] = stripe.readers.try_emplace(std::string(key));
-  std::erase_if(place->second,
-                [&](const auto& reader) { return reader.expired() || reader.lock() == tracker; });
+  const size_t dropped = std::erase_if(place->second, [&](const auto& reader) {
+    return reader.expired() || reader.lock() == tracker;
+  });
   place->second.push_back(tracker);
+  if (dropped != 1) item_count_ += 1 - dropped;
   key_count_ += added;
   if (most_keys == 0 || key_count_ <= most_keys) return;
   const auto other =
       std::next(place) != stripe.readers.end() ? std::next(place) : stripe.readers.begin();
   tell(other->second, other->first, 0);
+  item_count_ -= other->second.size();
   stripe.readers.erase(other);
   --key_count_;
 }
@@ -35,6 +38,7 @@ void Tracking::invalidate(std::string_view key, uint64_t writer_id) {
   const std::lock_guard lock(stripe.mutex);
   if (const auto known = stripe.readers.extract(std::string(key))) {
     --key_count_;
+    item_count_ -= known.mapped().size();
     tell(known.mapped(), key, writer_id);
   }
 }
@@ -43,6 +47,7 @@ void Tracking::invalidate_all() {
   trackers_.for_each(0, {}, [this](Tracker& tracker) { tell(tracker, std::nullopt, 0); });
   for (Stripe& stripe : stripes_) {
     const std::lock_guard lock(stripe.mutex);
+    for (const auto& [key, readers] : stripe.readers) item_count_ -= readers.size();
     key_count_ -= std::exchange(stripe.readers, {}).size();
   }
 }

@@ -35,6 +35,7 @@ class Tracking {
   bool idle() const { return trackers_.empty(); }
   size_t client_count() const { return trackers_.size(); }
   size_t key_count() const { return key_count_; }
+  size_t item_count() const { return item_count_; }  // Pairs of a key and a reader.
   size_t prefix_count() const { return by_prefix_.names(0).size(); }
 
   // Each lasts as long as its ticket.
@@ -69,6 +70,7 @@ class Tracking {
   Registry<Tracker> by_prefix_{1};
   std::array<Stripe, 64> stripes_;
   std::atomic<size_t> key_count_ = 0;
+  std::atomic<size_t> item_count_ = 0;
 };
 
 }  // namespace roarkv

@@ -1,5 +1,7 @@
 #include "server/command/command_table.h"
 
+#include <algorithm>
+
 #include "core/base/check.h"
 #include "server/command/call.h"
 
@@ -46,9 +48,9 @@ CommandTable::CommandTable(std::span<const Family> families) : slots_(kPlaces) {
       }
     }
   }
-  for (const KnownCommand* command : slots_) {
+  for (const auto& [name, command] : slots_) {
     if (command == nullptr || command->subcommands.empty()) continue;
-    add({.name = help_names_.emplace_back(fmt::format("{}|help", command->name)),
+    add({.name = rows_->help_names.emplace_back(fmt::format("{}|help", name)),
          .arity = 2,
          .flags = kWhileLoading,
          .run = help,
@@ -58,26 +60,45 @@ CommandTable::CommandTable(std::span<const Family> families) : slots_(kPlaces) {
 }
 
 void CommandTable::add(const Command& row, std::string_view group) {
-  CHECK(find(row.name) == nullptr && commands_.size() < kMaxCommands);
-  KnownCommand& command = commands_.emplace_back(KnownCommand{row, group, commands_.size()});
+  std::deque<KnownCommand>& commands = rows_->commands;
+  CHECK(find(row.name) == nullptr && commands.size() < kMaxCommands);
+  KnownCommand& command = commands.emplace_back(KnownCommand{row, group, commands.size()});
   if (const size_t bar = row.name.find('|'); bar != std::string_view::npos) {
     command.parent = find_top(row.name.substr(0, bar));
     CHECK(command.parent != nullptr);
-    commands_[command.parent->id].subcommands.push_back(&command);
+    commands[command.parent->id].subcommands.push_back(&command);
     command.first_argument = row.keys.first == 2 ? 3 : 2;
   } else {
-    size_t slot = first_slot(row.name);
-    while (slots_[slot] != nullptr) slot = (slot + 1) % kPlaces;
-    slots_[slot] = &command;
+    slots_[place_of(row.name)] = {row.name, &command};
     command.first_argument = row.keys.first == 1 && row.keys.last == 1 ? 2 : 1;
   }
 }
 
-const KnownCommand* CommandTable::find_top(std::string_view name) const {
-  size_t slot = first_slot(name);
-  while (slots_[slot] != nullptr && !equals_ignoring_case(slots_[slot]->name, name))
-    slot = (slot + 1) % kPlaces;
-  return slots_[slot];
+size_t CommandTable::place_of(std::string_view name) const {
+  size_t place = first_slot(name);
+  while (!slots_[place].name.empty() && !equals_ignoring_case(slots_[place].name, name))
+    place = (place + 1) % kPlaces;
+  return place;
+}
+
+// Logs and primaries use commands' own names, so no command may take the name of another.
+Status CommandTable::rename(std::string_view from, std::string_view to) {
+  const KnownCommand* command = find_top(from);
+  if (command == nullptr)
+    return why_absent(from).empty() ? Error{"there is no such command"} : Status();
+  const Slot& target = slots_[place_of(to)];
+  if (target.command == command) return {};
+  if (!target.name.empty()) return Error{"the new name is or was that of a command"};
+  if (new_names_.size() + all().size() + 1 >= kPlaces) return Error{"there are too many new names"};
+  slots_[place_of(from)].command = nullptr;
+  if (!to.empty())
+    slots_[place_of(to)] = {*new_names_.emplace_back(std::make_shared<std::string>(to)), command};
+  return {};
+}
+
+bool CommandTable::is_disabled(const KnownCommand& command) const {
+  const KnownCommand* top = command.parent != nullptr ? command.parent : &command;
+  return find_top(top->name) != top && std::ranges::count(slots_, top, &Slot::command) == 0;
 }
 
 const KnownCommand* CommandTable::find(std::string_view name) const {

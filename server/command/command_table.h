@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,18 +20,16 @@ struct KnownCommand : Command {
 
   // "id" for "client|id".
   std::string_view last_name() const { return name.substr(name.find('|') + 1); }
-  // As monitors and the slow log show it.
-  std::string_view shown_word(Argv argv, size_t index) const {
-    return is(kSecret) && index >= first_argument ? "(redacted)" : argv[index];
-  }
+  // The first word of a request, unless the command has been renamed: "client" for "client|id".
+  std::string_view first_name() const { return name.substr(0, name.find('|')); }
 
   bool takes(size_t words) const {
     return arity < 0 ? words >= size_t(-arity) : words == size_t(arity);
   }
 };
 
-// Finds commands by name. A command with subcommands gets a HELP made from their rows.
-// Never changes once built.
+// Finds commands by name. A command with subcommands gets a HELP made from their rows. A copy
+// shares the rows, and can give them other names. Never changes once it is in use.
 class CommandTable {
  public:
   static constexpr size_t kMaxCommands = 1024;
@@ -38,7 +37,12 @@ class CommandTable {
   explicit CommandTable(std::span<const Family> families);
 
   // Subcommands too, each after its parent.
-  const std::deque<KnownCommand>& all() const { return commands_; }
+  const std::deque<KnownCommand>& all() const { return rows_->commands; }
+
+  // Makes find() and resolve() know a command only as `to`, or not at all if that is empty.
+  Status rename(std::string_view from, std::string_view to);
+  bool has_new_names() const { return !new_names_.empty(); }
+  bool is_disabled(const KnownCommand& command) const;
 
   // By a name such as "GET" or "client|id". Null if there is none.
   const KnownCommand* find(std::string_view name) const;
@@ -48,12 +52,25 @@ class CommandTable {
   Status explain(Argv argv) const;
 
  private:
-  void add(const Command& row, std::string_view group);
-  const KnownCommand* find_top(std::string_view name) const;
+  struct Rows {
+    std::deque<KnownCommand> commands;
+    std::deque<std::string> help_names;
+  };
 
-  std::deque<KnownCommand> commands_;
-  std::deque<std::string> help_names_;
-  std::vector<KnownCommand*> slots_;  // Open addressing, for the commands with no parent.
+  struct Slot {
+    std::string_view name;
+    const KnownCommand* command = nullptr;  // Null under a name that has been taken away.
+  };
+
+  void add(const Command& row, std::string_view group);
+  size_t place_of(std::string_view name) const;  // Or of the free slot that the name would take.
+  const KnownCommand* find_top(std::string_view name) const {
+    return slots_[place_of(name)].command;
+  }
+
+  std::shared_ptr<Rows> rows_ = std::make_shared<Rows>();
+  std::vector<std::shared_ptr<const std::string>> new_names_;
+  std::vector<Slot> slots_;  // Open addressing, for the commands with no parent.
 };
 
 }  // namespace roarkv

@@ -1,11 +1,14 @@
 #include "server/config/command_line.h"
 
-#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <iostream>
 
 #include "core/base/text.h"
-#include "server/base/version.h"
+#include "protocol/words.h"
 #include "server/config/config_file.h"
-#include "server/config/flags.h"
+#include "server/config/help.h"
 
 namespace roarkv {
 namespace {
@@ -28,75 +31,123 @@ Status read_environment(Settings& settings) {
     if (password.empty() && std::getenv(name) != nullptr)
       return fail("{} is empty: give it a value, or unset it to have no password", name);
   }
-  if (!password.empty()) settings.requirepass = settings.password_of_environment = password;
+  settings.password_of_environment = password;
   return {};
 }
 
-// Every user of the host can read a process's arguments, so passwords are overwritten there.
-void hide_secrets(std::span<char*> argv) {
-  bool is_secret = false;
-  for (char* argument : argv) {
-    const std::string_view word = argument;
-    size_t value_start = 0;
-    if (word.starts_with("--")) {
-      const size_t name_end = std::min(word.find('='), word.size());
-      const Directive* directive = find_directive(word.substr(2, name_end - 2));
-      is_secret = directive != nullptr && directive->is_secret();
-      value_start = std::min(name_end + 1, word.size());
-    }
-    if (is_secret) std::fill(argument + value_start, argument + word.size(), '*');
+struct Flag {
+  const Directive* directive() const { return find_directive(name); }  // Null for `include`.
+
+  std::string name;
+  std::vector<std::string> words;
+};
+
+struct CommandLine {
+  std::vector<Flag> defaults;
+  std::optional<std::string> config_file;
+  bool reads_input = false;
+  std::vector<Flag> flags;
+};
+
+bool is_flag(std::string_view word) { return word.starts_with("--"); }
+
+bool is_program(std::string_view word) {
+  constexpr std::string_view kNames[] = {"redis-server", "valkey-server", "roarkv-server"};
+  return std::ranges::count(kNames, word.substr(word.rfind('/') + 1)) != 0;
+}
+
+char* take(std::span<char*>& rest) { return std::exchange(rest, rest.subspan(1)).front(); }
+
+// Takes `--name value ...`, `--name=value`, or `"--name value ..."` as one word. Every user of the
+// host can read a process's arguments, so secret values are overwritten there.
+Result<Flag> take_flag(std::span<char*>& rest) {
+  char* const first = take(rest);
+  const size_t name_end = std::strcspn(first, "= \t");
+  Flag flag{std::string(first + 2, name_end - 2)};
+  const Directive* directive = flag.directive();
+  if (directive == nullptr && !equals_ignoring_case(flag.name, "include"))
+    return fail("unknown flag {}. See --help", quote("--" + flag.name));
+  const auto take_text = [&](char* text) {
+    std::string copy = text;
+    if (directive != nullptr && directive->is_secret()) std::fill_n(text, copy.size(), '*');
+    return copy;
+  };
+
+  if (first[name_end] != '\0' && first[name_end + 1] != '\0') {
+    const std::string text = take_text(first + name_end + 1);
+    const auto words = first[name_end] == '=' ? std::vector{text} : split_words(text);
+    if (!words) return fail("--{}: unbalanced quotes", flag.name);
+    flag.words = *words;
   }
+  const bool is_list = directive != nullptr && directive->syntax.is_list;
+  const bool is_save = directive != nullptr && directive->name == "save";
+  while (!rest.empty() && !is_flag(rest.front())) {
+    const bool is_last_dash = rest.size() == 1 && std::string_view(rest.front()) == "-";
+    if ((!flag.words.empty() || is_save) && (!is_list || is_last_dash)) break;
+    flag.words.push_back(take_text(take(rest)));
+  }
+  if (flag.words.empty() && is_save) flag.words.emplace_back();
+  // An unset shell variable turns `--requirepass $PASSWORD --port 7000` into this.
+  if (flag.words.empty())
+    return fail("--{}: it has no value. Give one that starts with -- as --flag=value", flag.name);
+  return flag;
+}
+
+Status take_argument(std::span<char*>& rest, CommandLine& line) {
+  if (is_flag(rest.front())) return line.flags.push_back(TRY(take_flag(rest))), Status();
+  const std::string_view word = take(rest);
+  if (word == "-") {
+    line.reads_input = true;
+  } else if (is_program(word) && line.defaults.empty() && !line.config_file) {
+    line.defaults = std::exchange(line.flags, {});
+  } else if (word.starts_with('-') || line.config_file) {
+    return fail("unexpected argument {}. See --help", quote(word));
+  } else {
+    line.config_file = word;
+  }
+  return {};
+}
+
+Status apply_flags(std::span<const Flag> flags, Settings& settings) {
+  DirectiveList list(settings);
+  for (const auto& [name, words] : flags) TRY(list.apply(name, words));
+  return {};
+}
+
+Result<Settings> settings_of(const CommandLine& line) {
+  std::error_code has_no_folder;
+  Settings settings{.start_folder = std::filesystem::current_path(has_no_folder)};
+  TRY(apply_flags(line.defaults, settings));
+  DirectiveList files(settings);
+  if (line.config_file) {
+    settings.config_file = std::filesystem::path(settings.start_folder) / *line.config_file;
+    TRY(files.read(*line.config_file));
+  }
+  if (line.reads_input)
+    TRY(files.read_text("standard input",
+                        std::string(std::istreambuf_iterator<char>(std::cin), {})));
+  TRY(apply_flags(line.flags, settings));
+  TRY(read_environment(settings));
+  // This comes last, so that it overrides a file that --include has read too.
+  const bool has_password_flag =
+      std::ranges::count(line.flags, find_directive("requirepass"), &Flag::directive) != 0;
+  if (!settings.password_of_environment.empty() && !has_password_flag)
+    settings.requirepass = settings.password_of_environment;
+  return settings;
 }
 
 }  // namespace
 
 Result<std::optional<Settings>> read_command_line(int argc, char** argv) {
-  CLI::App app("A Redis-compatible server with native Roaring bitmaps.", "roarkv-server");
-  app.set_version_flag("-v,--version",
-                       fmt::format("roarkv {} (Redis {} commands)", version(), kRedisVersion));
-  app.footer(
-      "The password can also come from ROARKV_PASSWORD, or from the file that ROARKV_PASSWORD_FILE "
-      "names.");
-  // CLI11 takes a tenth of a second to set up this many options in any letter case.
-  app.option_defaults()->ignore_case(std::any_of(argv, argv + argc, [](std::string_view word) {
-    return word.starts_with("--") && word != to_lower(word);
-  }));
-  std::string path;
-  app.add_option("config-file", path, "A file of directives, in the syntax of redis.conf.");
-
-  Settings settings;
-  std::vector<std::pair<const Directive*, CLI::results_t>> given;  // In their order.
-  for (const Directive& directive : all_directives()) {
-    const std::string alias =
-        directive.old_name.empty() ? "" : fmt::format(",--{}", directive.old_name);
-    const auto record = [&given, &directive](const CLI::results_t& words) {
-      given.emplace_back(&directive, words);
-      return true;
-    };
-    CLI::Option* flag = app.add_option(fmt::format("--{}{}", directive.name, alias), record,
-                                       std::string(directive.summary))
-                            ->trigger_on_parse()
-                            ->default_str(directive.format(settings));
-    if (directive.is_foreign()) flag->group("");
-    if (directive.syntax.is_list) flag->expected(1, -1)->allow_extra_args();
+  CommandLine line;
+  for (std::span<char*> rest(argv + 1, argv + argc); !rest.empty();) {
+    if (asks_for_help(rest.front())) {
+      TRY(print_help(rest));
+      return std::nullopt;
+    }
+    TRY(take_argument(rest, line));
   }
-  refuse_flags_as_values(app, std::span(argv, argc));
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    app.exit(request);
-    return std::nullopt;
-  } catch (const CLI::ParseError& error) {
-    return fail("{}. See --help", error.what());
-  }
-
-  hide_secrets(std::span(argv, argc));
-
-  if (!path.empty()) TRY(read_config(path, settings));
-  TRY(read_environment(settings));
-  DirectiveList flags(settings);
-  for (const auto& [directive, words] : given) TRY(flags.apply(*directive, words));
-  return settings;
+  return TRY(settings_of(line));
 }
 
 }  // namespace roarkv

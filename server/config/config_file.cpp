@@ -6,7 +6,6 @@
 
 #include <filesystem>
 #include <fstream>
-#include <set>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -30,42 +29,19 @@ Result<Words> words_of(std::string_view line) {
   return *std::move(words);
 }
 
-Words paths_matching(const std::string& pattern) {
+// A relative pattern starts at `folder`, whose own name is no pattern.
+Words paths_matching(const std::string& pattern, std::string_view folder) {
+  const std::filesystem::path start = pattern.starts_with('/') ? "" : folder;
+  if (pattern.find_first_of("*?[") == std::string::npos) return {start / pattern};
+  std::string escaped;
+  for (const char letter : start.string())
+    escaped += letter == '/' ? "/" : std::string{'\\', letter};
   glob_t found = {};
-  glob(pattern.c_str(), GLOB_NOMAGIC, nullptr, &found);
+  glob((std::filesystem::path(escaped) / pattern).c_str(), 0, nullptr, &found);
   Words paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   globfree(&found);
   return paths;
 }
-
-class FileReader {
- public:
-  explicit FileReader(Settings& settings) : directives_(settings) {}
-
-  Status read(const std::string& path) {
-    if (!open_.insert(path).second) return fail("{} includes itself", quote(path));
-    const Status status = for_each_line(TRY(read_text_file(path)),
-                                        [this](std::string_view line) { return read_line(line); });
-    open_.erase(path);
-    return status.ok() ? Status() : fail("{}, {}", quote(path), status.message());
-  }
-
- private:
-  Status read_line(std::string_view line) {
-    const Words words = TRY(words_of(line));
-    if (words.empty()) return {};
-    if (words.front() == "include" && words.size() == 2) {
-      for (const std::string& path : paths_matching(words.back())) TRY(read(path));
-      return {};
-    }
-    const Directive* directive = find_directive(words.front());
-    if (directive == nullptr) return fail("unknown directive {}", quote(words.front()));
-    return directives_.apply(*directive, std::span(words).subspan(1));
-  }
-
-  DirectiveList directives_;
-  std::set<std::string> open_;
-};
 
 std::string line_for(const Directive& directive, const Settings& settings) {
   const std::string value = directive.format(settings);
@@ -92,19 +68,35 @@ bool copy_access(const std::string& old_path, int file, Secrecy secrecy) {
 
 Status apply_words(const Directive& directive, std::span<const std::string> words,
                    Settings& settings) {
-  if (words.empty() || (words.size() > 1 && !directive.syntax.is_list))
-    return fail("{}: wrong number of arguments", directive.name);
-  if (directive.name == "user") {
-    settings.users.emplace_back(words.begin(), words.end());
-    return {};
+  const auto miscounted = [&] { return fail("{}: wrong number of arguments", directive.name); };
+  if (words.empty() || (words.size() > 1 && !directive.syntax.is_list)) return miscounted();
+  if (directive.is_foreign() || directive.syntax.parse != nullptr) {
+    const Status status = directive.parse(settings, fmt::to_string(fmt::join(words, " ")));
+    return status.ok() ? Status() : fail("{}: {}", directive.name, status.message());
   }
-  const Status status = directive.parse(settings, fmt::to_string(fmt::join(words, " ")));
-  return status.ok() ? Status() : fail("{}: {}", directive.name, status.message());
+  // All of them may have come as one argument.
+  Words parts = words.size() == 1 ? split_words(words[0]).value_or(Words())
+                                  : Words(words.begin(), words.end());
+  if (directive.name == "user" ? parts.empty() : parts.size() != 2) return miscounted();
+  if (directive.name == "user") {
+    settings.users.push_back(std::move(parts));
+  } else {
+    settings.renamings.push_back({parts[0], parts[1]});
+  }
+  return {};
 }
 
-Status DirectiveList::apply(const Directive& directive, std::span<const std::string> words) {
-  TRY(apply_words(directive, words, settings_));
-  if (directive.name != "save") return {};
+Status DirectiveList::apply(std::string_view name, std::span<const std::string> words) {
+  if (equals_ignoring_case(name, "include")) {
+    if (words.size() != 1) return Error{"include: wrong number of arguments"};
+    for (const std::string& path : paths_matching(words[0], settings_.start_folder))
+      TRY(read(path));
+    return {};
+  }
+  const Directive* directive = find_directive(name);
+  if (directive == nullptr) return fail("unknown directive {}", quote(name));
+  TRY(apply_words(*directive, words, settings_));
+  if (directive->name != "save") return {};
   // An empty `save` clears the save points given so far.
   if (settings_.save.empty()) save_points_.clear();
   save_points_.insert(save_points_.end(), settings_.save.begin(), settings_.save.end());
@@ -112,15 +104,25 @@ Status DirectiveList::apply(const Directive& directive, std::span<const std::str
   return {};
 }
 
-Status read_config(const std::string& path, Settings& settings) {
-  settings.config_file = std::filesystem::absolute(path);
-  return FileReader(settings).read(path);
+Status DirectiveList::read(const std::string& path) {
+  if (!open_files_.insert(path).second) return fail("{} includes itself", quote(path));
+  TRY(read_text(quote(path), TRY(read_text_file(path))));
+  open_files_.erase(path);
+  return {};
+}
+
+Status DirectiveList::read_text(std::string_view origin, std::string_view text) {
+  const Status status = for_each_line(text, [this](std::string_view line) -> Status {
+    const Words words = TRY(words_of(line));
+    return words.empty() ? Status() : apply(words.front(), std::span(words).subspan(1));
+  });
+  return status.ok() ? Status() : fail("{}, {}", origin, status.message());
 }
 
 // New lines go last, where they override those of any included file.
 Status rewrite_config(const Settings& settings, std::span<const std::string> users) {
-  Settings written;
-  TRY(read_config(settings.config_file, written));
+  Settings written{.start_folder = settings.start_folder};
+  TRY(DirectiveList(written).read(settings.config_file));
   if (!settings.requirepass.empty() && settings.requirepass == settings.password_of_environment)
     written.requirepass = settings.requirepass;
   const auto outdated = [&](const Directive* directive) {

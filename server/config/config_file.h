@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,21 +15,25 @@ namespace roarkv {
 Status apply_words(const Directive& directive, std::span<const std::string> words,
                    Settings& settings);
 
-// Applies the directives of one source, which is a file with its includes or the command line. A
-// repeated directive replaces its earlier value, except that `user` and `save` add to it.
+// Applies the directives of one source, which is a file or the command line, with the files that it
+// includes. A repeated directive replaces its earlier value, except that `user`, `rename-command`
+// and `save` add to it.
 class DirectiveList {
  public:
   explicit DirectiveList(Settings& settings) : settings_(settings) {}
 
-  Status apply(const Directive& directive, std::span<const std::string> words);
+  // A directive or `include`, in any letter case.
+  Status apply(std::string_view name, std::span<const std::string> words);
+
+  // These take the syntax of redis.conf. A failure names its line.
+  Status read(const std::string& path);
+  Status read_text(std::string_view origin, std::string_view text);
 
  private:
   Settings& settings_;
   std::vector<SavePoint> save_points_;
+  std::set<std::string> open_files_;
 };
-
-// Applies a file in the syntax of redis.conf. A failure names its line.
-Status read_config(const std::string& path, Settings& settings);
 
 // For CONFIG REWRITE: edits the config file as little as possible, so that it gives these settings
 // and these `user` lines.

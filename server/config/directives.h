@@ -15,6 +15,8 @@ struct Syntax {
   Status (*parse)(Settings& settings, std::string_view text);
   std::string (*format)(const Settings& settings);
   bool is_list = false;  // Takes several words, which parse() gets with spaces between them.
+  std::string_view value_name = "VALUE";  // For --help and for shell completion.
+  std::span<const std::string_view> choices = {};
 };
 
 // The rows drive the command line, the config file, CONFIG and the configuration reference.
@@ -29,7 +31,7 @@ struct Directive {
   };
 
   bool is_foreign() const { return scope >= kIgnored; }
-  bool is_secret() const;  // Its value is or may hold a password.
+  bool is_secret() const;  // Its value is or may hold a password, or a command's secret name.
   Status parse(Settings& settings, std::string_view text) const;
   std::string format(const Settings& settings) const;
 
@@ -37,7 +39,8 @@ struct Directive {
   Syntax syntax;
   Scope scope;
   std::string_view summary;
-  std::string_view old_name = {};
+  std::string_view old_name = {};  // Or Valkey's name for it.
+  std::string_view group = {};     // Its heading in --help. Empty if it is foreign.
 };
 
 std::span<const Directive> all_directives();

@@ -43,6 +43,12 @@ struct SavePoint {
   int64_t changes;
 };
 
+// A `rename-command` line.
+struct Renaming {
+  std::string from;
+  std::string to;  // Empty to disable the command.
+};
+
 int64_t default_threads();
 
 // Every setting, with its default. Each field is the directive of the same name: see
@@ -74,6 +80,7 @@ struct Settings : PackingLimits {
   std::string requirepass;
   bool protected_mode = true;
   std::vector<std::vector<std::string>> users;  // The words of each `user` line.
+  std::vector<Renaming> renamings;
   std::string aclfile;
   bool acl_all_channels = false;
   int64_t acllog_max_len = 128;
@@ -101,6 +108,7 @@ struct Settings : PackingLimits {
   bool replica_announced = true;
   int64_t replica_priority = 100;
   bool replica_serve_stale_data = true;
+  bool replica_read_only = true;
   int64_t repl_backlog_size = 16 << 20;
   int64_t repl_timeout = 60;
   int64_t min_replicas_to_write = 0;
@@ -153,19 +161,27 @@ struct Settings : PackingLimits {
   std::string notify_keyspace_events;
   int64_t slowlog_log_slower_than = 10'000;
   int64_t slowlog_max_len = 128;
+  int64_t slowlog_entry_max_argc = 32;
+  int64_t slowlog_entry_max_string_len = 128;
+  int64_t commandlog_request_larger_than = -1;
+  int64_t commandlog_large_request_max_len = 128;
+  int64_t commandlog_reply_larger_than = -1;
+  int64_t commandlog_large_reply_max_len = 128;
   int64_t latency_monitor_threshold = 0;
   int64_t metrics_port = 0;
   std::string metrics_bind = "127.0.0.1";
 
   LogLevel loglevel = LogLevel::kNotice;
+  bool hide_user_data_from_log = false;
   std::string logfile;
   std::string pidfile;
   bool daemonize = false;
 
-  std::string config_file;                          // Where these were read from, if anywhere.
-  std::string password_of_environment;              // Which is never written to that file.
-  std::string health_socket;                        // From ROARKV_HEALTH_SOCKET.
-  bool appendonly_was_set = false;                  // The user set it, so an import may rely on it.
+  std::string config_file;              // Where these were read from, if anywhere.
+  std::string start_folder;             // The working directory in which they were read.
+  std::string password_of_environment;  // Which is never written to that file.
+  std::string health_socket;            // From ROARKV_HEALTH_SOCKET.
+  bool appendonly_was_set = false;      // The user set it, so an import may rely on it.
   std::map<std::string_view, std::string> ignored;  // Directives that mean nothing here.
   std::shared_ptr<ssl_ctx_st> tls_context;          // Made from the tls settings.
 };

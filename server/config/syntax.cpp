@@ -181,7 +181,8 @@ Result<size_t> parse_choice(std::string_view text, std::span<const std::string_v
   return fail("argument(s) must be one of the following: {}", fmt::join(words, ", "));
 }
 
-constexpr Syntax kAppendOnly{read_appendonly, kFlag<&Settings::appendonly>.format};
+constexpr Syntax kAppendOnly{
+    read_appendonly, kFlag<&Settings::appendonly>.format, false, {}, kNoYes};
 constexpr Syntax kPort{read_port, [](const Settings& settings) {
                          return settings.port == Settings::kAnyPort ? "auto"
                                                                     : std::to_string(settings.port);
@@ -201,7 +202,7 @@ constexpr Syntax kSyncReplicas{
       return settings.sync_replicas ? std::to_string(*settings.sync_replicas) : "auto";
     }};
 constexpr Syntax kModule{read_module, write_nothing, true};
-constexpr Syntax kUser{nullptr, write_nothing, true};
+constexpr Syntax kWordByWord{nullptr, write_nothing, true};
 constexpr Syntax kEventLetters{read_event_letters, kText<&Settings::notify_keyspace_events>.format};
 
 Status check_name(std::string_view text) {

@@ -22,14 +22,17 @@ Status read_number(Settings& settings, std::string_view text) {
   return {};
 }
 
-template <auto kField, int64_t kMin, int64_t kMax = INT64_MAX, auto kParse = parse_number>
+template <auto kField, int64_t kMin, int64_t kMax = INT64_MAX>
 constexpr Syntax kNumber{
-    read_number<kField, kMin, kMax, kParse>,
+    read_number<kField, kMin, kMax, parse_number>,
     [](const Settings& settings) { return std::to_string(settings.*kField); },
+    false,
+    "NUMBER",
 };
 
 template <auto kField, int64_t kMin = 0, int64_t kMax = INT64_MAX>
-constexpr Syntax kSize = kNumber<kField, kMin, kMax, parse_size>;
+constexpr Syntax kSize{read_number<kField, kMin, kMax, parse_size>,
+                       kNumber<kField, kMin, kMax>.format, false, "SIZE"};
 
 template <auto kField>
 constexpr Syntax kText{
@@ -39,6 +42,12 @@ constexpr Syntax kText{
     },
     [](const Settings& settings) { return settings.*kField; },
 };
+
+template <auto kField>
+constexpr Syntax kFile{kText<kField>.parse, kText<kField>.format, false, "FILE"};
+
+template <auto kField>
+constexpr Syntax kFolder{kText<kField>.parse, kText<kField>.format, false, "DIR"};
 
 // Letters, digits and . : _ - only, so that it can stand in a reply or a path as it is.
 Status check_name(std::string_view text);
@@ -76,6 +85,9 @@ constexpr Syntax kChoice{
     [](const Settings& settings) {
       return std::string(kWords[static_cast<size_t>(settings.*kField)]);
     },
+    false,
+    {},
+    kWords,
 };
 
 inline constexpr std::string_view kNoYes[] = {"no", "yes"};
@@ -95,6 +107,6 @@ extern const Syntax kPrimary;
 extern const Syntax kSyncReplicas;
 extern const Syntax kEtcdUrls;
 extern const Syntax kModule;
-extern const Syntax kUser;  // Read by apply_words, which has the rules word by word.
+extern const Syntax kWordByWord;  // For the directives that apply_words() reads itself.
 
 }  // namespace roarkv::syntax

@@ -29,9 +29,14 @@ class Journal {
       feed.append(record.payload(), messages.payload());
     }
     if (!messages.empty()) messages.clear();
-    if (!record.empty() && log.enabled()) return log.append(record);
-    record.clear();
-    return 0;
+    return append_to_log(record);
+  }
+
+  // The same for what a replica's own clients write. It stays out of the feed, so that the offsets
+  // there remain those of the primary.
+  uint64_t append_local(RecordBuilder& record) {
+    provenance.note_local_write();
+    return append_to_log(record);
   }
 
   Durability durability() const;
@@ -55,6 +60,12 @@ class Journal {
   Spill spill;
 
  private:
+  uint64_t append_to_log(RecordBuilder& record) {
+    if (!record.empty() && log.enabled()) return log.append(record);
+    record.clear();
+    return 0;
+  }
+
   const Config& config_;
   const Clock& clock_;
   std::atomic<uint64_t> gaps_ = 0;

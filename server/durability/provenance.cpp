@@ -54,6 +54,7 @@ Status Provenance::load(bool expects_log) {
   has_file_ = text || bookmark;
   if (fits) {
     state_ = *found;
+    has_local_writes_ = state_.has_local_writes;
     if (!survives(found->durability, last_stop(*found)))
       state_.completeness = std::min(state_.completeness, kPartial);
     if (state_.is_primary && state_.completeness == kWhole) recovered_log_end_ = log_.appended();
@@ -78,7 +79,9 @@ void Provenance::lead(std::string id) {
   const std::lock_guard lock(mutex_);
   const std::optional<uint64_t> end = known_offset();
   const std::optional<uint64_t> log_end = std::exchange(recovered_log_end_, std::nullopt);
-  feed_.continue_as(id);
+  // Other replicas lack the local writes, so none of them may resume where it was.
+  const bool has_diverged = std::exchange(state_.has_local_writes, false);
+  has_diverged&& feed_.active() ? feed_.restart_at({id, feed_.offset()}) : feed_.continue_as(id);
   state_.lineage = state_.lineage.continued_as(
       std::move(id), {state_.lineage.id, end, end ? std::nullopt : log_end});
   state_.is_primary = true;
@@ -100,9 +103,10 @@ void Provenance::resume(Lineage primary) {
   follow(std::move(primary));
 }
 
-void Provenance::adopt(Lineage primary, uint64_t offset) {
+void Provenance::adopt(Lineage primary, uint64_t offset, bool has_local_writes) {
   const std::lock_guard lock(mutex_);
   feed_.restart_at({primary.id, offset});
+  state_.has_local_writes = has_local_writes;
   state_.completeness = kWhole;
   follow(std::move(primary));
 }
@@ -114,6 +118,12 @@ void Provenance::follow(Lineage primary) {
   primary_log_offset_ = 0;
   has_file_ = true;
   save();
+}
+
+void Provenance::note_local_write() {
+  if (has_local_writes_) return;
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(state_.has_local_writes, true)) save();
 }
 
 void Provenance::refresh() {
@@ -160,8 +170,9 @@ std::optional<uint64_t> Provenance::known_offset() const {
 void Provenance::save() {
   state_.durability = durability_();
   state_.log_offset = state_.durability != Durability::kInMemory ? log_.synced() : 0;
-  if (!has_file_) return;
-  const Status saved = write_whole_file(folder_, kHistoryFile, to_text(state_));
+  const Status saved =
+      has_file_ ? write_whole_file(folder_, kHistoryFile, to_text(state_)) : Status();
+  has_local_writes_ = state_.has_local_writes;
   if (saved.ok()) return;
   // The old file may claim a durability that no longer holds.
   message::warn("{}", saved.message());

@@ -38,9 +38,14 @@ class Provenance {
 
   // As a replica: the primary's history continues this node's, or its data has replaced this one's.
   void resume(Lineage primary);
-  void adopt(Lineage primary, uint64_t offset);
+  void adopt(Lineage primary, uint64_t offset, bool has_local_writes);
 
   // --- At any time.
+
+  // Whether this replica holds writes of clients, which its history lacks. Each is noted before it
+  // is logged.
+  bool has_local_writes() const { return has_local_writes_; }
+  void note_local_write();
 
   void refresh();  // After any change of the durability.
   void limit_to(Completeness most);
@@ -64,6 +69,7 @@ class Provenance {
   const Log& log_;
   const std::function<Durability()> durability_;
   std::atomic<uint64_t> primary_log_offset_ = 0;
+  std::atomic<bool> has_local_writes_ = false;  // Follows the state, once that is saved.
 
   mutable std::mutex mutex_;  // Guards all that follows. Taken after the gate, never before.
   HistoryState state_;

@@ -1,6 +1,7 @@
 #include "server/durability/redis_import.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "core/base/messages.h"
@@ -51,10 +52,19 @@ Result<Names> read_manifest(Folder& folder, const Settings& settings) {
   return files;
 }
 
+// Installers make the folder of the log beforehand, and Redis passes over an empty one.
+bool is_empty_log_folder(const std::string& name, const Settings& settings) {
+  std::error_code missing;
+  return name == settings.appenddirname &&
+         std::filesystem::is_empty(std::filesystem::path(settings.dir) / name, missing);
+}
+
 // The files of Redis's log, in order.
 Result<Names> find_log(Folder& folder, const Settings& settings) {
   Names log;
-  if (TRY(has(folder, settings.appenddirname))) log = TRY(read_manifest(folder, settings));
+  if (TRY(has(folder, settings.appenddirname)) &&
+      !is_empty_log_folder(settings.appenddirname, settings))
+    log = TRY(read_manifest(folder, settings));
   if (log.empty() && TRY(has(folder, settings.appendfilename))) log = {settings.appendfilename};
   return log;
 }
@@ -153,8 +163,9 @@ Summary summarize(const ImportTarget& target) {
 Result<Names> find_redis_files(Folder& folder, const Settings& settings) {
   Names names = TRY(folder.list());
   std::erase_if(names, [&](const std::string& name) {
-    return name != settings.dbfilename && name != settings.appenddirname &&
-           name != settings.appendfilename;
+    return (name != settings.dbfilename && name != settings.appenddirname &&
+            name != settings.appendfilename) ||
+           is_empty_log_folder(name, settings);
   });
   if (TRY(has(folder, kImportMark))) {
     if (names.empty()) TRY(folder.remove(kImportMark));

@@ -15,8 +15,10 @@ class ReplyBarrier {
   // Before and after the turn's commands run.
   void begin_turn(const Journal& journal) { demotions_ = journal.in_sync.demotions(); }
   void end_turn(const Journal& journal, const Client& client) {
-    if (!client.write_replies.empty() && journal.feed.active())
-      ticket_ = journal.in_sync.ticket(demotions_);
+    if (client.write_replies.empty() || !journal.feed.active()) return;
+    // What a replica's clients write goes to no other node.
+    if (journal.provenance.has_local_writes() && journal.in_sync.demotions() == demotions_) return;
+    ticket_ = journal.in_sync.ticket(demotions_);
   }
 
   // False means not yet. The replies of writes that can never be made safe are replaced with

@@ -40,9 +40,10 @@ void Saver::start(const Recovered& recovered, std::vector<std::string> imported)
   thread_.start([this] { return step(); });
 }
 
-uint64_t Saver::begin(Purpose purpose) {
+uint64_t Saver::begin(Purpose purpose, bool is_awaited) {
   const std::lock_guard lock(mutex_);
   const uint64_t number = cuts_ + 1;
+  if (is_awaited) awaited_ = number;
   save_wanted_ = true;
   if (job_) {
     report_.scheduled = purpose;
@@ -81,6 +82,16 @@ void Saver::cancel() {
   if (job_) job_->writer->cancel();
 }
 
+bool Saver::cancel_background_save() {
+  const std::lock_guard lock(mutex_);
+  if (!job_ || job_->purpose != Purpose::kSave || !job_->callbacks.empty() ||
+      awaited_ >= job_->number || journal_.log_needs_snapshot())
+    return false;
+  cancelled_ = job_->number;
+  job_->writer->cancel();
+  return true;
+}
+
 size_t Saver::pending_bytes() const {
   const std::lock_guard lock(mutex_);
   return job_ ? job_->writer->pending_bytes() : 0;
@@ -89,7 +100,7 @@ size_t Saver::pending_bytes() const {
 Saver::Report Saver::report() const {
   const std::lock_guard lock(mutex_);
   Report report = report_;
-  if (job_) report.running = job_->purpose;
+  if (job_) report.running = job_->purpose, report.started = job_->started;
   report.unsaved_changes = unsaved_changes();
   report.log_bytes = log_bytes();
   return report;
@@ -154,8 +165,11 @@ void Saver::finish(const Outcome& outcome) {
   writing_ = false;
   last_attempt_ = clock_.now();
   const Time duration = report_.last_duration = last_attempt_ - job.started;
-  report_.last_succeeded = outcome.ok();
-  failing_ = !outcome.ok();
+  if (job.purpose == Purpose::kCompaction) report_.last_compaction_duration = duration;
+  if (outcome.ok() || job.number != cancelled_) {
+    report_.last_succeeded = outcome.ok();
+    failing_ = !outcome.ok();
+  }
   ++(job.purpose == Purpose::kSave ? report_.saves : report_.compactions);
   if (outcome.ok() && job.stays) {
     report_.last_save = last_attempt_;
@@ -185,7 +199,9 @@ std::optional<Saver::Purpose> Saver::due() const {
   if (role_.is_loading) return std::nullopt;
   if (report_.scheduled) return report_.scheduled;
   const Time now = clock_.now();
-  if (!report_.last_succeeded && now - last_attempt_ < kPauseAfterFailure) return std::nullopt;
+  const bool was_cancelled = cancelled_ != 0 && cancelled_ == cuts_;
+  if ((!report_.last_succeeded || was_cancelled) && now - last_attempt_ < kPauseAfterFailure)
+    return std::nullopt;
   if (journal_.log_needs_snapshot()) return Purpose::kCompaction;
 
   const std::shared_ptr<const Settings> settings = config_.get();

@@ -39,7 +39,9 @@ class Saver {
     std::optional<Purpose> scheduled;
     bool last_succeeded = true;
     Time last_save = 0;
+    Time started = 0;  // Of the one that is running.
     Time last_duration = -1;
+    Time last_compaction_duration = -1;
     int64_t saves = 0;
     int64_t compactions = 0;
     int64_t unsaved_changes = 0;
@@ -63,8 +65,8 @@ class Saver {
   void stop();
 
   // Makes the cut now, for which the gate must be closed, or schedules it if a snapshot is running.
-  // Returns the snapshot's number.
-  uint64_t begin(Purpose purpose);
+  // Returns the snapshot's number. `is_awaited` says that a reply waits for it.
+  uint64_t begin(Purpose purpose, bool is_awaited = false);
 
   // The numbers of the latest snapshot that has ended, and of the latest that a restart would load.
   uint64_t ended() const { return ended_; }
@@ -85,6 +87,10 @@ class Saver {
 
   // Abandons a running snapshot.
   void cancel();
+
+  // Abandons a snapshot that BGSAVE or a save point has begun, which is then no failure. False if
+  // there is none, or if a client, a replica or the log depends on it.
+  bool cancel_background_save();
 
   // False while writers have handed the running snapshot more old values than it has saved. They
   // should then wait, before they lock.
@@ -146,6 +152,8 @@ class Saver {
   std::vector<Callback> callbacks_;  // Of the scheduled snapshot.
   bool save_wanted_ = false;         // The scheduled snapshot is not only a copy.
   uint64_t cuts_ = 0;
+  uint64_t awaited_ = 0;        // The number of the latest snapshot for which a reply waits.
+  uint64_t cancelled_ = 0;      // And of the latest that cancel_background_save() has abandoned.
   uint64_t outdated_cuts_ = 0;  // Of those, how many came before the files were marked as outdated.
   Report report_;
   Time last_attempt_ = 0;

@@ -32,6 +32,7 @@ HistoryState to_history_state(const json::value& said) {
   return {.lineage = to_lineage(said),
           .is_primary = get<bool>(said, "primary"),
           .completeness = get_choice<Completeness>(said, "data", kCompletenessNames),
+          .has_local_writes = get_if_present<bool>(said, "local_writes").value_or(false),
           .durability = get_choice<Durability>(said, "durability", kDurabilities),
           .log_offset = get<uint64_t>(said, "log_offset"),
           .boot = get<std::string>(said, "boot"),
@@ -59,6 +60,7 @@ std::string to_text(const HistoryState& state) {
   json::object said = to_json(state.lineage);
   said["primary"] = state.is_primary;
   said["data"] = kCompletenessNames[static_cast<size_t>(state.completeness)];
+  if (state.has_local_writes) said["local_writes"] = true;
   said["durability"] = kDurabilities[static_cast<size_t>(state.durability)];
   said["log_offset"] = state.log_offset;
   said["boot"] = state.boot;

@@ -17,6 +17,7 @@ struct HistoryState {
   Lineage lineage;
   bool is_primary = false;  // Of the latest history.
   Completeness completeness = Completeness::kWhole;
+  bool has_local_writes = false;  // A replica's data holds writes that are not in its history.
 
   // These tell the next start how much has survived.
   Durability durability = Durability::kInMemory;

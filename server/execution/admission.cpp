@@ -3,15 +3,24 @@
 namespace roarkv {
 namespace {
 
+constexpr Error kOutOfMemory{"command not allowed when used memory > 'maxmemory'.", "OOM"};
+
 // A script does what it likes, so only its flags say whether it may write.
 bool may_write(const Command& command) {
   return command.is(kWrite) || (command.is(kRunsScript) && !command.is(kRead));
 }
 
+uint32_t flags_of(const Client& client, const Request& request) {
+  uint32_t flags = 0;
+  client.for_each_part(*request.command, request.argv,
+                       [&](const Command& part, Argv) { flags |= part.flags; });
+  return flags;
+}
+
 }  // namespace
 
 Status Admission::admit(Client& client, const Request& request) {
-  if (request.command == nullptr) return context_.commands.explain(request.argv);
+  if (request.command == nullptr) return context_.client_commands.explain(request.argv);
   const KnownCommand& command = *request.command;
   if (!client.authenticated && !command.is(kBeforeAuth))
     return Error{"Authentication required.", "NOAUTH"};
@@ -31,36 +40,50 @@ Status Admission::admit(Client& client, const Request& request) {
   if (command.is(kRunsScript) && client.expects_debugger)
     return Error{"There is no Lua debugger, so the script was not run. See SCRIPT DEBUG NO"};
   if (router_ != nullptr) TRY(router_->route(client, request));
-  if (!settings_->replica_serve_stale_data && context_.role.is_replica &&
-      !context_.role.is_linked && !command.is(kWhileLoading | kWhileStale)) {
-    return Error{"Link with MASTER is down and replica-serve-stale-data is set to 'no'.",
-                 "MASTERDOWN"};
-  }
+  if (context_.role.is_replica) TRY(admit_to_replica(client, request));
   return command.is(kWrite | kRunsQueue | kRunsScript) ? admit_writes_of(client, request)
                                                        : Status();
 }
 
+Status Admission::admit_to_replica(const Client& client, const Request& request) const {
+  if (client.follows_redirects && router_ == nullptr && settings_->replicaof) {
+    const uint32_t for_primary = client.reads_replica ? kWrite : kWrite | kRead;
+    if ((flags_of(client, request) & for_primary) != 0)
+      return fail_as("REDIRECT", "{}:{}", settings_->replicaof->host, settings_->replicaof->port);
+  }
+  if (!settings_->replica_serve_stale_data && !context_.role.is_linked &&
+      !request.command->is(kWhileLoading | kWhileStale)) {
+    return Error{"Link with MASTER is down and replica-serve-stale-data is set to 'no'.",
+                 "MASTERDOWN"};
+  }
+  return {};
+}
+
 Status Admission::admit_writes_of(const Client& client, const Request& request) const {
   if (out_of_memory_ && context_.keyspace.stalled()) return context_.busy_error();
-  uint32_t flags = 0;
-  client.for_each_part(*request.command, request.argv,
-                       [&](const Command& part, Argv) { flags |= part.flags; });
+  const uint32_t flags = flags_of(client, request);
   return (flags & kWrite) != 0 ? admit_write((flags & kGrows) != 0) : Status();
 }
 
+Status Admission::admit_write_to_replica(bool grows) const {
+  // Cluster clients retry after CLUSTERDOWN, but not after READONLY.
+  if (router_ != nullptr && !router_->follows_a_primary())
+    return Error{"The cluster is down", "CLUSTERDOWN"};
+  if (router_ != nullptr || settings_->replica_read_only)
+    return Error{"You can't write against a read only replica.", "READONLY"};
+  // A replica evicts nothing.
+  if (grows && settings_->maxmemory != 0 && context_.keyspace.memory_usage() > settings_->maxmemory)
+    return kOutOfMemory;
+  return check_disk();
+}
+
 Status Admission::admit_write(bool grows) const {
-  if (context_.role.is_replica) {
-    // Cluster clients retry after CLUSTERDOWN, but not after READONLY.
-    const bool is_electing = router_ != nullptr && !router_->follows_a_primary();
-    return is_electing ? Error{"The cluster is down", "CLUSTERDOWN"}
-                       : Error{"You can't write against a read only replica.", "READONLY"};
-  }
+  if (context_.role.is_replica) return admit_write_to_replica(grows);
   if (router_ != nullptr && !router_->holds_lease())
     return Error{"This node cannot renew its lease in etcd", "CLUSTERDOWN"};
   if (!has_enough_replicas()) return Error{"Not enough good replicas to write.", "NOREPLICAS"};
   TRY(context_.journal.in_sync.admit_write());
-  if (grows && out_of_memory_)
-    return Error{"command not allowed when used memory > 'maxmemory'.", "OOM"};
+  if (grows && out_of_memory_) return kOutOfMemory;
   return check_disk();
 }
 

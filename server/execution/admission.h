@@ -40,6 +40,8 @@ class Admission {
  private:
   Status check_rights(Client& client, const KnownCommand& command, Argv argv,
                       std::string_view place);
+  Status admit_to_replica(const Client& client, const Request& request) const;
+  Status admit_write_to_replica(bool grows) const;
   Status admit_writes_of(const Client& client, const Request& request) const;
   bool has_enough_replicas() const;
 

@@ -17,11 +17,22 @@ Applier::Applier(const ExecutionContext& context) : context_(context), executor_
   db().stop_expiring();
 }
 
-Result<Applier::Decided> Applier::decide(const LoggedCommand& logged) const {
+// Redis logs and replicates a renamed command under its new name.
+Request Applier::resolve_new_name(Argv argv) {
+  const KnownCommand* command = context_.client_commands.resolve(argv);
+  if (command == nullptr) return {argv};
+  std::vector<std::string_view>& words = renamed_.emplace_back(argv.begin(), argv.end());
+  words[0] = command->first_name();
+  return {words, command};
+}
+
+Result<Applier::Decided> Applier::decide(const LoggedCommand& logged) {
   const Argv words = logged.words;
   const std::optional<Time> time =
       words.size() > 2 && words[0] == kTimeMark ? parse_integer(words[1]) : std::nullopt;
-  const Request request = executor_.prepare(words.subspan(time ? 2 : 0));
+  Request request{words.subspan(time ? 2 : 0)};
+  request.command = context_.commands.resolve(request.argv);
+  if (request.command == nullptr) request = resolve_new_name(request.argv);
   if (request.command == nullptr) return context_.commands.explain(request.argv);
   if (!request.command->is(kRead | kWrite | kRelayed) || request.command->is(kRunsScript)) {
     return fail("{} does not belong in a log", request.command->name);
@@ -47,6 +58,7 @@ void Applier::prefetch(std::span<const LoggedCommand> commands) {
 }
 
 Status Applier::replay(const LoggedCommand& command) {
+  renamed_.clear();
   const auto [request, database, time] = TRY(decide(command));
   executor_.transaction().suppress_effects();
   executor_.want_keys(client_, *request.command, request.argv);
@@ -65,6 +77,7 @@ Status Applier::replay(const LoggedCommand& command) {
 Status Applier::apply(std::span<const LoggedCommand> commands, std::string_view frame,
                       FunctionRef<bool()> wanted) {
   decided_.clear();
+  renamed_.clear();
   for (const LoggedCommand& command : commands) {
     const Result<Decided> decided = decide(command);
     if (!decided.ok()) return name_failure(command.words, decided.status());
@@ -93,11 +106,18 @@ std::unique_lock<Locks> Applier::lock() {
     if (decided.request.command->is(kWalks)) locks().want_everything();
     executor_.want_keys(client_, *decided.request.command, decided.request.argv);
   }
-  return std::unique_lock(locks());
+  std::unique_lock held(locks());
+  // On a writable replica, serving a client's BLMOVE writes to a key that no command here names.
+  if (context_.blocked.any_blocked_move() && !locks().holds_everything()) {
+    held.unlock();
+    locks().want_everything();
+    held.lock();
+  }
+  return held;
 }
 
-// Long work runs with the locks released, so that a replica goes on serving reads. No other thread
-// can change its keys meanwhile, unless the node stops being a replica.
+// Long work runs with the locks released, so that a replica goes on serving reads. If a client of a
+// writable replica changes its keys meanwhile, it runs again under its locks.
 Status Applier::run(const Decided& decided, Mode mode, std::unique_lock<Locks>& held,
                     FunctionRef<bool()> wanted) {
   const auto& [request, database, time] = decided;
@@ -110,12 +130,13 @@ Status Applier::run(const Decided& decided, Mode mode, std::unique_lock<Locks>& 
   if (!call.wants_offload) [[likely]]
     return status;
 
-  LongCommand work(*request.command, request.argv, {client_.protocol}, db(), nullptr,
+  LongCommand work(*request.command, request.argv, {client_.protocol}, db(), &context_.watchers,
                    executor_.transaction().settings, context_.scheduler);
   held.unlock();
   work.run();
   held = lock();
   if (!wanted()) return kUnwanted;
+  if (work.is_stale(db())) return work.release_pins(), run(decided, Mode::kAtomic, held, wanted);
   call.wants_offload = false;
   return executor_.run(call, [&] { return work.deliver(call, db()); });
 }

@@ -36,7 +36,8 @@ class Applier {
     std::optional<Time> time;
   };
 
-  Result<Decided> decide(const LoggedCommand& logged) const;
+  Request resolve_new_name(Argv argv);
+  Result<Decided> decide(const LoggedCommand& logged);
   std::unique_lock<Locks> lock();
   Status run(const Decided& decided, ServerCall::Mode mode, std::unique_lock<Locks>& held,
              FunctionRef<bool()> wanted);
@@ -45,6 +46,7 @@ class Applier {
   Executor executor_;
   Client client_;
   std::vector<Decided> decided_;
+  std::deque<std::vector<std::string_view>> renamed_;  // The words of some of those.
 };
 
 }  // namespace roarkv

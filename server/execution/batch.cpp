@@ -104,6 +104,15 @@ const char* Batch::parse(Client& client, std::string_view input) {
   return nullptr;
 }
 
+// From here on, and so in logs, monitors and replicas, a renamed command has its own name.
+void Batch::restore_names() {
+  for (const Request& request : requests_) {
+    if (request.command != nullptr)
+      arguments_.views[request.argv.data() - arguments_.views.data()] =
+          request.command->first_name();
+  }
+}
+
 void Batch::prepare(const Client& client) {
   requests_.clear();
   hashes_.clear();
@@ -117,6 +126,8 @@ void Batch::prepare(const Client& client) {
     if (request.key_hash != 0 && !repeated) hashes_.push_back(request.key_hash);
     first = end.argument;
   }
+  if (executor_.context().client_commands.has_new_names()) [[unlikely]]
+    restore_names();
   if (requests_.size() > 1 && names_row(request)) prefetch_rows(executor_, client, requests_);
   if (hashes_.size() < 2) return;
   const std::unique_lock inside_gate = executor_.locks().lock_unless_stalled();

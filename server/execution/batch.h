@@ -29,6 +29,7 @@ class Batch {
   bool run_requests(Client& client, Buffer& input);
   const char* parse(Client& client, std::string_view input);  // Returns any protocol error.
   void prepare(const Client& client);
+  void restore_names();
 
   Executor& executor_;
   int64_t turn_ends_ = 0;  // In the executor's busy time.

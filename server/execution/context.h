@@ -24,7 +24,8 @@ struct Services;
 // The shared state that commands need. Each part says how threads may use it.
 struct ExecutionContext {
   const Clock& clock;
-  const CommandTable& commands;
+  const CommandTable& commands;  // By their own names, which logs, primaries and ACL rules use.
+  const CommandTable& client_commands;  // By the names that rename-command leaves to clients.
   Config& config;
   Keyspace& keyspace;
   Stats& stats;

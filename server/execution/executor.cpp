@@ -19,7 +19,8 @@ bool looks_like_http(Argv argv) {
 }
 
 bool is_about_routing(const Status& refusal) {
-  constexpr std::string_view kCodes[] = {"MOVED", "ASK", "TRYAGAIN", "CROSSSLOT", "CLUSTERDOWN"};
+  constexpr std::string_view kCodes[] = {"MOVED",     "ASK",         "TRYAGAIN",
+                                         "CROSSSLOT", "CLUSTERDOWN", "REDIRECT"};
   return std::ranges::count(kCodes, refusal.code()) != 0;
 }
 
@@ -44,17 +45,13 @@ Executor::Executor(const ExecutionContext& context, std::function<void()> serve_
 
 void Executor::refresh_settings() {
   if (router_ != nullptr) router_->refresh();
-  if (!context_.config.refresh(transaction_.settings)) return;
-  const int64_t logged = settings().slowlog_log_slower_than;
-  const int64_t monitored = settings().latency_monitor_threshold;
-  slow_nanoseconds_ = std::min(logged < 0 ? INT64_MAX : logged * 1000,
-                               monitored == 0 ? INT64_MAX : monitored * 1'000'000);
+  profiler_.refresh(context_.config.refresh(transaction_.settings));
 }
 
 Request Executor::prepare(Argv argv, const Request& before) const {
   const bool repeats = before.command != nullptr && before.command->parent == nullptr &&
                        argv.size() == before.argv.size() && argv[0] == before.argv[0];
-  const KnownCommand* command = repeats ? before.command : context_.commands.resolve(argv);
+  const KnownCommand* command = repeats ? before.command : context_.client_commands.resolve(argv);
   const bool key_is_first = command != nullptr && command->keys.first == 1;
   return {argv, command, key_is_first ? context_.keyspace.hash(argv[1]) : 0};
 }
@@ -101,15 +98,19 @@ bool Executor::execute(Client& client, const Request& request) {
 void Executor::refuse(Client& client, const Request& request, const Status& reason) {
   Reply reply(client.output, client.protocol);
   client.offload.reset();
+  const KnownCommand* named =
+      request.command != nullptr ? request.command : context_.client_commands.find(request.argv[0]);
   if (looks_like_http(request.argv)) {
     client.closing = true;
-  } else if (request.command != nullptr && request.command->is(kRunsQueue) && client.multi) {
+  } else if (named != nullptr && named->is(kRunsQueue)) {
     client.multi.reset();
     client.unwatch();
     is_about_routing(reason)
         ? reply.error(reason.code(), reason.message())
-        : reply.error("EXECABORT", fmt::format("Transaction discarded because of: {} {}",
-                                               reason.code(), reason.message()));
+        : reply.error("EXECABORT",
+                      fmt::format("Transaction discarded because of: {}{}",
+                                  reason.code() == "ERR" ? "" : fmt::format("{} ", reason.code()),
+                                  reason.message()));
   } else {
     if (client.multi) client.multi->refused = true;
     reply.error(reason.code(), reason.message());
@@ -218,6 +219,7 @@ void Executor::run_while_busy(Client& client, const Request& request) {
   const KnownCommand& command = *request.command;
   const size_t position = client.output.size();
   const uint64_t snapshot_before = last_snapshot_;
+  if (client.offload != nullptr) db().set_writing(command.is(kWrite));
   const bool can_run =
       client.offload != nullptr
           ? offloader_.is_ready(client, request)
@@ -300,6 +302,7 @@ Status Executor::run_timed(ServerCall& call, Stopwatch& stopwatch, const auto& h
   const size_t position = call.reply.position();
   // A monitor sees a script before the commands in it, and EXEC after those in it.
   if (!context_.monitors.empty() && command.is(kRunsScript)) show_to_monitors(call, database);
+  db().set_writing(command.is(kWrite));
   db().count_lookups(command.is(kRead));
   db().count_uses(!command.is(kLeavesIdle) && (!sender.no_touch || command.name == "touch"));
   Status status = handler();
@@ -329,8 +332,8 @@ Status Executor::run_timed(ServerCall& call, Stopwatch& stopwatch, const auto& h
   busy_nanoseconds_ += nanoseconds;
   counts.record(nanoseconds);
   stats().commands.add();
-  if (nanoseconds >= slow_nanoseconds_) [[unlikely]]
-    note_slow_command(call, nanoseconds);
+  if (profiler_.wants(nanoseconds)) [[unlikely]]
+    profiler_.note(call, nanoseconds, call.reply.position() - position);
   return status;
 }
 
@@ -356,21 +359,6 @@ void Executor::show_to_monitors(const ServerCall& call, int database) {
                          call.client.principal != nullptr ? "lua" : call.client.profile.address);
 }
 
-void Executor::note_slow_command(const ServerCall& call, int64_t nanoseconds) {
-  // EXEC is left out, since each command in it has been timed by itself.
-  if (call.command.is(kRunsQueue) || transaction_.effects_suppressed()) return;
-  transaction_.note_latency(call.command.is(kFast) ? "fast-command" : "command", nanoseconds);
-  const int64_t threshold = settings().slowlog_log_slower_than;
-  if (threshold < 0 || nanoseconds / 1000 < threshold) return;
-  const Profile& client = call.client.sender().profile;
-  context_.stats.slow_log.add({.time = db().now(),
-                               .microseconds = nanoseconds / 1000,
-                               .words = SlowCommand::abridge(call.command, call.args.all()),
-                               .address = client.address,
-                               .client_name = client.name},
-                              settings().slowlog_max_len);
-}
-
 void Executor::serve_blocked(int database, const std::string& key) {
   Client stand_in;
   db().select(database);
@@ -391,7 +379,8 @@ void Executor::serve_blocked(int database, const std::string& key) {
 
 void Executor::save_before_reply() {
   if (transaction_.effects_suppressed()) return;
-  transaction_.defer([this] { last_snapshot_ = context_.saver.begin(Saver::Purpose::kSave); });
+  transaction_.defer(
+      [this] { last_snapshot_ = context_.saver.begin(Saver::Purpose::kSave, true); });
 }
 
 void Executor::stall() {

@@ -5,6 +5,7 @@
 #include "core/base/stopwatch.h"
 #include "server/execution/admission.h"
 #include "server/execution/offloader.h"
+#include "server/execution/profiler.h"
 #include "server/execution/server_call.h"
 #include "server/execution/transaction.h"
 #include "server/execution/upkeep.h"
@@ -76,7 +77,6 @@ class Executor {
   void track_keys(const ServerCall& call);
   void relay(const ServerCall& call);
   void show_to_monitors(const ServerCall& call, int database);
-  void note_slow_command(const ServerCall& call, int64_t nanoseconds);
   void serve_blocked(int database, const std::string& key);
 
   const ExecutionContext& context_;
@@ -86,12 +86,12 @@ class Executor {
   Admission admission_{context_, transaction_.settings, router_.get()};
   Upkeep upkeep_{transaction_};
   Offloader offloader_{transaction_};
+  Profiler profiler_{transaction_};
   Random random_ = Random::from_entropy();
   Stopwatch stopwatch_;
   int64_t busy_nanoseconds_ = 0;
-  int64_t slow_nanoseconds_ = 0;  // The lower of the slow log's and the latency monitor's limits.
-  uint64_t last_snapshot_ = 0;    // The number of the one that save_before_reply() last began.
-  bool ran_write_ = false;        // In this request, even if it changed nothing.
+  uint64_t last_snapshot_ = 0;  // The number of the one that save_before_reply() last began.
+  bool ran_write_ = false;      // In this request, even if it changed nothing.
 };
 
 inline ServerCall::ServerCall(Executor& owner, Client& sender, const KnownCommand& row, Argv argv,

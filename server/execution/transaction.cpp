@@ -18,6 +18,9 @@ void Transaction::relay(Argv command) {
 }
 
 bool Transaction::commit(std::string_view frame) {
+  // On a replica, all but its primary's own commands is local: so is serving blocked clients.
+  const bool is_replica = context.role.is_replica.load(std::memory_order_relaxed);
+  if (is_replica && db.is_replaying()) append(frame);
   // Serving one client can add keys to the list.
   while (!awaited_keys_.empty() && !suppressed_) {
     const auto [database, key] = std::move(awaited_keys_.front());
@@ -25,9 +28,10 @@ bool Transaction::commit(std::string_view frame) {
     serve_blocked_(database, key);
   }
   const bool recorded = !record_.empty();
-  if (recorded || !frame.empty() || !messages_.empty()) {
-    if (const uint64_t offset = context.journal.append(record_, messages_, frame))
-      locks.stamp(offset);
+  if (!is_replica) [[likely]] {
+    append(frame);
+  } else if (recorded) {
+    stamp(context.journal.append_local(record_));
   }
   for (const auto& waiter : served_)
     waiter->suspension->deliver(locks.version(), recorded && waiter->retry.command().is(kWrite));
@@ -35,6 +39,11 @@ bool Transaction::commit(std::string_view frame) {
   for (const auto& action : deferred_) action();
   deferred_.clear();
   return recorded;
+}
+
+inline void Transaction::append(std::string_view frame) {
+  if (!record_.empty() || !frame.empty() || !messages_.empty())
+    stamp(context.journal.append(record_, messages_, frame));
 }
 
 void Transaction::suppress_effects() {

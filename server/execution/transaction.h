@@ -56,6 +56,10 @@ class Transaction final : private Observer {
   void on_change(const Change& change) override;
   void on_replace(int database) override;
   void touch(int database, std::string_view key);
+  inline void append(std::string_view frame);
+  void stamp(uint64_t log_offset) {
+    if (log_offset != 0) locks.stamp(log_offset);
+  }
 
   const ServeBlocked serve_blocked_;
   bool suppressed_ = false;

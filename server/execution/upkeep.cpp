@@ -29,14 +29,27 @@ bool Upkeep::expire_some(size_t first, size_t stride) {
     const std::unique_lock inside_gate = transaction_.locks.lock_unless_stalled();
     if (!inside_gate) return false;
     if (transaction_.locks.try_add(next_shard_)) {
+      choose_what_expires();
       finished = sweeper_.sweep(next_shard_, kBudget, progress);
       transaction_.commit();
     }
     if (finished) next_shard_ += stride;
   }
-  transaction_.note_latency("expire-cycle", stopwatch.restart());
+  const int64_t nanoseconds = stopwatch.restart();
+  transaction_.note_latency("expire-cycle", nanoseconds);
+  transaction_.stats.expiry_nanoseconds.add(nanoseconds);
+  if (!finished) transaction_.stats.unfinished_expiry_steps.add();
   // Hurrying stops paying once less than a tenth of what is examined has expired.
   return !finished && progress.done * 10 >= progress.examined;
+}
+
+// A replica waits for its primary's deletes, but none will come for what its own clients wrote. So
+// one that has such writes deletes the keys whose deadlines its primary can no longer put off.
+void Upkeep::choose_what_expires() {
+  const ExecutionContext& context = transaction_.context;
+  const bool expires_itself = context.journal.provenance.has_local_writes();
+  transaction_.db.set_writing(expires_itself);
+  if (expires_itself) transaction_.db.freeze_at(context.role.settled_until);
 }
 
 bool Upkeep::evict_some() {

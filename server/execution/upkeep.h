@@ -33,6 +33,7 @@ class Upkeep {
   void age_some(size_t shard);
 
  private:
+  void choose_what_expires();
   bool evict_few();  // False if nothing can be evicted.
 
   Transaction& transaction_;

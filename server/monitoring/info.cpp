@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "core/keyspace/db.h"
+#include "server/base/allocator.h"
 #include "server/base/version.h"
 #include "server/cluster/cluster.h"
 #include "server/config/directives.h"
@@ -56,6 +57,7 @@ class Report {
     field("uptime_in_seconds", uptime);
     field("uptime_in_days", uptime / (Time{24} * 3600));
     field("threads", settings_->threads);
+    field("io_threads_active", settings_->threads > 1);
     field("executable", std::filesystem::read_symlink("/proc/self/exe").string());
     field("config_file", settings_->config_file);
   }
@@ -71,6 +73,17 @@ class Report {
     field("watching_clients", std::ranges::count_if(all, [](const auto& client) {
             return client.profile.watches != 0;
           }));
+    int64_t most_input = 0;
+    int64_t most_output = 0;
+    for (const Clients::Listing& client : all) {
+      most_input = std::max(most_input, client.profile.input_bytes);
+      most_output = std::max(most_output, client.profile.output_bytes);
+    }
+    field("client_recent_max_input_buffer", most_input);
+    field("client_recent_max_output_buffer", most_output);
+    field("total_watched_keys", count_keys(server_.watchers));
+    field("total_blocking_keys", count_keys(server_.blocked.by_key()));
+    field("total_blocking_keys_on_nokey", count_keys(server_.blocked.for_removal()));
   }
 
   void memory() {
@@ -78,10 +91,14 @@ class Report {
     size("used_memory", use.total());
     size("used_memory_rss", use.resident);
     size("used_memory_peak", use.peak);
+    percentage("used_memory_peak_perc", use.total(), use.peak);
     field("used_memory_overhead", use.total() - use.dataset);
     field("used_memory_dataset", use.dataset);
+    percentage("used_memory_dataset_perc", use.dataset, use.total());
     size("total_system_memory", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     size("used_memory_lua", use.scripts);
+    size("used_memory_vm_total", use.scripts);
+    size("used_memory_scripts", use.script_sources);
     field("number_of_cached_scripts", server_.scripts.size());
     field("number_of_functions", server_.libraries.function_count());
     field("number_of_libraries", server_.libraries.library_count());
@@ -91,13 +108,18 @@ class Report {
             static_cast<double>(use.resident) / static_cast<double>(use.total()));
     field("mem_fragmentation_bytes", use.resident - use.total());
     field("mem_not_counted_for_evict", use.total() - use.dataset - use.tables);
-    field("mem_clients_normal", use.clients);
+    const Feed::Report feed = server_.journal.feed.report();
+    field("mem_replication_backlog",
+          std::min<uint64_t>(feed.end.offset - feed.start, settings_->repl_backlog_size));
+    field("mem_clients_slaves", use.replicas);
+    field("mem_clients_normal", use.clients - use.replicas);
     field("mem_long_commands", use.long_commands);
     field("mem_pinned_values", use.pinned);
     field("mem_snapshot_pending", use.unsaved);
     field("mem_lazyfree_pending", use.unfreed);
     field("lazyfree_pending_objects", server_.keyspace.reclaimer().pending_values());
     size("work_memory", settings_->work_memory_limit());
+    allocator_use(use.resident);
   }
 
   void persistence() {
@@ -111,10 +133,16 @@ class Report {
     field("rdb_last_save_time", saver.last_save / 1000);
     field("rdb_last_bgsave_status", saver.last_succeeded ? "ok" : "err");
     field("rdb_last_bgsave_time_sec", saver.last_duration < 0 ? -1 : saver.last_duration / 1000);
+    field("rdb_current_bgsave_time_sec",
+          saver.running == Purpose::kSave ? seconds_since(saver.started) : -1);
     field("rdb_saves", saver.saves);
     field("aof_enabled", settings_->appendonly);
     field("aof_rewrite_in_progress", saver.running == Purpose::kCompaction);
     field("aof_rewrite_scheduled", saver.scheduled == Purpose::kCompaction);
+    field("aof_last_rewrite_time_sec",
+          saver.last_compaction_duration < 0 ? -1 : saver.last_compaction_duration / 1000);
+    field("aof_current_rewrite_time_sec",
+          saver.running == Purpose::kCompaction ? seconds_since(saver.started) : -1);
     field("aof_rewrites", saver.compactions);
     field("aof_last_bgrewrite_status", saver.last_succeeded ? "ok" : "err");
     field("aof_last_write_status", server_.journal.log.failed() ? "err" : "ok");
@@ -139,11 +167,17 @@ class Report {
     field("total_error_replies", errors);
     field("total_net_input_bytes", stats.total(&ThreadStats::bytes_in));
     field("total_net_output_bytes", stats.total(&ThreadStats::bytes_out));
+    field("total_reads_processed", stats.total(&ThreadStats::reads));
+    field("total_writes_processed", stats.total(&ThreadStats::writes));
     field("sync_full", stats.total(&ThreadStats::full_syncs));
     field("sync_partial_ok", stats.total(&ThreadStats::partial_syncs));
     field("sync_partial_err", stats.total(&ThreadStats::refused_partial_syncs));
     field("expired_keys", stats.total(&ThreadStats::expired_keys));
     field("expired_subkeys", stats.total(&ThreadStats::expired_members));
+    field("expired_time_cap_reached_count", stats.total(&ThreadStats::unfinished_expiry_steps));
+    field("expire_cycle_cpu_milliseconds",
+          stats.total(&ThreadStats::expiry_nanoseconds) / 1'000'000);
+    field("evicted_scripts", stats.total(&ThreadStats::evicted_scripts));
     field("evicted_keys", stats.total(&ThreadStats::evicted_keys));
     field("evicted_clients", stats.total(&ThreadStats::evicted_clients));
     field("keyspace_hits", stats.total(&ThreadStats::hits));
@@ -152,6 +186,7 @@ class Report {
     field("pubsub_patterns", server_.pubsub.subscribers(ChannelKind::kPattern).names(0).size());
     field("pubsubshard_channels", server_.pubsub.subscribers(ChannelKind::kShard).names(0).size());
     field("tracking_total_keys", server_.tracking.key_count());
+    field("tracking_total_items", server_.tracking.item_count());
     field("tracking_total_prefixes", server_.tracking.prefix_count());
     field("client_query_buffer_limit_disconnections",
           stats.total(&ThreadStats::input_limit_disconnections));
@@ -198,6 +233,8 @@ class Report {
     field("used_cpu_sys", fmt::format("{}.{:06}", usage.ru_stime.tv_sec, usage.ru_stime.tv_usec));
     field("used_cpu_user", fmt::format("{}.{:06}", usage.ru_utime.tv_sec, usage.ru_utime.tv_usec));
   }
+
+  void hot_keys() { field("hotkeys-tracking-active", server_.stats.hot_keys.is_active()); }
 
   void modules() {
     field("module", fmt::format("name=roaring,ver={},api=1,filters=0,usedby=[],using=[],options=[]",
@@ -254,6 +291,30 @@ class Report {
     return server_.cluster != nullptr && server_.cluster->is_unrecorded(replica);
   }
 
+  size_t count_keys(const RegistryBase& registry) const {
+    size_t count = 0;
+    for (int index = 0; index < db_.database_count() && !registry.empty(); ++index)
+      count += registry.names(index).size();
+    return count;
+  }
+
+  void allocator_use(int64_t process_resident) {
+    const allocator::Use heap = allocator::use();
+    field("mem_allocator", allocator::name());
+    if (heap.allocated == 0) return;
+    field("allocator_allocated", heap.allocated);
+    field("allocator_active", heap.active);
+    field("allocator_resident", heap.resident);
+    for (const auto& [name, whole, part] :
+         {std::tuple("allocator_frag", heap.active, heap.allocated),
+          {"allocator_rss", heap.resident, heap.active},
+          {"rss_overhead", process_resident, heap.resident}}) {
+      decimal(fmt::format("{}_ratio", name),
+              static_cast<double>(whole) / static_cast<double>(part));
+      field(fmt::format("{}_bytes", name), whole - part);
+    }
+  }
+
   Time seconds_since(Time moment) { return std::max<Time>(db_.now() - moment, 0) / 1000; }
 
   void link_to(const Endpoint& primary, const Follower::Report& link, uint64_t own_offset) {
@@ -270,7 +331,8 @@ class Report {
     if (!link.error.empty()) field("master_link_error", link.error);
     field("slave_in_sync", server_.follower.is_caught_up());
     field("slave_priority", settings_->replica_priority);
-    field("slave_read_only", true);
+    field("slave_read_only", settings_->replica_read_only || server_.cluster != nullptr);
+    field("slave_has_local_writes", server_.journal.provenance.has_local_writes());
     field("replica_announced", settings_->replica_announced);
   }
 
@@ -294,6 +356,10 @@ class Report {
     figures_.push_back({std::string(name), one_line ? std::string(value) : quote(value)});
   }
   void decimal(std::string_view name, double value) { field(name, fmt::format("{:.2f}", value)); }
+  void percentage(std::string_view name, int64_t part, int64_t whole) {
+    field(name,
+          fmt::format("{:.2f}%", 100 * static_cast<double>(part) / static_cast<double>(whole)));
+  }
   void size(std::string_view name, size_t bytes) {
     field(name, bytes);
     field(fmt::format("{}_human", name), human_size(bytes));
@@ -319,6 +385,7 @@ constexpr Section kSections[] = {
     {"Stats", &Report::stats},
     {"Replication", &Report::replication},
     {"CPU", &Report::cpu},
+    {"Hotkeys", &Report::hot_keys},
     {"Modules", &Report::modules},
     {"Commandstats", &Report::command_stats, false},
     {"Errorstats", &Report::error_stats},
@@ -331,6 +398,7 @@ constexpr Section kSections[] = {
 
 MemoryUse MemoryUse::of(Services& server, Db& db) {
   MemoryUse use{.scripts = server.interpreter.memory_usage(),
+                .script_sources = static_cast<int64_t>(server.scripts.source_bytes()),
                 .long_commands = server.scheduler.memory().bytes_at_work(),
                 .pinned = server.keyspace.orphan_bytes(),
                 .unsaved = static_cast<int64_t>(server.saver.pending_bytes()),
@@ -341,8 +409,10 @@ MemoryUse MemoryUse::of(Services& server, Db& db) {
     use.dataset += static_cast<int64_t>(totals.entry_bytes);
     use.tables += static_cast<int64_t>(totals.table_bytes);
   }
-  for (const Clients::Listing& client : server.clients.list())
+  for (const Clients::Listing& client : server.clients.list()) {
     use.clients += client.profile.memory_usage();
+    if (client.profile.is('S')) use.replicas += client.profile.memory_usage();
+  }
   use.peak = server.stats.note_memory(use.total());
   return use;
 }

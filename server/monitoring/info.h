@@ -30,13 +30,16 @@ struct MemoryUse {
   static MemoryUse of(Services& server, Db& db);
 
   int64_t total() const {
-    return dataset + tables + clients + scripts + long_commands + pinned + unsaved + unfreed;
+    return dataset + tables + clients + scripts + script_sources + long_commands + pinned +
+           unsaved + unfreed;
   }
 
   int64_t dataset = 0;
   int64_t tables = 0;
   int64_t clients = 0;
+  int64_t replicas = 0;  // Their share of that.
   int64_t scripts = 0;
+  int64_t script_sources = 0;
   int64_t long_commands = 0;  // What they have reserved of work-memory.
   int64_t pinned = 0;         // Old values that long commands are still reading.
   int64_t unsaved = 0;        // Old values that the running snapshot has yet to write.

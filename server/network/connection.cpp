@@ -73,6 +73,7 @@ void Connection::read() {
   input_ended_ = outcome == Transfer::kEnded;
   input.commit(to + count);
   loop_.executor().stats().bytes_in.add(static_cast<int64_t>(count));
+  loop_.executor().stats().reads.add();
   last_active_ = loop_.coarse_now();
 
   const size_t waiting = input.size() + (client_.multi ? client_.multi->bytes : 0);
@@ -147,6 +148,7 @@ void Connection::send() {
     if (outcome == Transfer::kFailed || outcome == Transfer::kEnded) return close();
     output.consume(count);
     loop_.executor().stats().bytes_out.add(static_cast<int64_t>(count));
+    loop_.executor().stats().writes.add();
     last_active_ = loop_.coarse_now();
     const std::lock_guard lock(client_.profile.lock);
     client_.profile.output_bytes = static_cast<int64_t>(output.size());

@@ -9,6 +9,9 @@
 
 namespace roarkv {
 
+// Ends +FULLRESYNC when the copy is that of a replica with writes of its own clients.
+constexpr std::string_view kLocalWritesMark = "local-writes";
+
 // What REPLCONF has asked of SYNC or PSYNC.
 struct ReplconfOptions {
   bool file_only = false;

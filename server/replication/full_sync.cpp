@@ -125,7 +125,7 @@ Status FullSync::load(std::string_view file) {
     return fail_as(kFatal, "cannot load the primary's functions: {}", quote(compiled.message()));
   applier_.adopt(*fresh);
   if (context_.journal.log.enabled()) context_.saver.restart_log();
-  context_.journal.provenance.adopt(plan_.lineage, plan_.offset);
+  context_.journal.provenance.adopt(plan_.lineage, plan_.offset, plan_.has_local_writes);
   return {};
 }
 

@@ -24,6 +24,7 @@ class FullSync {
     uint64_t offset;
     Divergence divergence;  // Unless there is none, the old data is set aside.
     bool may_discard_data;
+    bool has_local_writes;  // The copy is that of a replica that has them.
   };
 
   // Where the copy goes.

@@ -3,6 +3,7 @@
 #include "core/base/messages.h"
 #include "protocol/words.h"
 #include "server/durability/state_files.h"
+#include "server/replication/downstream.h"
 
 namespace roarkv {
 namespace {
@@ -95,13 +96,15 @@ Status Link::negotiate(bool may_discard_data) {
   const std::string reply = TRY(peer_->read_line());
   peer_->exchange_timeout(timeout);
   const std::vector<std::string> words = split_words(reply).value_or(std::vector<std::string>());
-  const std::optional<uint64_t> offset = words.size() == 3 && words[0] == "+FULLRESYNC"
-                                             ? parse_decimal<uint64_t>(words[2])
-                                             : std::nullopt;
+  const bool has_local_writes = words.size() == 4 && words[3] == kLocalWritesMark;
+  const std::optional<uint64_t> offset =
+      (words.size() == 3 || has_local_writes) && words[0] == "+FULLRESYNC"
+          ? parse_decimal<uint64_t>(words[2])
+          : std::nullopt;
   if ((!offset && (words.size() != 2 || words[0] != "+CONTINUE")) || !is_one_word(words[1]))
     return refused(reply);
   follower_.end_failover();
-  TRY(offset ? copy_everything({words[1], *offset}, may_discard_data)
+  TRY(offset ? copy_everything({words[1], *offset}, may_discard_data, has_local_writes)
              : resume(words[1], own.offset));
   follower_.update(generation_, [](Follower::Report& report) {
     report.may_discard_data = report.refuses = false;
@@ -125,13 +128,14 @@ Status Link::resume(const std::string& id, uint64_t offset) {
   return {};
 }
 
-Status Link::copy_everything(Position position, bool may_discard_data) {
+Status Link::copy_everything(Position position, bool may_discard_data, bool has_local_writes) {
   if (lineage_ && lineage_->id != position.id)
     return Error{"the primary's history has just changed"};
   follower_.update(generation_, [](Follower::Report& report) { report.state = State::kSync; });
   FullSync::Plan plan{.is_rdb = is_foreign_,
                       .offset = is_foreign_ ? 0 : position.offset,
-                      .may_discard_data = may_discard_data};
+                      .may_discard_data = may_discard_data,
+                      .has_local_writes = has_local_writes};
   if (lineage_) {
     plan.lineage = *lineage_;
     plan.divergence = journal_.provenance.compare_with(*lineage_);
@@ -177,6 +181,8 @@ Status Link::stream(Time timeout) {
       if (journal_.log.appended() - journal_.log.committed() > kMostUnwritten)
         TRY(journal_.log.sync());
       heard = now;
+      // The margin is for the time that the primary's word took, and for the difference of clocks.
+      context_.role.settled_until = std::max<Time>((lineage_ ? in_sync_at_ : now) - timeout, 0);
       follower_.update(generation_, [&](Follower::Report& report) {
         report.state = State::kConnected;
         report.heard = now;
@@ -238,7 +244,10 @@ Status Link::apply(std::span<const LoggedCommand> commands, std::string_view fra
   if (!wanted()) return kUnwanted;
   // The data has diverged from the primary's, and only a full sync can repair it.
   journal_.provenance.limit_to(Completeness::kPartial);
-  return fail_as(is_foreign_ ? FullSync::kFatal : "ERR", "cannot apply {}", applied.message());
+  // What Redis sent would fail again after that, unless it was a local write that stood in its way.
+  const bool is_fatal = is_foreign_ && !journal_.provenance.has_local_writes();
+  if (!is_fatal) foreign_ = {};
+  return fail_as(is_fatal ? FullSync::kFatal : "ERR", "cannot apply {}", applied.message());
 }
 
 void Link::note_mark(uint64_t log_offset, bool in_sync) {

@@ -26,7 +26,7 @@ class Link {
   Status learn_lineage();
   Status negotiate(bool may_discard_data);
   Status resume(const std::string& id, uint64_t offset);
-  Status copy_everything(Position position, bool may_discard_data);
+  Status copy_everything(Position position, bool may_discard_data, bool has_local_writes);
 
   Status stream(Time timeout);
   Result<size_t> apply_frames(std::string_view bytes);

@@ -5,7 +5,11 @@
 namespace roarkv::lua {
 namespace {
 
-JsonSettings& settings_of(lua_State* state) { return Sandbox::of(state).run_settings().json; }
+// The functions of a table from cjson.new() have its settings as their upvalue.
+JsonSettings& settings_of(lua_State* state) {
+  auto* own = static_cast<JsonSettings*>(lua_touserdata(state, lua_upvalueindex(1)));
+  return own != nullptr ? *own : Sandbox::of(state).run_settings().json;
+}
 
 int encode(lua_State* state) {
   luaL_argcheck(state, lua_gettop(state) == 1, 1, "expected 1 argument");
@@ -70,9 +74,10 @@ int encode_sparse_array(lua_State* state) {
   return 3;
 }
 
-}  // namespace
+int make_own_cjson(lua_State* state);
 
-int open_cjson(lua_State* state) {
+// The value on top of the stack becomes each function's upvalue.
+int push_cjson(lua_State* state) {
   using S = JsonSettings;
   constexpr luaL_Reg kFunctions[] = {
       {"encode", encode},
@@ -82,16 +87,33 @@ int open_cjson(lua_State* state) {
       {"encode_number_precision", number_setting<&S::encode_number_precision, 14>},
       {"encode_sparse_array", encode_sparse_array},
       {"decode", decode},
+      {"decode_array_with_array_mt", switch_setting<&S::decode_array_with_array_mt>},
       {"decode_invalid_numbers", switch_setting<&S::decode_invalid_numbers>},
       {"decode_max_depth", number_setting<&S::decode_max_depth>},
-      {}};
+      {"new", make_own_cjson}};
   push_tagged(state, "_NAME", "cjson");
-  luaL_register(state, nullptr, kFunctions);
+  for (const auto& [name, function] : kFunctions) {
+    lua_pushvalue(state, -2);
+    lua_pushcclosure(state, function, 1);
+    lua_setfield(state, -2, name);
+  }
   lua_pushliteral(state, "2.1.0");
   lua_setfield(state, -2, "_VERSION");
   lua_pushlightuserdata(state, nullptr);
   lua_setfield(state, -2, "null");
   return 1;
+}
+
+int make_own_cjson(lua_State* state) {
+  new (lua_newuserdata(state, sizeof(JsonSettings))) JsonSettings();
+  return push_cjson(state);
+}
+
+}  // namespace
+
+int open_cjson(lua_State* state) {
+  lua_pushnil(state);
+  return push_cjson(state);
 }
 
 }  // namespace roarkv::lua

@@ -10,6 +10,9 @@ namespace roarkv::lua {
 constexpr std::string_view kJsonEscaped = "\"\\/\b\f\n\r\t";
 constexpr std::string_view kJsonEscapeLetters = "\"\\/bfnrt";
 
+// A table whose metatable has this field set is an array, even if it is empty.
+constexpr const char* kArrayMark = "__is_cjson_array";
+
 // What a script can change with the functions of these names. Switches are 0 or 1.
 struct JsonSettings {
   enum InvalidNumbers : uint8_t { kRefuse, kAsText, kAsNull };
@@ -18,6 +21,7 @@ struct JsonSettings {
   int encode_keep_buffer = 1;  // Has no effect.
   int encode_max_depth = 1000;
   int encode_number_precision = 14;
+  int decode_array_with_array_mt = 0;
   int decode_invalid_numbers = 1;
   int decode_max_depth = 1000;
 

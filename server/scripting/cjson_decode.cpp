@@ -177,6 +177,12 @@ class Decoder {
 
   void push_array(int depth) {
     push_table(depth);
+    if (settings_.decode_array_with_array_mt != 0) {
+      lua_createtable(state_, 0, 1);
+      lua_pushboolean(state_, 1);
+      lua_setfield(state_, -2, kArrayMark);
+      lua_setmetatable(state_, -2);
+    }
     if (accept(']')) return;
     int length = 0;
     do {

@@ -81,8 +81,16 @@ class Encoder {
   void write_table(int depth) {
     if (depth > settings_.encode_max_depth || lua_checkstack(state_, 3) == 0)
       luaL_error(state_, "Cannot serialise, excessive nesting (%d)", depth);
+    if (is_marked_as_array()) return write_array(static_cast<int>(lua_objlen(state_, -1)), depth);
     const int length = array_length();
     length > 0 ? write_array(length, depth) : write_object(depth);
+  }
+
+  bool is_marked_as_array() {
+    if (luaL_getmetafield(state_, -1, kArrayMark) == 0) return false;
+    const bool is_marked = lua_toboolean(state_, -1) != 0;
+    lua_pop(state_, 1);
+    return is_marked;
   }
 
   // 0 if the table is to be an object, as an empty one is.
@@ -104,8 +112,9 @@ class Encoder {
   }
 
   void write_array(int length, int depth) {
+    out_.append('[');
     for (int index = 0; index < length; ++index, lua_pop(state_, 1)) {
-      out_.append(index == 0 ? '[' : ',');
+      if (index != 0) out_.append(',');
       lua_rawgeti(state_, -1, index + 1);
       write(depth);
     }

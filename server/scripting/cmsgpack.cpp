@@ -215,8 +215,10 @@ int open_cmsgpack(lua_State* state) {
                                      {"unpack_one", unpack_one},
                                      {"unpack_limit", unpack_limit},
                                      {}};
-  lua_newtable(state);
+  push_tagged(state, "_NAME", "cmsgpack");
   luaL_register(state, nullptr, kFunctions);
+  lua_pushliteral(state, "lua-cmsgpack 0.4.0");
+  lua_setfield(state, -2, "_VERSION");
   return 1;
 }
 

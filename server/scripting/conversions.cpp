@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "core/base/text.h"
@@ -59,9 +60,14 @@ class ReplyWriter {
     if (has(table, "err", LUA_TSTRING)) return reply_.error("", to_view(state_, -1));
     if (has(table, "ok", LUA_TSTRING)) return reply_.status(to_view(state_, -1));
     if (has(table, "double", LUA_TNUMBER)) return reply_.real(lua_tonumber(state_, -1));
-    if (has(table, "big_number", LUA_TSTRING)) return reply_.big_number(to_view(state_, -1));
-    if (has(table, "verbatim_string", LUA_TTABLE) && has(table + 1, "string", LUA_TSTRING)) {
-      return reply_.verbatim(to_view(state_, -1));
+    if (has(table, "big_number", LUA_TSTRING)) {
+      std::string digits(to_view(state_, -1));
+      std::ranges::replace_if(digits, [](char c) { return c == '\r' || c == '\n'; }, ' ');
+      return reply_.big_number(digits);
+    }
+    if (has(table, "verbatim_string", LUA_TTABLE) && has(table + 1, "format", LUA_TSTRING) &&
+        has(table + 1, "string", LUA_TSTRING)) {
+      return reply_.verbatim(to_view(state_, -1), to_view(state_, -2));
     }
     if (has(table, "map", LUA_TTABLE)) return write_keys(true);
     if (has(table, "set", LUA_TTABLE)) return write_keys(false);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include "server/scripting/sandbox.h"
 
@@ -101,6 +102,37 @@ int pairs(lua_State* state) {
   return 3;
 }
 
+// A library's view has no metatable to show.
+int getmetatable(lua_State* state) {
+  luaL_checkany(state, 1);
+  if (lua_getmetatable(state, 1) == 0) return lua_pushnil(state), 1;
+  luaL_getmetafield(state, 1, "__metatable");
+  if (is_view(state, 1) && !lua_istable(state, -1)) lua_pushnil(state);
+  return 1;
+}
+
+// Redis draws from POSIX's 48-bit generator, so that a seed gives the same numbers on any system.
+int random(lua_State* state) {
+  const double fraction =
+      static_cast<double>(nrand48(Sandbox::of(state).random_state().data()) % INT32_MAX) /
+      INT32_MAX;
+  const int count = lua_gettop(state);
+  if (count == 0) return lua_pushnumber(state, fraction), 1;
+  if (count > 2) return luaL_error(state, "wrong number of arguments");
+  const double least = count == 2 ? luaL_checkint(state, 1) : 1;
+  const double most = luaL_checkint(state, count);
+  luaL_argcheck(state, least <= most, count, "interval is empty");
+  lua_pushnumber(state, std::floor(fraction * (most - least + 1)) + least);
+  return 1;
+}
+
+int randomseed(lua_State* state) {
+  const auto seed = static_cast<uint32_t>(luaL_checkint(state, 1));
+  Sandbox::of(state).random_state() = {0x330e, static_cast<uint16_t>(seed),
+                                       static_cast<uint16_t>(seed >> 16)};
+  return 0;
+}
+
 int loadstring(lua_State* state) {
   const std::string_view source = check_view(state, 1);
   if (compile(state, source, luaL_optstring(state, 2, source.data()))) return 1;
@@ -118,17 +150,22 @@ void guard_libraries(lua_State* state) {
     lua_CFunction function;
   };
   constexpr Guard kGuards[] = {{"_G", "collectgarbage", guarded<note_collector_use>},
+                               {"_G", "getmetatable", getmetatable},
                                {"_G", "loadstring", loadstring},
                                {"_G", "next", guarded<look_through_view>},
                                {"_G", "rawget", guarded<look_through_view>},
                                {"_G", "rawset", guarded<check_writable>},
+                               {"_G", "setmetatable", guarded<check_writable>},
                                {"_G", "unpack", unpack},
                                {"bit", "tohex", guarded<clamp_hex_digits>},
+                               {"math", "random", random},
+                               {"math", "randomseed", randomseed},
                                {"string", "find", guarded<check_find>},
                                {"string", "gfind", guarded<check_pattern>},
                                {"string", "gmatch", guarded<check_pattern>},
                                {"string", "gsub", guarded<check_pattern>},
                                {"string", "match", guarded<check_pattern>},
+                               {"table", "foreach", guarded<look_through_view>},
                                {"table", "insert", guarded<check_insert>}};
   lua_getglobal(state, "next");
   for (const auto& [library, name, function] : kGuards) {
@@ -144,13 +181,14 @@ void guard_libraries(lua_State* state) {
 }
 
 int read_only_view(lua_State* state) {
+  lua_settop(state, 2);
   lua_newtable(state);
   lua_newtable(state);
   lua_pushvalue(state, 1);
   lua_setfield(state, -2, "__index");
   lua_pushcfunction(state, refuse_write);
   lua_setfield(state, -2, "__newindex");
-  lua_pushboolean(state, 0);
+  lua_isnil(state, 2) ? lua_pushboolean(state, 0) : lua_pushvalue(state, 2);
   lua_setfield(state, -2, "__metatable");
   lua_setmetatable(state, -2);
   return 1;

@@ -9,7 +9,8 @@ namespace roarkv::lua {
 // stack, write to a read-only table, or leave a trace for the next script.
 void guard_libraries(lua_State* state);
 
-// A Lua function that returns a read-only view of a table.
+// A Lua function that returns a read-only view of a table. A second argument is what getmetatable
+// shows for the view.
 int read_only_view(lua_State* state);
 
 // Pushes the compiled source, or else returns false and pushes the reason.

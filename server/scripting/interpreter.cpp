@@ -17,6 +17,8 @@ using namespace std::chrono_literals;
 
 // What a script raised: an error table, or any other value.
 Status pop_failure(lua_State* state, std::string_view suffix = {}) {
+  if (lua_isnil(state, -1)) return fail("nil{}", suffix);
+  if (lua_isboolean(state, -1)) return fail("{}{}", lua_toboolean(state, -1) != 0, suffix);
   if (!lua_istable(state, -1)) return fail("{}{}", lua::to_view(state, -1), suffix);
   lua_pushliteral(state, "err");
   lua_rawget(state, -2);
@@ -98,8 +100,11 @@ class ScriptRun final : public Activity {
     return {};
   }
 
-  Status call(lua_State* state, Argv argv) override {
-    const KnownCommand& command = *TRY(resolve(argv));
+  Status call(lua_State* state, std::vector<std::string_view> argv) override {
+    const KnownCommand& command =
+        *TRY(resolve(argv, {"Unknown Redis command called from script"},
+                     {"Wrong number of args calling Redis command from script"}));
+    argv[0] = command.first_name();  // The log must not hold a name that rename-command gave.
     if (command.is(kNotInScript)) return Error{"This Redis command is not allowed from script"};
     Executor& executor = call_.executor;
     if (const Status denial = executor.admission().authorize(call_.client, command, argv, "lua");
@@ -117,7 +122,9 @@ class ScriptRun final : public Activity {
   }
 
   Result<bool> permits(Argv argv) override {
-    const KnownCommand& command = *TRY(resolve(argv));
+    const KnownCommand& command =
+        *TRY(resolve(argv, {"Invalid command passed to redis.acl_check_cmd()"},
+                     {"Wrong number of args for redis.acl_check_cmd()"}));
     return !call_.client.user->check(command, argv);
   }
 
@@ -146,11 +153,11 @@ class ScriptRun final : public Activity {
     return 1;
   }
 
-  Result<const KnownCommand*> resolve(Argv argv) const {
-    const CommandTable& commands = call_.executor.context().commands;
+  Result<const KnownCommand*> resolve(Argv argv, const Error& unknown,
+                                      const Error& miscounted) const {
+    const CommandTable& commands = call_.executor.context().client_commands;
     if (const KnownCommand* command = commands.resolve(argv)) return command;
-    if (commands.find(argv[0]) == nullptr) return Error{"Unknown Redis command called from script"};
-    return Error{"Wrong number of args calling Redis command from script"};
+    return commands.find(argv[0]) == nullptr ? unknown : miscounted;
   }
 
   // The server's state may refuse only a script's first write, since a script must not stop
@@ -221,11 +228,14 @@ Result<std::vector<Routine>> Interpreter::compile_library(std::string_view sourc
   const auto run_source = [&](lua_State* state) -> Status {
     const Status compiled = push_compiled(state, source, "@user_function");
     if (!compiled.ok()) return fail("Error compiling function: {}", compiled.message());
+    offer_register_function(state, true);
     supervise(state);
     if (lua_pcall(state, 0, 0, 0) == 0) return {};
     return fail("Error registering functions: ERR {}", pop_failure(state).message());
   };
   Status loaded = sandbox_->protect(run_source, memory_limit);
+  std::ignore = sandbox_->protect(
+      [](lua_State* state) { return offer_register_function(state, false), Status(); });
   activity_ = nullptr;
   if (loaded.ok()) return std::move(load.functions);
   for (const Routine& function : load.functions) release(function);

@@ -3,10 +3,27 @@
 local read_only_view = ...
 local globals, error, pcall, select, type = _G, error, pcall, select, type
 
-for _, name in ipairs { "dofile", "getfenv", "load", "loadfile", "newproxy", "print", "setfenv" } do
+for _, name in ipairs { "dofile", "getfenv", "loadfile", "newproxy", "print", "setfenv" } do
   globals[name] = nil
 end
-string.dump = nil
+os = { clock = os.clock }
+
+-- The guarded loadstring refuses bytecode, which Lua's own load would run.
+function globals.load(read, name)
+  if type(read) ~= "function" then
+    error("bad argument #1 to 'load' (function expected, got " .. type(read) .. ")", 2)
+  end
+  local pieces = {}
+  repeat
+    local ok, piece = pcall(read)
+    if not ok then return nil, piece end
+    if piece ~= nil and type(piece) ~= "string" and type(piece) ~= "number" then
+      return nil, "reader function must return a string"
+    end
+    pieces[#pieces + 1] = piece
+  until piece == nil or piece == ""
+  return loadstring(table.concat(pieces), name or "=(load)")
+end
 
 -- As in Redis, a caught error of redis.call is its text.
 local function with_text(...)
@@ -24,13 +41,15 @@ function globals.xpcall(work, handler)
   end)(pcall(work))
 end
 
-getmetatable("").__metatable = false
 for name, value in pairs(globals) do
-  if type(value) == "table" then globals[name] = read_only_view(value) end
+  if type(value) == "table" and name ~= "_G" then globals[name] = read_only_view(value) end
 end
-setmetatable(globals, {
-  __index = function(_, name)
-    error("Script attempted to access nonexistent global variable '" .. tostring(name) .. "'", 2)
-  end,
-})
+globals.server = redis -- Valkey's name for it.
+getmetatable("").__metatable = read_only_view { __index = string }
+
+local function refuse_global(_, name)
+  error("Script attempted to access nonexistent global variable '" .. tostring(name) .. "'", 2)
+end
+globals._G = read_only_view(globals, read_only_view { __index = refuse_global })
+setmetatable(globals, { __index = refuse_global })
 return globals._G

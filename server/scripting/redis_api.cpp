@@ -63,6 +63,7 @@ Result<int> acl_check_cmd(lua_State* state) {
 }
 
 Result<int> setresp(lua_State* state) {
+  if (lua_gettop(state) != 1) return Error{"redis.setresp() requires one argument."};
   const lua_Number version = lua_tonumber(state, 1);
   if (version != 2 && version != 3) return Error{"RESP version must be 2 or 3."};
   TRY(Activity::of(state).set_protocol(version == 2 ? Protocol::kResp2 : Protocol::kResp3));
@@ -77,6 +78,7 @@ int make_reply(lua_State* state) {
   }
   std::string text(lua::to_view(state, 1));
   if (kIsError && text.starts_with('-')) text.erase(0, 1);
+  if (kIsError) text.erase(text.find_last_not_of("\r\n") + 1);
   if (kIsError && text.find(' ') == std::string::npos) text.insert(0, "ERR ");
   lua::push_tagged(state, kIsError ? "err" : "ok", text);
   return 1;
@@ -182,7 +184,10 @@ Activity& Activity::of(lua_State* state) {
   return **static_cast<Activity**>(Sandbox::of(state).owner());
 }
 
-Status Activity::call(lua_State* /*state*/, Argv /*command*/) { return kOnlyInRoutines; }
+// NOLINTNEXTLINE(performance-unnecessary-value-param): overriders change it.
+Status Activity::call(lua_State* /*state*/, std::vector<std::string_view> /*command*/) {
+  return kOnlyInRoutines;
+}
 Result<bool> Activity::permits(Argv /*command*/) { return kOnlyInRoutines; }
 Status Activity::set_protocol(Protocol /*protocol*/) { return kOnlyInRoutines; }
 Status Activity::register_function(
@@ -199,7 +204,6 @@ int open_redis_api(lua_State* state) {
                                      {"status_reply", make_reply<false>},
                                      {"sha1hex", raising<sha1hex>},
                                      {"log", raising<log>},
-                                     {"register_function", raising<register_function>},
                                      {"set_repl", raising<set_repl>},
                                      // These answer as in Redis outside a debugging session.
                                      {"replicate_commands", answer<true>},
@@ -219,6 +223,14 @@ int open_redis_api(lua_State* state) {
     lua_setfield(state, -2, name);
   }
   return 1;
+}
+
+void offer_register_function(lua_State* state, bool is_offered) {
+  lua_getglobal(state, "redis");
+  luaL_getmetafield(state, -1, "__index");  // The table behind the read-only view.
+  is_offered ? lua_pushcfunction(state, raising<register_function>) : lua_pushnil(state);
+  lua_setfield(state, -2, "register_function");
+  lua_pop(state, 2);
 }
 
 void supervise(lua_State* state) {

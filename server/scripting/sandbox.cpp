@@ -19,15 +19,11 @@ constexpr std::string_view kPrelude =
 
 Sandbox::Sandbox(lua_CFunction open_redis, void* owner)
     : owner_(owner), state_(lua_newstate(resize, this)) {
-  const luaL_Reg libraries[] = {{"_G", luaopen_base},
-                                {"math", luaopen_math},
-                                {"string", luaopen_string},
-                                {"table", luaopen_table},
-                                {"bit", luaopen_bit},
-                                {"cjson", lua::open_cjson},
-                                {"cmsgpack", lua::open_cmsgpack},
-                                {"struct", lua::open_struct},
-                                {"redis", open_redis}};
+  const luaL_Reg libraries[] = {{"_G", luaopen_base},         {"math", luaopen_math},
+                                {"os", luaopen_os},           {"string", luaopen_string},
+                                {"table", luaopen_table},     {"bit", luaopen_bit},
+                                {"cjson", lua::open_cjson},   {"cmsgpack", lua::open_cmsgpack},
+                                {"struct", lua::open_struct}, {"redis", open_redis}};
   const Status opened = protect([&](lua_State* state) {
     lua::check_string_table(state);
     for (const auto& [name, open] : libraries) {

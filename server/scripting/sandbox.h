@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "core/base/function_ref.h"
 #include "core/base/result.h"
 #include "server/scripting/cjson.h"
@@ -25,6 +27,7 @@ class Sandbox {
   static Sandbox& of(lua_State* state);
   void* owner() const { return owner_; }
   RunSettings& run_settings() { return run_settings_; }
+  std::array<uint16_t, 3>& random_state() { return random_state_; }  // Of math.random.
 
   // Runs `work` on an empty stack. A Lua error that it raises is its failure. The limit is on
   // all of the state's memory, and not only on what `work` adds.
@@ -43,6 +46,7 @@ class Sandbox {
 
   void* const owner_;
   RunSettings run_settings_;
+  std::array<uint16_t, 3> random_state_ = {0x330e, 0xabcd, 0x1234};
   size_t bytes_ = 0;
   size_t limit_ = SIZE_MAX;
   lua_State* const state_;

@@ -34,17 +34,22 @@ Result<Shebang> Shebang::parse(std::string_view source) {
   return Shebang{words->front().substr(2), {words->begin() + 1, words->end()}, source.substr(end)};
 }
 
-Result<const Routine*> Scripts::load(std::string_view source, bool pin) {
+Result<const Routine*> Scripts::load(std::string_view source, bool pin, Counter& evictions) {
   constexpr size_t kMostUnpinned = 500;
   Routine script{.name = sha1_hex(source)};
   Script* kept = touch(script.name);
   if (kept == nullptr) {
     script.code = TRY(interpreter_.compile_script(TRY(read_flags(source, script))));
-    kept = &(scripts_[script.name] = {script, unpinned_.insert(unpinned_.end(), script.name)});
+    kept = &(scripts_[script.name] = {script, std::string(source),
+                                      unpinned_.insert(unpinned_.end(), script.name)});
+    source_bytes_ += source.size();
   }
   if (pin && kept->place) unpinned_.erase(*std::exchange(kept->place, std::nullopt));
   if (unpinned_.size() > kMostUnpinned) {
-    interpreter_.release(scripts_.extract(unpinned_.front()).mapped().routine);
+    const auto oldest = scripts_.extract(unpinned_.front());
+    interpreter_.release(oldest.mapped().routine);
+    source_bytes_ -= oldest.mapped().source.size();
+    evictions.add();
     unpinned_.pop_front();
   }
   return &kept->routine;
@@ -55,14 +60,16 @@ const Routine* Scripts::use(std::string_view digest) {
   return script == nullptr ? nullptr : &script->routine;
 }
 
-bool Scripts::contains(std::string_view digest) const {
-  return scripts_.contains(to_lower(digest));
+const std::string* Scripts::source_of(std::string_view digest) const {
+  const auto found = scripts_.find(to_lower(digest));
+  return found != scripts_.end() ? &found->second.source : nullptr;
 }
 
 void Scripts::clear() {
   for (const auto& [digest, script] : scripts_) interpreter_.release(script.routine);
   scripts_.clear();
   unpinned_.clear();
+  source_bytes_ = 0;
 }
 
 Scripts::Script* Scripts::touch(const std::string& digest) {

@@ -14,19 +14,23 @@ class Scripts {
   explicit Scripts(Interpreter& interpreter) : interpreter_(interpreter) {}
 
   // Of the scripts that are not pinned, only the 500 most recently used are kept, as in Redis.
-  Result<const Routine*> load(std::string_view source, bool pin);
+  // `evictions` counts the others.
+  Result<const Routine*> load(std::string_view source, bool pin, Counter& evictions);
 
   // Finds a script in order to run it, which counts as a use. Null if there is none.
   const Routine* use(std::string_view digest);
 
-  bool contains(std::string_view digest) const;
+  const std::string* source_of(std::string_view digest) const;  // Null if there is none.
   void clear();
 
-  size_t size() const { return scripts_.size(); }  // Needs the gate entered, but not closed.
+  // These need the gate entered, but not closed.
+  size_t size() const { return scripts_.size(); }
+  size_t source_bytes() const { return source_bytes_; }
 
  private:
   struct Script {
     Routine routine;
+    std::string source;
     std::optional<std::list<std::string>::iterator> place;  // In `unpinned_`.
   };
 
@@ -35,6 +39,7 @@ class Scripts {
   Interpreter& interpreter_;
   std::unordered_map<std::string, Script> scripts_;
   std::list<std::string> unpinned_;  // Digests, with the least recently used first.
+  size_t source_bytes_ = 0;
 };
 
 // A first line such as `#!lua name=jobs`.

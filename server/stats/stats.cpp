@@ -99,13 +99,29 @@ void Stats::reset() {
   errors_.clear();
   peak_memory_ = 0;
   for (ThreadStats& thread : threads_) {
-    for (Counter* counter :
-         {&thread.hits, &thread.misses, &thread.commands, &thread.expired_keys,
-          &thread.expired_members, &thread.evicted_keys, &thread.evicted_clients, &thread.bytes_in,
-          &thread.bytes_out, &thread.accepted_connections, &thread.rejected_connections,
-          &thread.input_limit_disconnections, &thread.output_limit_disconnections,
-          &thread.full_syncs, &thread.partial_syncs, &thread.refused_partial_syncs,
-          &thread.long_commands, &thread.long_command_restarts}) {
+    for (Counter* counter : {&thread.hits,
+                             &thread.misses,
+                             &thread.commands,
+                             &thread.expired_keys,
+                             &thread.expired_members,
+                             &thread.evicted_keys,
+                             &thread.evicted_clients,
+                             &thread.bytes_in,
+                             &thread.bytes_out,
+                             &thread.reads,
+                             &thread.writes,
+                             &thread.evicted_scripts,
+                             &thread.expiry_nanoseconds,
+                             &thread.unfinished_expiry_steps,
+                             &thread.accepted_connections,
+                             &thread.rejected_connections,
+                             &thread.input_limit_disconnections,
+                             &thread.output_limit_disconnections,
+                             &thread.full_syncs,
+                             &thread.partial_syncs,
+                             &thread.refused_partial_syncs,
+                             &thread.long_commands,
+                             &thread.long_command_restarts}) {
       counter->set(0);
     }
     for (CommandStats* stats : thread.by_command_) {

@@ -11,8 +11,9 @@
 #include "core/base/counter.h"
 #include "core/keyspace/observer.h"
 #include "server/command/command_table.h"
+#include "server/stats/command_log.h"
+#include "server/stats/hot_keys.h"
 #include "server/stats/latency_spikes.h"
-#include "server/stats/slow_log.h"
 
 namespace roarkv {
 
@@ -61,6 +62,11 @@ class alignas(64) ThreadStats : public LookupCounts {
   Counter evicted_clients;
   Counter bytes_in;
   Counter bytes_out;
+  Counter reads;
+  Counter writes;
+  Counter evicted_scripts;
+  Counter expiry_nanoseconds;
+  Counter unfinished_expiry_steps;
   Counter accepted_connections;
   Counter rejected_connections;
   Counter input_limit_disconnections;
@@ -108,7 +114,10 @@ class Stats {
   void reset();  // With the gate closed.
 
   std::atomic<int64_t> clients = 0;
-  SlowLog slow_log;
+  CommandLog slow_log;
+  CommandLog large_requests;
+  CommandLog large_replies;
+  HotKeys hot_keys{*this};
   LatencySpikes spikes;
 
  private:

@@ -177,7 +177,7 @@ void config(std::string_view input) {
   CHECK(ftruncate(kFile, 0) == 0 &&
         pwrite(kFile, input.data(), input.size(), 0) == std::ssize(input));
   Settings settings;
-  if (!read_config(fmt::format("/proc/self/fd/{}", kFile), settings).ok()) return;
+  if (!DirectiveList(settings).read(fmt::format("/proc/self/fd/{}", kFile)).ok()) return;
   settings.aclfile.clear();
   Users users(node.node().services.commands);
   if (users.load(settings).ok()) CHECK(!users.lines().empty());

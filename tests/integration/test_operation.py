@@ -140,7 +140,7 @@ def test_debians_redis_conf_starts_the_server_with_one_notice(start, tmp_path, s
     assert client("CONFIG", "GET", "sanitize-dump-payload")[1] == b"yes"
 
 
-@pytest.mark.parametrize("line", ['rename-command FLUSHALL ""', "replica-read-only no", "loadmodule search.so"])
+@pytest.mark.parametrize("line", ["unixsocketgroup staff", "loadmodule search.so"])
 def test_a_directive_that_cannot_safely_be_ignored_stops_start_up(tmp_path, line):
     (tmp_path / "redis.conf").write_text(f"hz 10\n{line}\n")
     assert f"line 2: {line.split()[0]}: " in complaint(tmp_path / "redis.conf")

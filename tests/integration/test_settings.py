@@ -88,7 +88,7 @@ def test_other_users_cannot_read_the_data(server):
 
 
 @pytest.mark.parametrize("name, value", [
-    ("hide-user-data-from-log", "yes"), ("bind-source-addr", "127.0.0.2"),
+    ("import-mode", "yes"), ("bind-source-addr", "127.0.0.2"),
     ("socket-mark-id", 1), ("locale-collate", "en_US.UTF-8"), ("dbfilename", "old/dump.rdb")])
 def test_a_value_that_would_not_be_honoured_is_refused(server, refusal, name, value):
     assert name in refusal(f"--{name}", value)

@@ -22,8 +22,9 @@ def run(*arguments):
     return subprocess.run([sys.executable, *map(str, arguments)]).returncode
 
 
-def test_the_cases_that_other_servers_got_wrong(server, shared):
-    assert run(shared / "tools/replay.py", server.port, shared / "cases/edge-cases.jsonl") == 0
+@pytest.mark.parametrize("cases", ["edge-cases", "differences"])
+def test_the_cases_that_servers_have_got_wrong(server, shared, cases):
+    assert run(shared / "tools/replay.py", server.port, shared / f"cases/{cases}.jsonl") == 0
 
 
 def test_kills_damage_a_full_disk_and_overload(shared):

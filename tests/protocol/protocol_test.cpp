@@ -44,7 +44,8 @@ TEST(RequestParser, NamesWhatIsMalformed) {
   const std::pair<std::string, const char*> cases[] = {
       {"*x\r\n", "invalid multibulk length"},
       {"*2147483648\r\n", "invalid multibulk length"},
-      {"*1\r\n:1\r\n", "expected '$' before each argument"},
+      {"*1\r\n:1\r\n", "expected '$', got ':'"},
+      {"*1\r\n\r\n", "expected '$', got '\\x0d'"},
       {"*1\r\n$-1\r\n", "invalid bulk length"},
       {"*1\r\n$536870913\r\n", "invalid bulk length"},
       {"*1\r\n$1\r\nab\r\n", "an argument is longer than its declared length"},

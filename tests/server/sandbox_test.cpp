@@ -20,16 +20,22 @@ class Sandboxed : public CommandTest {
 };
 
 TEST_F(Sandboxed, ScriptsHaveNoFilesSystemOrModules) {
-  for (const std::string name : {"io", "os", "package", "require", "dofile", "loadfile", "load",
-                                 "debug", "setfenv", "print"}) {
+  for (const std::string name :
+       {"io", "package", "require", "dofile", "loadfile", "debug", "setfenv", "print"}) {
     EXPECT_THAT(eval("return " + name), HasSubstr("nonexistent global variable '" + name + "'"));
   }
+  EXPECT_EQ(
+      eval("local names = {} for name in pairs(os) do names[#names + 1] = name end return names"),
+      "[\"clock\"]");
 }
 
 TEST_F(Sandboxed, BytecodeIsRefused) {
   EXPECT_THAT(eval("\x1bLuaQ"), HasSubstr("bytecode cannot be loaded"));
-  EXPECT_EQ(eval("return {string.dump == nil, (select(2, loadstring('\\27LuaQ')))}"),
-            "[1, \"bytecode cannot be loaded\"]");
+  for (const std::string load :
+       {"loadstring(code)", "load(function() local piece = code code = nil return piece end)"}) {
+    EXPECT_EQ(eval("local code = string.dump(function() end) return (select(2, " + load + "))"),
+              "\"bytecode cannot be loaded\"");
+  }
 }
 
 TEST_F(Sandboxed, NoScriptCanChangeWhatTheNextOneSees) {
@@ -37,7 +43,11 @@ TEST_F(Sandboxed, NoScriptCanChangeWhatTheNextOneSees) {
        {"string.len = nil", "rawset(redis, 'call', 1)", "getmetatable('').__index = {}",
         "_G._G = 1", "loadstring('x = 1')()", "table.insert(redis, 'x')",
         "table.insert(_G, 1, 'x')", "setmetatable(math, nil)", "getmetatable(cjson).__index = {}",
-        "select(2, pairs(string)).len = nil", "rawget(_G, 'string').len = nil"}) {
+        "select(2, pairs(string)).len = nil", "rawget(_G, 'string').len = nil",
+        "getmetatable(_G).__index = nil", "getmetatable('').__index.len = nil", "os.clock = nil",
+        "server.call = nil",
+        "table.foreach(_G, function(name, value) if name == 'math' then value.abs = nil end "
+        "end)"}) {
     EXPECT_THAT(eval(script), StartsWith("ERR ")) << script;
   }
   EXPECT_EQ(eval("return {('abc'):len(), redis.call('ping')}"), "[3, PONG]");

@@ -79,7 +79,7 @@ Status acl_dryrun(ServerCall& call) {
   const std::shared_ptr<const Account> user = call.server.users.find(call.args.take());
   if (user == nullptr) return fail("User '{}' not found", call.args[2]);
   const Argv argv = call.args.rest();
-  const CommandTable& commands = call.server.commands;
+  const CommandTable& commands = call.server.client_commands;
   if (commands.find(argv[0]) == nullptr) return fail("Command '{}' not found", argv[0]);
   const KnownCommand* command = commands.resolve(argv);
   if (command == nullptr) return commands.explain(argv);

@@ -11,35 +11,6 @@ Status monitor(ServerCall& call) {
   return call.reply.ok();
 }
 
-Status slowlog_get(ServerCall& call) {
-  const int64_t count = call.args.done()
-                            ? 10
-                            : TRY(call.args.next_integer(
-                                  -1, INT64_MAX, {"count should be greater than or equal to -1"}));
-  TRY(call.args.expect_done());
-  const std::vector<SlowCommand> commands = call.server.stats.slow_log.latest(count);
-  Reply& reply = call.reply;
-  reply.array(commands.size());
-  for (const SlowCommand& slow : commands) {
-    reply.array(6);
-    for (const int64_t number : {slow.id, slow.time / 1000, slow.microseconds})
-      reply.integer(number);
-    reply.bulks(slow.words);
-    reply.bulk(slow.address);
-    reply.bulk(slow.client_name);
-  }
-  return {};
-}
-
-Status slowlog_len(ServerCall& call) {
-  return call.reply.integer(std::ssize(call.server.stats.slow_log.latest()));
-}
-
-Status slowlog_reset(ServerCall& call) {
-  call.server.stats.slow_log.clear();
-  return call.reply.ok();
-}
-
 Status latency_latest(ServerCall& call) {
   const LatencySpikes::ByEvent events = call.server.stats.spikes.all();
   call.reply.array(events.size());
@@ -136,25 +107,6 @@ constexpr Command kCommands[] = {
      .flags = kWatches,
      .run = monitor,
      .summary = "Streams every command that clients run."},
-    {.name = "slowlog",
-     .arity = -2,
-     .summary = "Inspects the commands that passed slowlog-log-slower-than."},
-    {.name = "slowlog|get",
-     .arity = -2,
-     .flags = kWatches,
-     .run = slowlog_get,
-     .syntax = "[count]",
-     .summary = "Returns the latest slow commands."},
-    {.name = "slowlog|len",
-     .arity = 2,
-     .flags = kWatches,
-     .run = slowlog_len,
-     .summary = "Counts the slow commands."},
-    {.name = "slowlog|reset",
-     .arity = 2,
-     .flags = kWatches,
-     .run = slowlog_reset,
-     .summary = "Forgets the slow commands."},
     {.name = "latency",
      .arity = -2,
      .summary = "Inspects the work that passed latency-monitor-threshold."},

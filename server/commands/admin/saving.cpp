@@ -1,4 +1,5 @@
 // Commands that get the data to disk.
+#include "server/cluster/cluster.h"
 #include "server/services/services.h"
 
 namespace roarkv {
@@ -23,7 +24,17 @@ void begin_snapshot(ServerCall& call, Purpose purpose) {
   call.defer([&saver = call.server.saver, purpose] { saver.begin(purpose); });
 }
 
+Status cancel_bgsave(ServerCall& call) {
+  Saver& saver = call.server.saver;
+  if (saver.cancel_background_save()) return call.reply.status("Background saving cancelled");
+  const Saver::Report report = saver.report();
+  return report.running == Purpose::kSave || report.scheduled == Purpose::kSave
+             ? Error{"This snapshot cannot be cancelled: it has not begun, or a client, a replica or the log needs it"}
+             : Error{"Background saving is currently not in progress or scheduled"};
+}
+
 Status bgsave(ServerCall& call) {
+  if (call.args.left() == 1 && call.args.accept("CANCEL")) return cancel_bgsave(call);
   call.args.accept("SCHEDULE");
   TRY(call.args.expect_done());
   const std::optional<Purpose> running = call.server.saver.report().running;
@@ -47,8 +58,24 @@ Status lastsave(ServerCall& call) {
   return call.reply.integer(call.server.saver.report().last_save / 1000);
 }
 
+// A cluster's primary always hands over as it stops, if a replica is in sync.
+Status check_shutdown(const Services& server, bool is_safe, bool fails_over) {
+  if (server.cluster == nullptr)
+    return fails_over ? Error{"SHUTDOWN FAILOVER is only supported in cluster mode."} : Status();
+  const std::shared_ptr<const Routes> routes = server.cluster->routes();
+  if (!is_safe || !routes->is_primary || (routes->stable.none() && routes->leaving.slots.none()))
+    return {};
+  if (!fails_over) return Error{"This primary serves slots, so a SAFE shutdown needs FAILOVER too"};
+  const Feed::Report feed = server.journal.feed.report();
+  return std::ranges::count(feed.replicas, true, &Replica::in_sync) != 0
+             ? Status()
+             : Error{"This primary serves slots, and no replica is in sync to take over"};
+}
+
 Status shutdown(ServerCall& call) {
   ShutdownRequest request;
+  bool is_safe = false;
+  bool fails_over = false;
   while (!call.args.done()) {
     if (request.save != true && call.args.accept("NOSAVE")) {
       request.save = false;
@@ -58,10 +85,12 @@ Status shutdown(ServerCall& call) {
       request.force = true;
     } else if (call.args.size() == 2 && call.args.accept("ABORT")) {
       return Error{"No shutdown in progress."};
-    } else if (!call.args.accept_flag({{"NOW", &request.now}})) {
+    } else if (!call.args.accept_flag(
+                   {{"NOW", &request.now}, {"SAFE", &is_safe}, {"FAILOVER", &fails_over}})) {
       return kSyntaxError;
     }
   }
+  TRY(check_shutdown(call.server, is_safe && !request.force, fails_over));
   if (call.server.keyspace.stalled() && request.save != false) return Interpreter::busy(false);
   request.on_failure = [suspension = call.suspend()](const Status& /*logged*/) {
     suspension->finish([](Reply&) { return Error{"Errors trying to SHUTDOWN. Check logs."}; });
@@ -80,8 +109,8 @@ constexpr Command kCommands[] = {
      .arity = -1,
      .flags = kAdmin | kWholeKeyspace | kNotInScript,
      .run = bgsave,
-     .syntax = "[SCHEDULE]",
-     .summary = "Starts to save a snapshot."},
+     .syntax = "[SCHEDULE | CANCEL]",
+     .summary = "Starts to save a snapshot, or stops doing so."},
     {.name = "bgrewriteaof",
      .arity = 1,
      .flags = kAdmin | kWholeKeyspace | kNotInScript,
@@ -96,7 +125,7 @@ constexpr Command kCommands[] = {
      .arity = -1,
      .flags = kAdmin | kWhileLoading | kWhileBusy | kNotInMulti | kNotInScript,
      .run = shutdown,
-     .syntax = "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]",
+     .syntax = "[NOSAVE | SAVE] [NOW] [FORCE] [SAFE] [FAILOVER] [ABORT]",
      .summary = "Gets the data to disk and stops the server."},
 };
 

@@ -131,13 +131,10 @@ Status take_over(Services& server, std::string_view id) {
   if (!server.role.is_replica) return Error{"PSYNC FAILOVER can't be sent to a master."};
   if (id != server.journal.feed.position().id)
     return Error{"PSYNC FAILOVER replid must match my replid."};
+  if (server.journal.provenance.has_local_writes())
+    return Error{"PSYNC FAILOVER is refused, since clients have written to this replica."};
   server.follower.follow(std::nullopt);
   return {};
-}
-
-std::string host_of(std::string_view address) {
-  const std::string_view host = address.substr(0, address.rfind(':'));
-  return std::string(host.starts_with('[') ? host.substr(1, host.size() - 2) : host);
 }
 
 Status psync(ServerCall& call) {
@@ -152,10 +149,10 @@ Status psync(ServerCall& call) {
   if (server.role.is_replica && !server.role.is_linked)
     return Error{"Can't SYNC while not connected with my master", "NOMASTERLINK"};
 
-  downstream.replica = std::make_shared<Replica>(Replica{
-      client.mailbox, options.address.empty() ? host_of(client.profile.address) : options.address,
-      options.port, options.node.empty() ? client.profile.address : options.node,
-      options.reads_marks});
+  downstream.replica = std::make_shared<Replica>(
+      Replica{client.mailbox, options.address.empty() ? client.profile.host() : options.address,
+              options.port, options.node.empty() ? client.profile.address : options.node,
+              options.reads_marks});
   ThreadStats& stats = call.executor.stats();
   if (server.journal.feed.resume(downstream.replica, position, call.db.now())) {
     stats.partial_syncs.add();
@@ -173,7 +170,9 @@ Status psync(ServerCall& call) {
   server.journal.spill.on_new_copy();
   send_snapshot(call, [&server, replica = downstream.replica](const Position& cut) {
     server.journal.feed.skip_to(*replica, cut.offset);
-    return fmt::format("+FULLRESYNC {} {}\r\n", cut.id, cut.offset);
+    std::string line = fmt::format("+FULLRESYNC {} {}", cut.id, cut.offset);
+    if (server.journal.provenance.has_local_writes()) (line += ' ') += kLocalWritesMark;
+    return line + "\r\n";
   });
   return {};
 }

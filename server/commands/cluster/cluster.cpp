@@ -211,6 +211,15 @@ Status set_flag(ServerCall& call, const Routes& /*routes*/) {
   return call.reply.ok();
 }
 
+// A single server redirects only the clients that have sent CLIENT CAPA REDIRECT.
+template <bool kValue>
+Status read_replica(ServerCall& call) {
+  if (!call.client.follows_redirects)
+    return in_cluster<set_flag<&Client::reads_replica, kValue>>(call);
+  call.client.reads_replica = kValue;
+  return call.reply.ok();
+}
+
 Status import_key(ServerCall& call, const Routes& routes) {
   const Time deadline = TRY(call.args.next_integer(0, kNever, kNotAnInteger));
   const std::string_view payload = call.args.take();
@@ -269,12 +278,12 @@ constexpr Command kCommands[] = {
     {.name = "readonly",
      .arity = 1,
      .flags = kFast | kWhileLoading,
-     .run = in_cluster<set_flag<&Client::reads_replica, true>>,
+     .run = read_replica<true>,
      .summary = "Lets a replica answer this connection's reads."},
     {.name = "readwrite",
      .arity = 1,
      .flags = kFast | kWhileLoading,
-     .run = in_cluster<set_flag<&Client::reads_replica, false>>,
+     .run = read_replica<false>,
      .summary = "Undoes READONLY."},
     {.name = "cluster", .arity = -2, .summary = "Inspects a cluster."},
     {.name = "cluster|info",

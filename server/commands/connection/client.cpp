@@ -1,5 +1,6 @@
 // CLIENT, apart from tracking.
 
+#include "server/commands/shared/client_filter.h"
 #include "server/commands/shared/label.h"
 #include "server/services/services.h"
 
@@ -7,7 +8,6 @@ namespace roarkv {
 namespace {
 
 using Listing = Clients::Listing;
-using Filter = std::function<bool(const Profile&)>;
 
 Status client_id(ServerCall& call) { return call.reply.integer(call.client.profile.id); }
 
@@ -41,85 +41,36 @@ Status client_info(ServerCall& call) {
   return call.reply.verbatim(call.client.profile.line(call.db.now()) + '\n');
 }
 
-Result<Filter> type_filter(std::string_view name) {
-  const std::string type = to_lower(name);
-  if (type == "normal")
-    return [](const Profile& client) { return !client.is('P') && !client.is('S'); };
-  if (type == "pubsub") return [](const Profile& client) { return client.is('P'); };
-  if (type == "replica" || type == "slave")
-    return [](const Profile& client) { return client.is('S'); };
-  if (type == "master") return [](const Profile&) { return false; };
-  return fail("Unknown client type '{}'", name);
-}
-
 Status client_list(ServerCall& call) {
-  Filter wanted = [](const Profile&) { return true; };
-  if (call.args.left() == 2 && call.args.accept("TYPE")) {
-    wanted = TRY(type_filter(call.args.take()));
-  } else if (call.args.left() >= 2 && call.args.accept("ID")) {
-    std::vector<uint64_t> ids;
-    while (!call.args.done()) ids.push_back(TRY(call.args.next_integer({"Invalid client ID"})));
-    wanted = [ids](const Profile& client) { return std::ranges::count(ids, client.id) != 0; };
-  }
-  TRY(call.args.expect_done());
+  const ClientFilter filter = TRY(ClientFilter::parse(call, false));
   std::string lines;
   for (const Listing& client : list_clients(call)) {
-    if (wanted(client.profile)) lines += client.profile.line(call.db.now()) + '\n';
+    if (filter.matches(client.profile)) lines += client.profile.line(call.db.now()) + '\n';
   }
   return call.reply.verbatim(lines);
 }
 
-Filter text_filter(std::string Profile::* field, std::string_view text) {
-  return [field, text](const Profile& client) { return client.*field == text; };
-}
-
-Result<Filter> next_filter(ServerCall& call) {
-  Args& args = call.args;
-  if (args.accept("ADDR")) return text_filter(&Profile::address, TRY(args.next()));
-  if (args.accept("LADDR")) return text_filter(&Profile::local_address, TRY(args.next()));
-  if (args.accept("TYPE")) return type_filter(TRY(args.next()));
-  if (args.accept("USER")) {
-    const std::string_view name = TRY(args.next());
-    if (call.server.users.find(name) == nullptr) return fail("No such user '{}'", name);
-    return text_filter(&Profile::user, name);
-  }
-  if (args.accept("ID")) {
-    const uint64_t id =
-        TRY(args.next_integer(1, INT64_MAX, {"client-id should be greater than 0"}));
-    return [id](const Profile& client) { return client.id == id; };
-  }
-  if (!args.accept("MAXAGE")) return kSyntaxError;
-  const int64_t seconds = TRY(args.next_integer(1, INT64_MAX, {"maxage should be greater than 0"}));
-  return [seconds, now = call.db.now()](const Profile& client) {
-    return (now - client.created) / 1000 >= seconds;
-  };
-}
-
 Status client_kill(ServerCall& call) {
   const bool by_address = call.args.left() == 1;
-  std::vector<Filter> filters;
-  if (by_address) filters.push_back(text_filter(&Profile::address, call.args.take()));
-  bool spare_caller = !by_address;
-  while (!call.args.done()) {
-    if (call.args.accept("SKIPME")) {
-      spare_caller = call.args.accept("YES");
-      if (!spare_caller && !call.args.accept("NO")) return kSyntaxError;
-    } else {
-      filters.push_back(TRY(next_filter(call)));
-    }
-  }
+  const ClientFilter filter =
+      by_address ? ClientFilter::at(call.args.take()) : TRY(ClientFilter::parse(call, true));
   int64_t killed = 0;
   for (const Listing& client : list_clients(call)) {
-    const bool is_caller = client.mailbox == call.client.mailbox;
-    if ((is_caller && spare_caller) || !std::ranges::all_of(filters, [&](const Filter& matches) {
-          return matches(client.profile);
-        }))
-      continue;
-    is_caller ? void(call.client.closing = true) : client.mailbox->hang_up();
+    if (!filter.matches(client.profile)) continue;
+    client.mailbox == call.client.mailbox ? void(call.client.closing = true)
+                                          : client.mailbox->hang_up();
     ++killed;
   }
   if (!by_address) return call.reply.integer(killed);
   return killed != 0 ? Status(call.reply.ok()) : Error{"No such client"};
+}
+
+// As in Valkey, a capability that is not known is passed over, so that any client can offer its
+// own.
+Status client_capa(ServerCall& call) {
+  call.client.follows_redirects |= has_word(call.args.rest(), "REDIRECT");
+  call.client.set_label(&Profile::capabilities, call.client.follows_redirects ? "r" : "");
+  return call.reply.ok();
 }
 
 Status client_unblock(ServerCall& call) {
@@ -177,6 +128,15 @@ Status client_switch(ServerCall& call) {
 constexpr uint32_t kAboutSelf = kWhileLoading | kNotInScript;
 constexpr uint32_t kAboutOthers = kAboutSelf | kAdmin;
 
+constexpr std::string_view kAddressOrFilters =
+    "[address] [ID id [id ...]] [TYPE <NORMAL | MASTER | PRIMARY | SLAVE | REPLICA | PUBSUB>] "
+    "[USER username] [ADDR address] [LADDR address] [IP ip] [NAME name] [FLAGS flags] [LIB-NAME "
+    "name] [LIB-VER version] [DB index] [CAPA capabilities] [MAXAGE seconds] [IDLE seconds] "
+    "[SKIPME <YES | NO>] [NOT-ID id [id ...]] [NOT-TYPE type] [NOT-USER username] [NOT-ADDR "
+    "address] [NOT-LADDR address] [NOT-IP ip] [NOT-NAME name] [NOT-FLAGS flags] [NOT-LIB-NAME "
+    "name] [NOT-LIB-VER version] [NOT-DB index] [NOT-CAPA capabilities]";
+constexpr std::string_view kFilters = kAddressOrFilters.substr(kAddressOrFilters.find("[ID"));
+
 constexpr Command kCommands[] = {
     {.name = "client", .arity = -2, .summary = "Inspects and changes connections."},
     {.name = "client|id",
@@ -201,6 +161,13 @@ constexpr Command kCommands[] = {
      .run = client_setinfo,
      .syntax = "<LIB-NAME name | LIB-VER version>",
      .summary = "Records which library the client uses."},
+    {.name = "client|capa",
+     .arity = -3,
+     .flags = kAboutSelf,
+     .run = client_capa,
+     .syntax = "capability [capability ...]",
+     .summary = "With `redirect`, makes a replica send this connection to its primary, or after "
+                "READONLY only its writes."},
     {.name = "client|info",
      .arity = 2,
      .flags = kAboutSelf,
@@ -228,15 +195,14 @@ constexpr Command kCommands[] = {
      .arity = -2,
      .flags = kAboutOthers,
      .run = client_list,
-     .syntax = "[TYPE type] [ID id [id ...]]",
-     .summary = "Describes the connections."},
+     .syntax = kFilters,
+     .summary = "Describes the connections that match every filter."},
     {.name = "client|kill",
      .arity = -3,
      .flags = kAboutOthers,
      .run = client_kill,
-     .syntax = "[address] [ID id] [TYPE type] [USER username] [ADDR address] [LADDR address] "
-               "[SKIPME yes-or-no] [MAXAGE seconds]",
-     .summary = "Closes connections."},
+     .syntax = kAddressOrFilters,
+     .summary = "Closes the connections that match every filter."},
     {.name = "client|unblock",
      .arity = -3,
      .flags = kAboutOthers,

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "server/command/categories.h"
+#include "server/command/releases.h"
 #include "server/commands/shared/argument_docs.h"
 #include "server/services/services.h"
 
@@ -12,8 +13,9 @@ using Commands = std::vector<const KnownCommand*>;
 
 Commands top_level(const ServerCall& call) {
   Commands commands;
-  for (const KnownCommand& command : call.server.commands.all()) {
-    if (command.parent == nullptr) commands.push_back(&command);
+  for (const KnownCommand& command : call.server.client_commands.all()) {
+    if (command.parent == nullptr && !call.server.client_commands.is_disabled(command))
+      commands.push_back(&command);
   }
   return commands;
 }
@@ -23,7 +25,7 @@ Commands requested(const ServerCall& call) {
   if (call.args.done()) return top_level(call);
   Commands commands;
   for (const std::string_view name : call.args.rest())
-    commands.push_back(call.server.commands.find(name));
+    commands.push_back(call.server.client_commands.find(name));
   return commands;
 }
 
@@ -45,11 +47,19 @@ void reply_flags(const KnownCommand& command, Reply& reply) {
   for (const std::string_view name : names) reply.status(name);
 }
 
-void reply_key_flags(KeyAccess access, Reply& reply) {
-  reply.set(1 + access.reads + access.writes);
-  reply.status(access.writes ? "RW" : "RO");
-  if (access.reads) reply.status("access");
-  if (access.writes) reply.status("update");
+void reply_key_flags(uint8_t flags, bool may_vary, Reply& reply) {
+  constexpr std::pair<uint8_t, std::string_view> kNames[] = {
+      {kAccess, "access"}, {kUpdate, "update"}, {kInsert, "insert"}, {kDelete, "delete"}};
+  reply.set(1 + std::popcount(static_cast<unsigned>(flags & (kAccess | kChanges))) + may_vary);
+  if ((flags & kAsWhole) != 0) {
+    reply.status(flags == kRemove ? "RM" : "OW");
+  } else {
+    reply.status((flags & kChanges) != 0 ? "RW" : "RO");
+  }
+  for (const auto& [flag, name] : kNames) {
+    if ((flags & flag) != 0) reply.status(name);
+  }
+  if (may_vary) reply.status("variable_flags");
 }
 
 using Numbers = std::initializer_list<std::pair<std::string_view, int>>;
@@ -69,24 +79,27 @@ void reply_search(Reply& reply, std::string_view name, std::string_view type, Nu
 
 void reply_key_specs(const KnownCommand& command, Reply& reply) {
   const Keys& keys = command.keys;
+  const size_t position = reply.position();
+  size_t count = 0;
   const auto spec = [&](int start, std::string_view type, Numbers numbers) {
     reply.map(3);
-    reply.bulk("flags");
-    reply_key_flags({true, command.is(kWrite | kRunsScript) && !command.is(kRead)}, reply);
+    reply_key_flags(command.key_flags(count++ == 0), command.use.of_request != nullptr,
+                    reply.field("flags"));
     reply_search(reply, "begin_search", start != 0 ? "index" : "unknown",
                  start != 0 ? Numbers{{"index", start}} : Numbers());
     reply_search(reply, "find_keys", type, numbers);
   };
-  reply.set((keys.first != 0) + (keys.count_at != 0) + (keys.find != nullptr));
-  if (keys.first != 0) {
-    spec(keys.first, "range",
-         {{"lastkey", keys.last < 0 ? keys.last : keys.last - keys.first},
-          {"keystep", keys.step},
-          {"limit", 0}});
-  }
+  const auto range = [&](int first, int last) {
+    spec(first, "range",
+         {{"lastkey", last < 0 ? last : last - first}, {"keystep", keys.step}, {"limit", 0}});
+  };
+  const bool first_differs = keys.last != keys.first && command.use.first != command.use.others;
+  if (first_differs) range(keys.first, keys.first);
+  if (keys.first != 0) range(keys.first + (first_differs ? keys.step : 0), keys.last);
   if (keys.count_at != 0)
     spec(keys.count_at, "keynum", {{"keynumidx", 0}, {"firstkey", 1}, {"keystep", 1}});
   if (keys.find != nullptr) spec(0, "unknown", {});
+  reply.insert(position, &Reply::set, count);
 }
 
 void reply_info(const Commands& commands, Reply& reply) {
@@ -117,10 +130,11 @@ void reply_docs(Commands commands, Reply& reply) {
   reply.map(commands.size());
   for (const KnownCommand* command : commands) {
     reply.bulk(command->name);
-    reply.map(2 + !command->syntax.empty() + !command->subcommands.empty());
-    for (const std::string_view text :
-         {std::string_view("summary"), command->summary, std::string_view("group"), command->group})
-      reply.bulk(text);
+    const std::string_view since = first_release(command->name);
+    reply.map(2 + !since.empty() + !command->syntax.empty() + !command->subcommands.empty());
+    reply.field("summary").bulk(command->summary);
+    if (!since.empty()) reply.field("since").bulk(since);
+    reply.field("group").bulk(command->group);
     if (!command->syntax.empty()) {
       reply.bulk("arguments");
       describe_arguments(command->syntax, reply);
@@ -161,8 +175,9 @@ Status command_list(ServerCall& call) {
   }
   TRY(call.args.expect_done());
   std::vector<std::string_view> names;
-  for (const KnownCommand& command : call.server.commands.all()) {
-    if (wanted(command)) names.push_back(command.name);
+  for (const KnownCommand& command : call.server.client_commands.all()) {
+    if (wanted(command) && !call.server.client_commands.is_disabled(command))
+      names.push_back(command.name);
   }
   return call.reply.bulks(names);
 }
@@ -170,7 +185,7 @@ Status command_list(ServerCall& call) {
 template <bool kWithFlags>
 Status command_getkeys(ServerCall& call) {
   const Argv argv = call.args.rest();
-  const CommandTable& table = call.server.commands;
+  const CommandTable& table = call.server.client_commands;
   if (table.find(argv[0]) == nullptr) return Error{"Invalid command specified"};
   const KnownCommand* command = table.resolve(argv);
   if (command == nullptr) return Error{"Invalid number of arguments specified for command"};
@@ -179,10 +194,10 @@ Status command_getkeys(ServerCall& call) {
     return Error{"The command has no key arguments"};
   const size_t start = call.reply.position();
   size_t count = 0;
-  command->for_each_key(argv, [&](std::string_view key, KeyAccess access) {
+  keys.for_each(argv, [&](size_t position) {
     if (kWithFlags) call.reply.array(2);
-    call.reply.bulk(key);
-    if (kWithFlags) reply_key_flags(access, call.reply);
+    call.reply.bulk(argv[position]);
+    if (kWithFlags) reply_key_flags(command->key_flags(count == 0, argv), false, call.reply);
     ++count;
   });
   if (count == 0 && command->group != "scripting")
@@ -230,7 +245,7 @@ constexpr Command kCommands[] = {
      .flags = kWhileLoading,
      .run = command_getkeys<true>,
      .syntax = "command [argument ...]",
-     .summary = "Picks the keys out, and says whether the command may change them."},
+     .summary = "Picks the keys out, and says what the command does to each."},
 };
 
 }  // namespace

@@ -19,17 +19,17 @@ Result<Argv> take_keys(Args& args) {
   return args.take(count);
 }
 
-Result<const Routine*> by_source(Services& server, std::string_view source) {
-  return server.scripts.load(source, false);
+Result<const Routine*> by_source(ServerCall& call, std::string_view source) {
+  return call.server.scripts.load(source, false, call.executor.stats().evicted_scripts);
 }
 
-Result<const Routine*> by_digest(Services& server, std::string_view digest) {
-  if (const Routine* script = server.scripts.use(digest)) return script;
+Result<const Routine*> by_digest(ServerCall& call, std::string_view digest) {
+  if (const Routine* script = call.server.scripts.use(digest)) return script;
   return Error{"No matching script. Please use EVAL.", "NOSCRIPT"};
 }
 
-Result<const Routine*> by_name(Services& server, std::string_view name) {
-  if (const Routine* function = server.libraries.find_function(name)) return function;
+Result<const Routine*> by_name(ServerCall& call, std::string_view name) {
+  if (const Routine* function = call.server.libraries.find_function(name)) return function;
   return Error{"Function not found"};
 }
 
@@ -38,7 +38,7 @@ Status run(ServerCall& call) {
   limit_memory(call);
   const std::string_view which = call.args.take();
   const Argv keys = TRY(take_keys(call.args));
-  const Routine& routine = *TRY(kFind(call.server, which));
+  const Routine& routine = *TRY(kFind(call, which));
   return call.server.interpreter.run(call, routine, keys, call.args.rest(), call.command.is(kRead));
 }
 
@@ -68,14 +68,22 @@ Status script_debug(ServerCall& call) {
 
 Status script_load(ServerCall& call) {
   limit_memory(call);
-  return call.reply.bulk(TRY(call.server.scripts.load(call.args.take(), true))->name);
+  return call.reply.bulk(
+      TRY(call.server.scripts.load(call.args.take(), true, call.executor.stats().evicted_scripts))
+          ->name);
 }
 
 Status script_exists(ServerCall& call) {
   call.reply.array(call.args.left());
   for (const std::string_view digest : call.args.rest())
-    call.reply.integer(call.server.scripts.contains(digest));
+    call.reply.integer(call.server.scripts.source_of(digest) != nullptr);
   return {};
+}
+
+Status script_show(ServerCall& call) {
+  const std::string* source = call.server.scripts.source_of(call.args.take());
+  if (source == nullptr) return Error{"No matching script.", "NOSCRIPT"};
+  return call.reply.bulk(*source);
 }
 
 Status script_flush(ServerCall& call) {
@@ -249,6 +257,12 @@ constexpr Command kCommands[] = {
      .run = script_exists,
      .syntax = "sha1 [sha1 ...]",
      .summary = "Says which scripts are loaded."},
+    {.name = "script|show",
+     .arity = 3,
+     .flags = kInLua,
+     .run = script_show,
+     .syntax = "sha1",
+     .summary = "Returns the source of a loaded script."},
     {.name = "script|flush",
      .arity = -2,
      .flags = kInLua,
