@@ -1,6 +1,7 @@
 #include "server/command/command_table.h"
 
 #include "core/base/check.h"
+#include "server/command/absent_commands.h"
 #include "server/command/call.h"
 
 namespace roarkv {
@@ -100,6 +101,8 @@ Status CommandTable::explain(Argv argv) const {
   constexpr size_t kShown = 128;
   const KnownCommand* command = find_top(argv[0]);
   if (command == nullptr) {
+    if (const std::string_view reason = why_absent(argv[0]); !reason.empty())
+      return fail("unknown command '{}': {}", argv[0], reason);
     std::string shown;
     for (size_t i = 1; i < argv.size() && shown.size() < kShown; ++i) {
       shown += fmt::format("'{}' ", argv[i].substr(0, kShown - shown.size()));
@@ -110,6 +113,9 @@ Status CommandTable::explain(Argv argv) const {
   if (command->subcommands.empty() || argv.size() == 1) return wrong_arity(command->name);
   if (const KnownCommand* subcommand = find_subcommand(*command, argv[1]))
     return wrong_arity(subcommand->name);
+  const std::string name = fmt::format("{}|{}", command->name, argv[1].substr(0, kShown));
+  if (const std::string_view reason = why_absent(name); !reason.empty())
+    return fail("unknown subcommand '{}': {}", argv[1], reason);
   return fail("unknown subcommand '{}'. Try {} HELP.", argv[1].substr(0, kShown),
               to_upper(command->name));
 }
