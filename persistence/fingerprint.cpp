@@ -26,7 +26,7 @@ uint64_t fingerprint_of(const Stream& stream) {
   for (const auto& [name, group] : stream.groups()) {
     sum = mix(group.last_delivered, checksum(name, sum));
     for (const PendingEntry& entry : group.pending())
-      sum = mix(entry.id, checksum(entry.owner->name(), sum));
+      sum = mix(entry.id, checksum(entry.owner_name(), sum));
   }
   return sum;
 }

@@ -5,6 +5,7 @@
 
 #include "core/keyspace/snapshot_walk.h"
 #include "core/table/table.h"
+#include "core/types/stream.h"
 
 namespace roarkv {
 
@@ -52,6 +53,7 @@ size_t Db::expire(Place& place, size_t most_members) {
   }
   if (!place.entry->has_member_deadlines_ || place.entry->next_expiry() >= now()) return 0;
   if (place.entry->type() == Type::kTable) return trim_table(place, most_members);
+  if (place.entry->type() == Type::kStream) return forget_messages(place, most_members);
 
   prepare_change(place);
   Entry& entry = *place.entry;
@@ -90,11 +92,22 @@ size_t Db::trim_table(Place& place, size_t most_members) {
 
 bool Db::hides_expired() const { return keyspace_.hides_expired_ && !writing_; }
 
+// A stream's producers count on a shortest memory, not on an exact one. So only the sweeper makes
+// it forget, and logs nothing: each node does so by its own clock.
+size_t Db::forget_messages(Place& place, size_t most) {
+  if (most == SIZE_MAX) return 0;
+  prepare_change(place);
+  const size_t bytes_before = place.entry->memory_usage();
+  const size_t forgotten = place.entry->as<Stream>().forget_messages(now(), most);
+  finish_change(place, bytes_before);
+  return forgotten;
+}
+
 // Only reads come here, so a value without its expired members can be a copy.
 void Db::hide_expired(Place& place) {
   const Entry& entry = *place.entry;
-  // A table's readers leave out its old days themselves.
-  if ((entry.type() == Type::kTable ? entry.deadline() : entry.next_expiry()) >= now()) return;
+  // A table's readers leave out its old days themselves, and a stream has nothing to hide.
+  if ((entry.type() == Type::kHash ? entry.next_expiry() : entry.deadline()) >= now()) return;
   place.entry = nullptr;
   if (entry.deadline() < now()) return;
   Entry& copy = *stand_ins_.emplace_back(entry.clone(entry.key(), entry.deadline()));

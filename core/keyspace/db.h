@@ -187,6 +187,7 @@ class Db {
   size_t expire(Place& place, size_t most_members);  // Returns how many members it removed.
   size_t trim_table(Place& place, size_t most_members);
   bool hides_expired() const;
+  size_t forget_messages(Place& place, size_t most);
   void hide_expired(Place& place);
   Result<Entry*> open(Place place, Type type, std::string_view event);
   Entry* create(Place place, Entry::Ptr entry, std::string_view event);

@@ -70,12 +70,12 @@ struct Extent {
 
   // Whether the shape extends beyond the cell that is `steps` cells from the centre's, on `side`.
   bool passes(int side, int steps, int level) const {
-    return side > 0 ? centre + half_span > axis.start_of(home(level) + 1 + steps, level)
-                    : centre - half_span < axis.start_of(home(level) - steps, level);
+    return side > 0 ? high > axis.start_of(home(level) + 1 + steps, level)
+                    : low < axis.start_of(home(level) - steps, level);
   }
   bool fits_three_cells(int level) const { return !passes(1, 1, level) && !passes(-1, 1, level); }
   bool needs(int side, int level) const {
-    return side == 0 || level < 2 || half_span == 0 || passes(side, 0, level);
+    return side == 0 || level < 2 || low == high || passes(side, 0, level);
   }
   uint64_t neighbour(int side, int level) const {
     return (home(level) + side) & ((uint64_t{1} << level) - 1);
@@ -83,8 +83,59 @@ struct Extent {
 
   Axis axis;
   double centre;
-  double half_span;
+  double low;
+  double high;
 };
+
+Extent extent_around(Axis axis, double centre, double half_span) {
+  return {axis, centre, centre - half_span, centre + half_span};
+}
+
+// The smallest box of longitudes and latitudes around a shape.
+struct Bounds {
+  Extent columns;
+  Extent rows;
+  double radius;  // Of a circle around the shape, in metres.
+};
+
+Bounds bounds_of_circle_or_box(const Shape& shape) {
+  const auto [longitude, latitude] = shape.centre;
+  const double half_span = degrees(shape.half_height / kEarthRadius);
+  const double nearest_pole = std::min(std::abs(latitude) + half_span, 89.99);
+  return {extent_around(kLongitude, longitude,
+                        degrees(shape.half_width / kEarthRadius / std::cos(radians(nearest_pole)))),
+          extent_around(kLatitude, latitude, half_span),
+          shape.is_box ? std::hypot(shape.half_width, shape.half_height) : shape.half_width};
+}
+
+Bounds bounds_of_polygon(const Shape& shape) {
+  const auto extent = [&](Axis axis, double Point::* coordinate) {
+    const auto [low, high] = std::ranges::minmax(shape.vertices, {}, coordinate);
+    const double centre = std::clamp(shape.centre.*coordinate, -axis.limit, axis.limit);
+    return Extent{axis, centre, low.*coordinate, high.*coordinate};
+  };
+  Bounds bounds{extent(kLongitude, &Point::longitude), extent(kLatitude, &Point::latitude), 0};
+  for (const double longitude : {bounds.columns.low, bounds.columns.high}) {
+    for (const double latitude : {bounds.rows.low, bounds.rows.high})
+      bounds.radius = std::max(bounds.radius, distance(shape.centre, {longitude, latitude}));
+  }
+  return bounds;
+}
+
+// A point is inside if a ray from it to the east crosses an odd number of edges.
+bool is_inside(Point point, const std::vector<Point>& vertices) {
+  bool inside = false;
+  Point from = vertices.back();
+  for (const Point to : vertices) {
+    if ((from.latitude > point.latitude) != (to.latitude > point.latitude)) {
+      const double east = (from.longitude - to.longitude) * (point.latitude - to.latitude) /
+                          (from.latitude - to.latitude);
+      inside ^= point.longitude < to.longitude + east;
+    }
+    from = to;
+  }
+  return inside;
+}
 
 }  // namespace
 
@@ -121,18 +172,32 @@ double distance(Point a, Point b) {
                                                  std::cos(radians(b.latitude)) * across * across));
 }
 
+Shape Shape::polygon(std::vector<Point> vertices) {
+  double x = 0;
+  double y = 0;
+  double z = 0;
+  for (const auto [longitude, latitude] : vertices) {
+    x += std::cos(radians(latitude)) * std::cos(radians(longitude));
+    y += std::cos(radians(latitude)) * std::sin(radians(longitude));
+    z += std::sin(radians(latitude));
+  }
+  return {.centre = {degrees(std::atan2(y, x)), degrees(std::atan2(z, std::sqrt(x * x + y * y)))},
+          .vertices = std::move(vertices)};
+}
+
 bool Shape::contains(Point point) const {
+  if (!vertices.empty()) return is_inside(point, vertices);
   if (!is_box) return distance(centre, point) <= half_width;
   return latitude_distance(point, centre) <= half_height &&
          distance(point, {centre.longitude, point.latitude}) <= half_width;
 }
 
 std::vector<std::pair<double, double>> Shape::cover() const {
-  const Extent rows{kLatitude, centre.latitude, degrees(half_height / kEarthRadius)};
-  const double nearest_pole = std::min(std::abs(centre.latitude) + rows.half_span, 89.99);
-  const Extent columns{kLongitude, centre.longitude,
-                       degrees(half_width / kEarthRadius / std::cos(radians(nearest_pole)))};
-  int level = level_for(is_box ? std::hypot(half_width, half_height) : half_width, centre.latitude);
+  const Bounds bounds =
+      vertices.empty() ? bounds_of_circle_or_box(*this) : bounds_of_polygon(*this);
+  const Extent& columns = bounds.columns;
+  const Extent& rows = bounds.rows;
+  int level = level_for(bounds.radius, centre.latitude);
   while (level > 1 && !(rows.fits_three_cells(level) && columns.fits_three_cells(level))) --level;
 
   // Visit the cells in Redis's order, since that decides the order of unsorted replies.

@@ -22,8 +22,12 @@ struct Point {
 
 double distance(Point a, Point b);  // In metres.
 
-// A circle or a box, with sizes in metres.
+// A circle or a box, with sizes in metres, or a polygon.
 struct Shape {
+  // Its edges are straight on a map of longitude and latitude, and do not cross the 180th meridian.
+  // Its centre is the mean of its vertices on the sphere.
+  static Shape polygon(std::vector<Point> vertices);
+
   bool contains(Point point) const;
 
   // Up to nine half-open ranges of scores that cover the shape.
@@ -33,6 +37,7 @@ struct Shape {
   bool is_box = false;
   double half_width = 0;  // A circle's radius is both.
   double half_height = 0;
+  std::vector<Point> vertices;  // Of a polygon, which has no sizes.
 };
 
 }  // namespace roarkv::geo

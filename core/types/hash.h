@@ -18,6 +18,9 @@ class Hash {
   static constexpr Type kType = Type::kHash;
   static constexpr Time kLatestDeadline = (Time{1} << 46) - 1;  // Redis's limit.
 
+  // Valkey has no limit, and a deadline of its that is later than this is held as this.
+  static constexpr Time kLatestHeldDeadline = Time{1} << 53;
+
   // The views last for the call.
   using Visitor = FunctionRef<void(std::string_view field, std::string_view value)>;
 

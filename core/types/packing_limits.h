@@ -17,6 +17,8 @@ struct PackingLimits {
   int64_t zset_max_listpack_value = 64;
   int64_t stream_node_max_bytes = 4096;   // 0 for no limit.
   int64_t stream_node_max_entries = 100;  // 0 for no limit.
+  int64_t stream_idmp_duration = 100;     // The limits of a new IdempotencyWindow.
+  int64_t stream_idmp_maxsize = 100;
   int64_t hll_sparse_max_bytes = 3000;
 };
 

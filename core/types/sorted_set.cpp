@@ -7,14 +7,14 @@
 namespace roarkv {
 namespace {
 
-// An integral score is packed as an integer. Any other is packed as a marker byte, so that it
-// cannot be read as an integer, and the double's bytes without the low ones that are zero.
+// An integral score is packed as an integer. Any other, and -0, is packed as a marker byte, so that
+// it cannot be read as an integer, and the double's bytes without the low ones that are zero.
 class PackedScore {
  public:
   explicit PackedScore(double score) : score_(score) {}
 
   Packed::Item item() {
-    if (std::abs(score_) < 0x1p62 && std::trunc(score_) == score_)
+    if (std::abs(score_) < 0x1p62 && std::trunc(score_) == score_ && !is_negative_zero(score_))
       return static_cast<int64_t>(score_);
     store(bytes_ + 1, score_);
     const size_t zeros = std::countr_zero(std::bit_cast<uint64_t>(score_)) / 8;

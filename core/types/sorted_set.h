@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -13,6 +14,8 @@
 #include "core/types/value.h"
 
 namespace roarkv {
+
+inline bool is_negative_zero(double score) { return score == 0 && std::signbit(score); }
 
 // Members in the order of their scores, and then of their bytes. A small set is one packed
 // sequence. In a large one, a member's score takes O(1) and anything by rank O(log n).

@@ -1,6 +1,7 @@
 #include "core/types/stream.h"
 
 #include "core/types/consumer_group.h"
+#include "core/types/idempotency_window.h"
 
 namespace roarkv {
 
@@ -16,6 +17,7 @@ Stream& Stream::operator=(Stream&& other) noexcept {
   block_bytes_ = std::exchange(other.block_bytes_, 0);
   history_ = std::exchange(other.history_, {});
   groups_ = std::move(other.groups_);
+  window_ = std::move(other.window_);
   return *this;
 }
 
@@ -25,13 +27,15 @@ Stream Stream::clone() const {
   copy.size_ = size_;
   copy.history_ = history_;
   if (groups_ != nullptr) copy.groups_ = std::make_unique<ConsumerGroups>(*groups_);
+  if (window_ != nullptr) copy.window_ = std::make_unique<IdempotencyWindow>(*window_);
   return copy;
 }
 
 size_t Stream::memory_usage() const {
-  const size_t entries = blocks_.memory_usage() + block_bytes_;
-  if (groups_ == nullptr) return entries;
-  return entries + allocation_size(sizeof(ConsumerGroups)) + groups_->memory_usage();
+  const auto bytes_of = [](const auto& part) {
+    return part != nullptr ? allocation_size(sizeof *part) + part->memory_usage() : 0;
+  };
+  return blocks_.memory_usage() + block_bytes_ + bytes_of(groups_) + bytes_of(window_);
 }
 
 void Stream::set_history(const History& history) {
@@ -106,18 +110,50 @@ bool Stream::erase(StreamId id) {
 }
 
 size_t Stream::trim(const Trim& rule) {
+  if (rule.references != References::kKeep) return trim_with_references(rule);
   size_t removed = 0;
   while (!empty()) {
     const size_t held = blocks_.front().size();
     const size_t excess = size_ - std::min(size_, rule.max_length);
     const size_t count =
         std::min(held, std::max(excess, blocks_.front().count_before(rule.min_id)));
-    if (count == 0 || (rule.whole_blocks && (count < held || removed + count > rule.max_removed)))
+    if (count == 0 || (rule.approximate && (count < held || removed + count > rule.max_removed)))
       break;
     erase_in_block(blocks_.begin(), 0, count);
     removed += count;
   }
   return removed;
+}
+
+// Entries that are still referenced may stay, so this can leave gaps.
+size_t Stream::trim_with_references(const Trim& rule) {
+  const bool respects = rule.references == References::kRespect;
+  const StreamId last = respects ? groups().delivered_to_all() : StreamId::max();
+  const size_t size_before = size_;
+  std::vector<size_t> doomed;  // Positions in one block.
+  for (std::optional<StreamId> from = StreamId::min(); from;) {
+    const auto block = blocks_.lower_bound(*from);
+    if (block == blocks_.end() || size_before - size_ + block->size() > rule.max_removed) break;
+    from = block->last_id().next();
+    doomed.clear();
+    size_t position = 0;
+    for (StreamBlock::Cursor cursor(*block); cursor.advance(); ++position) {
+      const StreamId id = cursor.entry().id();
+      if (id > last || (size_ - doomed.size() <= rule.max_length && id >= rule.min_id)) {
+        from.reset();
+        break;
+      }
+      if (!respects) delete_references(id);
+      if (!groups().is_pending(id)) doomed.push_back(position);
+    }
+    while (!doomed.empty()) {
+      size_t run = 1;
+      while (run < doomed.size() && doomed[doomed.size() - run - 1] == doomed.back() - run) ++run;
+      erase_in_block(block, doomed.back() + 1 - run, run);
+      doomed.resize(doomed.size() - run);
+    }
+  }
+  return size_before - size_;
 }
 
 void Stream::erase_in_block(BlockIterator at, size_t first, size_t count) {
@@ -150,6 +186,14 @@ bool Stream::remove_group(std::string_view name) {
   if (groups_ == nullptr || !groups_->remove(name)) return false;
   if (groups_->size() == 0) groups_.reset();
   return true;
+}
+
+bool Stream::is_referenced(StreamId id) const {
+  return id > groups().delivered_to_all() || groups().is_pending(id);
+}
+
+bool Stream::delete_references(StreamId id) {
+  return groups_ != nullptr && groups_->acknowledge_everywhere(id);
 }
 
 bool Stream::has_deletions_from(StreamId id) const {
@@ -186,6 +230,16 @@ void Stream::advance(ConsumerGroup& group, StreamId id) const {
   group.last_delivered = id;
 }
 
+void Stream::set_window(std::unique_ptr<IdempotencyWindow> window) { window_ = std::move(window); }
+
+Time Stream::next_expiry() const { return window_ != nullptr ? window_->next_expiry() : kNever; }
+
+size_t Stream::forget_messages(Time now, size_t most) {
+  size_t forgotten = 0;
+  for (; forgotten < most && next_expiry() < now; ++forgotten) window_->forget_next();
+  return forgotten;
+}
+
 void Stream::check() const {
   blocks_.check();
   size_t size = 0;
@@ -200,6 +254,7 @@ void Stream::check() const {
   }
   CHECK(size == size_ && bytes == block_bytes_ && newest <= history_.last_id);
   groups().check();
+  if (window_ != nullptr) window_->check();
 }
 
 }  // namespace roarkv

@@ -12,6 +12,7 @@ namespace roarkv {
 
 class ConsumerGroup;
 class ConsumerGroups;
+class IdempotencyWindow;
 
 // Entries in the order of their ids, in packed blocks, and the groups that consume them. Finding
 // or removing an entry takes O(log n) and one pass over a block; the counters take O(1).
@@ -28,12 +29,20 @@ class Stream {
     uint64_t entries_added = 0;
   };
 
+  // What removing an entry means for the groups that have yet to acknowledge it.
+  enum class References : uint8_t {
+    kKeep,     // It stays pending.
+    kDelete,   // It is no longer pending.
+    kRespect,  // It is not removed.
+  };
+
   // Which of the oldest entries to remove.
   struct Trim {
     size_t max_length = SIZE_MAX;
     StreamId min_id;
-    bool whole_blocks = false;      // Stop short rather than cut into a block.
-    size_t max_removed = SIZE_MAX;  // With whole_blocks.
+    bool approximate = false;       // With kKeep, stop short rather than cut into a block.
+    size_t max_removed = SIZE_MAX;  // If approximate. Stops before a block that could exceed it.
+    References references = References::kKeep;
   };
 
   // Returns whether to go on. It may change the groups, but not the entries.
@@ -80,12 +89,26 @@ class Stream {
   ConsumerGroup* add_group(std::string_view name);  // Null if the name is taken.
   bool remove_group(std::string_view name);
 
+  // Whether some group has yet to read or to acknowledge this id.
+  bool is_referenced(StreamId id) const;
+  bool delete_references(StreamId id);  // False if it was pending in no group.
+
   // Deletions can make these two unknown.
   std::optional<uint64_t> count_added_up_to(StreamId id) const;
   std::optional<uint64_t> lag(const ConsumerGroup& group) const;  // Entries yet to be delivered.
 
   // Moves the group on to `id`, the next entry after its last delivered one.
   void advance(ConsumerGroup& group, StreamId id) const;
+
+  // --- Idempotent appends. There is no window until one is set.
+
+  const IdempotencyWindow* window() const { return window_.get(); }
+  IdempotencyWindow* window() { return window_.get(); }
+  void set_window(std::unique_ptr<IdempotencyWindow> window);
+
+  // Of the window's messages. Forgetting them is not a change that anybody is told of.
+  Time next_expiry() const;
+  size_t forget_messages(Time now, size_t most);
 
   void check() const;  // Aborts if an invariant is broken. O(n).
 
@@ -94,6 +117,7 @@ class Stream {
 
   void add_block(StreamBlock block);
   void erase_in_block(BlockIterator at, size_t first, size_t count);
+  size_t trim_with_references(const Trim& rule);
   bool has_deletions_from(StreamId id) const;
 
   StreamIndex<StreamBlock> blocks_;
@@ -101,6 +125,7 @@ class Stream {
   size_t block_bytes_ = 0;
   History history_;
   std::unique_ptr<ConsumerGroups> groups_;  // Null while there are none.
+  std::unique_ptr<IdempotencyWindow> window_;
 };
 
 }  // namespace roarkv

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <map>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -18,6 +19,13 @@ inline StreamId id_of(StreamId id) { return id; }
 template <typename Map>
 constexpr size_t kMapNodeSize =
     allocation_size(4 * sizeof(void*) + sizeof(typename Map::value_type));
+
+// The same if its key is this string.
+template <typename Map>
+size_t named_node_size(std::string_view name) {
+  const bool is_inline = name.size() <= std::string().capacity();
+  return kMapNodeSize<Map> + (is_inline ? 0 : allocation_size(name.size() + 1));
+}
 
 // Items in the order of their distinct id_of(item): a tree of short sorted arrays, so that an item
 // costs little more than its own size. Lookups and changes take O(log n), and a change invalidates

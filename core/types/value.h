@@ -45,7 +45,7 @@ constexpr std::string_view type_name(Type type) {
 //   static constexpr bool kStaysWhenEmpty = true;  otherwise an emptied value is deleted.
 //   Time next_expiry() const;                      if members can expire: the earliest deadline, or
 //   vector<string> expire(Time now, size_t most);  kNever; removes and names some before `now`.
-//                                                  A table has only the first: see Db::trim_table.
+//                                                  Tables and streams have only the first.
 template <typename T>
 concept Value = std::default_initializable<T> && std::movable<T> && sizeof(T) <= 128 &&
                 alignof(T) <= 8 && requires(const T& value) {

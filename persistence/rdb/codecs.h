@@ -17,6 +17,7 @@ Result<List> read_list(Reader& in, Encoding encoding, const PackingLimits& limit
 Result<Set> read_set(Reader& in, Encoding encoding, const PackingLimits& limits);
 Result<SortedSet> read_sorted_set(Reader& in, Encoding encoding, const PackingLimits& limits);
 Result<Hash> read_hash(Reader& in, Encoding encoding, const PackingLimits& limits);
+Result<Hash> read_valkey_hash(Reader& in, const PackingLimits& limits);  // With deadlines.
 Result<Stream> read_stream(Reader& in, Encoding encoding, const PackingLimits& limits);
 
 // Each starts with begin_value(), naming the oldest encoding that holds the value.

@@ -11,15 +11,27 @@ using enum Encoding;
 
 constexpr Error kRepeated{"a member is repeated"};
 
+Result<Elements> parse_packed(Encoding encoding, std::string_view bytes) {
+  switch (encoding) {
+    case kListZiplist:
+    case kListQuicklist:
+    case kSortedSetZiplist:
+    case kHashZiplist:
+      return parse_ziplist(bytes);
+    case kHashZipmap:
+      return parse_zipmap(bytes);
+    case kSetIntset:
+      return parse_intset(bytes);
+    default:
+      return parse_listpack(bytes);
+  }
+}
+
 // Reads a string that holds a packed sequence, and passes its elements on `stride` at a time.
 Status read_packed(Reader& in, Encoding encoding, size_t stride,
                    FunctionRef<Status(const Element*)> take) {
-  const bool ziplist = encoding == kListZiplist || encoding == kListQuicklist ||
-                       encoding == kSortedSetZiplist || encoding == kHashZiplist;
-  const auto parse = ziplist ? parse_ziplist : parse_listpack;
   std::string scratch;
-  const Elements elements =
-      TRY((encoding == kSetIntset ? parse_intset : parse)(TRY(in.string(scratch))));
+  const Elements elements = TRY(parse_packed(encoding, TRY(in.string(scratch))));
   if (elements.size() % stride != 0) return Error{"a packed sequence ends too soon"};
   for (size_t at = 0; at < elements.size(); at += stride) TRY(take(&elements[at]));
   return {};
@@ -28,6 +40,16 @@ Status read_packed(Reader& in, Encoding encoding, size_t stride,
 // Reads a count, and then that many items.
 Status read_each(Reader& in, FunctionRef<Status()> read_item) {
   for (uint64_t left = TRY(in.count()); left > 0; --left) TRY(read_item());
+  return {};
+}
+
+// A deadline of 0 or -1 means none.
+Status add_field(Hash& hash, std::string_view field, std::string_view value, __int128_t deadline,
+                 const PackingLimits& limits) {
+  if (!hash.put(field, value, limits)) return kRepeated;
+  if (deadline < -1 || deadline > Hash::kLatestHeldDeadline)
+    return Error{"a field's deadline is out of range"};
+  if (deadline > 0) hash.set_deadline(field, static_cast<Time>(deadline));
   return {};
 }
 
@@ -124,31 +146,35 @@ Result<SortedSet> read_sorted_set(Reader& in, Encoding encoding, const PackingLi
 
 Result<Hash> read_hash(Reader& in, Encoding encoding, const PackingLimits& limits) {
   Hash hash;
-  const auto add = [&](std::string_view field, std::string_view value,
-                       __int128_t deadline) -> Status {
-    constexpr Time kLatestExact = Time{1} << 53;
-    if (!hash.put(field, value, limits)) return kRepeated;
-    if (deadline < -1 || deadline > kLatestExact)
-      return Error{"a field's deadline is out of range"};
-    if (deadline > 0) hash.set_deadline(field, static_cast<Time>(deadline));
-    return {};
-  };
-  const Time earliest = encoding >= kHashWithDeadlines ? TRY(in.fixed<Time>()) : 0;
-  if (encoding == kHash || encoding == kHashWithDeadlines || encoding == kHashWithDeadlinesValkey) {
+  const bool timed = encoding >= kHashWithDeadlinesRc;
+  // Where a hash begins with its earliest deadline, the others count from that, which is 1.
+  const Time earliest = encoding >= kHashWithDeadlines ? TRY(in.fixed<Time>()) : 1;
+  if (encoding == kHash || encoding == kHashWithDeadlines || encoding == kHashWithDeadlinesRc) {
     std::string scratch[2];
     TRY(read_each(in, [&]() -> Status {
-      const uint64_t later = encoding == kHashWithDeadlines ? TRY(in.length()) : 0;
+      const uint64_t later = timed ? TRY(in.length()) : 0;
       const std::string_view field = TRY(in.string(scratch[0]));
-      const std::string_view value = TRY(in.string(scratch[1]));
-      if (encoding == kHashWithDeadlinesValkey) return add(field, value, TRY(in.fixed<Time>()));
-      return add(field, value, later == 0 ? 0 : __int128_t{earliest} + later - 1);
+      return add_field(hash, field, TRY(in.string(scratch[1])),
+                       later == 0 ? 0 : __int128_t{earliest} + later - 1, limits);
     }));
   } else {
-    const bool timed = encoding == kHashListpackWithDeadlines;
     TRY(read_packed(in, encoding, timed ? 3 : 2, [&](const Element* row) -> Status {
-      return add(row[0].text(), row[1].text(), timed ? TRY(row[2].integer()) : 0);
+      return add_field(hash, row[0].text(), row[1].text(), timed ? TRY(row[2].integer()) : 0,
+                       limits);
     }));
   }
+  return hash;
+}
+
+Result<Hash> read_valkey_hash(Reader& in, const PackingLimits& limits) {
+  Hash hash;
+  std::string scratch[2];
+  TRY(read_each(in, [&]() -> Status {
+    const std::string_view field = TRY(in.string(scratch[0]));
+    const std::string_view value = TRY(in.string(scratch[1]));
+    const Time deadline = TRY(in.fixed<Time>());
+    return add_field(hash, field, value, std::min(deadline, Hash::kLatestHeldDeadline), limits);
+  }));
   return hash;
 }
 

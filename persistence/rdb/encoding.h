@@ -15,6 +15,7 @@ enum class Encoding : uint8_t {
   kHash = 4,
   kSortedSet = 5,
   kModule = 7,
+  kHashZipmap = 9,
   kListZiplist = 10,
   kSetIntset = 11,
   kSortedSetZiplist = 12,
@@ -26,8 +27,9 @@ enum class Encoding : uint8_t {
   kListQuicklist2 = 18,  // Of listpacks and plain elements.
   kStream2 = 19,         // Adds the first id, the largest deleted id, and entries added and read.
   kSetListpack = 20,
-  kStream3 = 21,                    // Adds each consumer's active time.
-  kHashWithDeadlinesValkey = 22,    // Field, value and 8-byte deadline, which is -1 for none.
+  kStream3 = 21,              // Adds each consumer's active time.
+  kHashWithDeadlinesRc = 22,  // The release candidates of Redis 7.4. Valkey's 22 is its own.
+  kHashListpackWithDeadlinesRc = 23,
   kHashWithDeadlines = 24,          // Redis 7.4.
   kHashListpackWithDeadlines = 25,  // Redis 7.4.
   kStream4 = 26,                    // Redis 8.6: adds idempotent producers.
@@ -38,6 +40,8 @@ constexpr int kOldestVersionWritten = 9;  // Redis 5 and 6.
 constexpr int kNewestRedisVersion = 14;   // Redis 8.8.
 constexpr int kValkeyVersion = 80;        // Valkey 9, whose encodings from 22 on are its own.
 
+constexpr uint8_t kValkeyHashWithDeadlines = 22;
+
 constexpr bool is_known_version(int version) {
   return (version >= 1 && version <= kNewestRedisVersion) || version == kValkeyVersion;
 }
@@ -47,7 +51,6 @@ constexpr int first_version_with(Encoding encoding) {
   if (encoding <= Encoding::kStream) return kOldestVersionWritten;
   if (encoding <= Encoding::kStream2) return 10;
   if (encoding <= Encoding::kStream3) return 11;
-  if (encoding == Encoding::kHashWithDeadlinesValkey) return kValkeyVersion;
   if (encoding <= Encoding::kHashListpackWithDeadlines) return 12;
   return encoding == Encoding::kStream4 ? 13 : kNewestRedisVersion;
 }

@@ -13,6 +13,7 @@ constexpr uint16_t kUncounted = UINT16_MAX;
 
 constexpr Error kBadListpack{"a listpack is malformed"};
 constexpr Error kBadZiplist{"a ziplist is malformed"};
+constexpr Error kBadZipmap{"a zipmap is malformed"};
 constexpr Error kBadIntset{"an intset is malformed"};
 
 // The first byte of a listpack's element. Below kString6 it is the value itself.
@@ -132,6 +133,30 @@ Result<Elements> parse_ziplist(std::string_view bytes) {
   }
   if (count != kUncounted && count != elements.size()) return kBadZiplist;
   if (last_offset != bytes.size() - 1 - previous_size) return kBadZiplist;
+  return elements;
+}
+
+// zipmap = count (length field length spare value padding)... 255
+Result<Elements> parse_zipmap(std::string_view bytes) {
+  constexpr uint8_t kMany =
+      254;  // As a count it means uncounted, and as a length that four bytes follow.
+  if (bytes.size() < 2 || bytes.back() != kEnd) return kBadZipmap;
+  ByteReader in(bytes.substr(1, bytes.size() - 2));
+  const auto read_length = [&]() -> Result<uint32_t> {
+    const uint8_t first = TRY(in.fixed<uint8_t>());
+    if (first > kMany) return kBadZipmap;
+    return first == kMany ? TRY(in.fixed<uint32_t>()) : first;
+  };
+  Elements elements;
+  while (!in.done()) {
+    elements.push_back(TRY(read_text(in, TRY(read_length()))));
+    const uint32_t length = TRY(read_length());
+    const uint8_t spare = TRY(in.fixed<uint8_t>());
+    elements.push_back(TRY(read_text(in, length)));
+    TRY(in.bytes(spare));
+  }
+  const auto count = static_cast<uint8_t>(bytes.front());
+  if (count < kMany && count != elements.size() / 2) return kBadZipmap;
   return elements;
 }
 

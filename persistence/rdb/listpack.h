@@ -10,7 +10,8 @@
 #include "core/base/text.h"
 #include "persistence/rdb/target.h"
 
-// Redis's packed sequences (listpack, ziplist and intset), each of which RDB holds as one string.
+// Redis's packed sequences (listpack, ziplist, zipmap and intset), each of which RDB holds as one
+// string.
 namespace roarkv::rdb {
 
 // An integer, or a view of a string in the packed bytes.
@@ -36,6 +37,7 @@ using Elements = std::vector<Element>;
 // Each validates the whole structure. Only an intset is known to hold no element twice.
 Result<Elements> parse_listpack(std::string_view bytes);
 Result<Elements> parse_ziplist(std::string_view bytes);
+Result<Elements> parse_zipmap(std::string_view bytes);
 Result<Elements> parse_intset(std::string_view bytes);
 
 // The whole must stay below 4 GB.

@@ -1,6 +1,7 @@
 #include <map>
 
 #include "core/types/consumer_group.h"
+#include "core/types/idempotency_window.h"
 #include "persistence/rdb/codecs.h"
 #include "persistence/rdb/listpack.h"
 
@@ -126,16 +127,42 @@ Status read_group(Reader& in, Encoding encoding, Stream& stream) {
     if (!unowned.emplace(entry.id, entry).second) return kMalformed;
   }
   TRY(read_consumers(in, encoding, *group, unowned));
-  if (encoding >= kStream5 && TRY(in.length()) != 0)
-    return Error{"entries released by XNACK are not supported"};
+  for (uint64_t released = encoding >= kStream5 ? TRY(in.count()) : 0; released > 0; --released) {
+    const auto node = unowned.extract(TRY(read_raw_id(in)));
+    if (node.empty()) return kMalformed;
+    group->release(node.key(), node.mapped().deliveries);
+  }
   return unowned.empty() ? Status() : kMalformed;
 }
 
-// The settings and counters of XADD's IDMP option mean nothing while no producer has used it.
-Status skip_idempotency(Reader& in) {
-  TRY(read_id(in));
-  if (TRY(in.length()) != 0) return Error{"idempotent producers are not supported"};
-  return read_id(in).status();
+Result<int64_t> read_limit(Reader& in, uint64_t most) {
+  const uint64_t limit = TRY(in.length());
+  if (limit == 0 || limit > most) return kMalformed;
+  return static_cast<int64_t>(limit);
+}
+
+// window = seconds messages count (producer count (message id)...)... added duplicates
+Status read_window(Reader& in, Stream& stream, const PackingLimits& settings) {
+  using Limits = IdempotencyWindow::Limits;
+  const int64_t seconds = TRY(read_limit(in, Limits::kMostSeconds));
+  const Limits limits{seconds, TRY(read_limit(in, Limits::kMostMessages))};
+  auto window = std::make_unique<IdempotencyWindow>(limits);
+  std::string scratch[2];
+  for (uint64_t producers = TRY(in.count()); producers > 0; --producers) {
+    const std::string_view producer = TRY(in.string(scratch[0]));
+    for (uint64_t messages = TRY(in.count()); messages > 0; --messages) {
+      const std::string_view message = TRY(in.string(scratch[1]));
+      if (window->find(producer, message)) return kMalformed;
+      window->remember(producer, message, TRY(read_id(in)));
+    }
+  }
+  window->added = TRY(in.length());
+  window->duplicates = TRY(in.length());
+  // Redis writes a window for every stream. One that says nothing would only keep the stream from
+  // being exported to older servers.
+  if (window->size() != 0 || window->added != 0 || limits != Limits::of(settings))
+    stream.set_window(std::move(window));
+  return {};
 }
 
 void write_node(Writer& out, const StreamBlock& block) {
@@ -177,20 +204,46 @@ void write_group(Writer& out, Encoding encoding, const ConsumerGroup& group) {
   out.length(group.pending().size());
   for (const PendingEntry& entry : group.pending()) {
     out.bytes(raw_id(entry.id));
-    out.fixed(entry.delivered_at);
+    out.fixed(entry.delivery_time());
     out.length(entry.deliveries);
   }
   out.length(group.consumers().size());
   for (const auto& [name, consumer] : group.consumers()) {
     out.string(name);
     out.fixed(consumer.seen_at);
-    if (encoding == kStream3) out.fixed(consumer.active_at);
+    if (encoding >= kStream3) out.fixed(consumer.active_at);
     out.length(consumer.pending().size());
     for (const StreamId id : consumer.pending()) out.bytes(raw_id(id));
   }
+  if (encoding < kStream5) return;
+  out.length(group.released_count());
+  group.for_each_released([&](const PendingEntry& entry) {
+    out.bytes(raw_id(entry.id));
+    return true;
+  });
+}
+
+void write_window(Writer& out, const IdempotencyWindow& window) {
+  out.length(window.limits().seconds);
+  out.length(window.limits().messages);
+  out.length(window.producers().size());
+  for (const auto& [name, producer] : window.producers()) {
+    out.string(name);
+    out.length(producer.oldest_first.size());
+    for (const auto& message : producer.oldest_first) {
+      out.string(message->first);
+      write_id(out, message->second);
+    }
+  }
+  out.length(window.added);
+  out.length(window.duplicates);
 }
 
 Encoding oldest_encoding(const Stream& stream) {
+  for (const auto& [name, group] : stream.groups()) {
+    if (group.released_count() != 0) return kStream5;
+  }
+  if (stream.window() != nullptr) return kStream4;
   for (const auto& [name, group] : stream.groups()) {
     for (const auto& [consumer_name, consumer] : group.consumers()) {
       if (consumer.active_at != consumer.seen_at) return kStream3;
@@ -224,7 +277,7 @@ Result<Stream> read_stream(Reader& in, Encoding encoding, const PackingLimits& l
   }
   stream.set_history(history);
   for (uint64_t left = TRY(in.count()); left > 0; --left) TRY(read_group(in, encoding, stream));
-  if (encoding >= kStream4) TRY(skip_idempotency(in));
+  if (encoding >= kStream4) TRY(read_window(in, stream, limits));
   return stream;
 }
 
@@ -245,6 +298,9 @@ void write(Writer& out, const Stream& stream) {
     out.string(name);
     write_group(out, encoding, group);
   }
+  if (encoding < kStream4) return;
+  const IdempotencyWindow unused(IdempotencyWindow::Limits::of(PackingLimits()));
+  write_window(out, stream.window() != nullptr ? *stream.window() : unused);
 }
 
 }  // namespace roarkv::rdb

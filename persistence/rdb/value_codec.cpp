@@ -44,7 +44,16 @@ Result<Entry::Ptr> read_module(Reader& in, std::string_view key, Time deadline) 
   }
 }
 
-Status unsupported(uint8_t type) { return fail("RDB type {} is not supported", type); }
+Status unsupported(uint8_t type) {
+  constexpr std::pair<uint8_t, std::string_view> kKnown[] = {{28, "an array"},
+                                                             {34, "a set whose members expire"},
+                                                             {35, "a set whose members expire"},
+                                                             {36, "a GCRA rate limiter"}};
+  for (const auto& [number, name] : kKnown) {
+    if (number == type) return fail("it is {} (RDB type {}), which is not supported", name, type);
+  }
+  return fail("RDB type {} is not supported", type);
+}
 
 }  // namespace
 
@@ -86,9 +95,10 @@ Result<Entry::Ptr> ValueReader::read(Reader& in, uint8_t type, std::string_view 
   using enum Encoding;
   const auto encoding = static_cast<Encoding>(type);
   // Redis and Valkey gave the same numbers to different encodings.
-  if (encoding >= kHashWithDeadlinesValkey &&
-      (encoding == kHashWithDeadlinesValkey) != (version_ == kValkeyVersion)) {
-    return unsupported(type);
+  if (version_ == kValkeyVersion && type >= kValkeyHashWithDeadlines) {
+    if (type != kValkeyHashWithDeadlines)
+      return fail("Valkey's RDB type {} is not supported", type);
+    return make_entry(key, deadline, read_valkey_hash(in, limits_), in);
   }
   switch (encoding) {
     case kString:
@@ -108,9 +118,11 @@ Result<Entry::Ptr> ValueReader::read(Reader& in, uint8_t type, std::string_view 
     case kSortedSetListpack:
       return make_entry(key, deadline, read_sorted_set(in, encoding, limits_), in);
     case kHash:
+    case kHashZipmap:
     case kHashZiplist:
     case kHashListpack:
-    case kHashWithDeadlinesValkey:
+    case kHashWithDeadlinesRc:
+    case kHashListpackWithDeadlinesRc:
     case kHashWithDeadlines:
     case kHashListpackWithDeadlines:
       return make_entry(key, deadline, read_hash(in, encoding, limits_), in);

@@ -9,7 +9,7 @@ void BlockedClients::add(Client& client, int database, Wait wait) {
   client.timeout = wait.timeout;
   client.suspension->needs_live_client = true;
   client.waits.push_back(clients_.add(0, IntegerText(client.profile.id), client.suspension));
-  for (auto& [key, words] : wait.retries) {
+  for (auto& [key, words, alarm] : wait.retries) {
     const KnownCommand* command = commands_.find(words.front());
     CHECK(command != nullptr && command->takes(words.size()));
     const auto waiter = std::make_shared<Waiter>(
@@ -20,7 +20,26 @@ void BlockedClients::add(Client& client, int database, Wait wait) {
     size_t keys = 0;
     command->keys.for_each(waiter->retry.argv(), [&](size_t) { ++keys; });
     if (keys > 1) client.waits.push_back(movers_.add(0, key, waiter));
+    set_alarm({database, std::move(key)}, alarm);
   }
+}
+
+void BlockedClients::set_alarm(Key key, Time time) {
+  if (time == kNever) return;
+  const std::lock_guard lock(alarms_mutex_);
+  Time& earliest = alarms_.try_emplace(std::move(key), time).first->second;
+  earliest = std::min(earliest, time);
+}
+
+std::vector<BlockedClients::Key> BlockedClients::take_due_alarms(Time now) {
+  std::vector<Key> due;
+  const std::lock_guard lock(alarms_mutex_);
+  std::erase_if(alarms_, [&](const auto& alarm) {
+    const auto& [key, time] = alarm;
+    if (time <= now) due.push_back(key);
+    return time <= now || by_key_.count(key.first, key.second) == 0;
+  });
+  return due;
 }
 
 void BlockedClients::add_writer(Client& client, int database, std::string_view key) {

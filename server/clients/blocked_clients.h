@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <mutex>
 
 #include "server/base/registry.h"
 #include "server/clients/suspension.h"
@@ -34,6 +36,12 @@ class BlockedClients {
 
   void release_all();
 
+  // Has a key's waiters retried at that time, or at an earlier one that is set already. Those that
+  // go on waiting set the next.
+  using Key = std::pair<int, std::string>;
+  void set_alarm(Key key, Time time);
+  std::vector<Key> take_due_alarms(Time now);
+
   // A suspended client that is to write the key once long commands have let go of its keys. No
   // further one should pin the key meanwhile, or the client could wait for ever.
   void add_writer(Client& client, int database, std::string_view key);
@@ -61,6 +69,8 @@ class BlockedClients {
   Registry<Waiter> movers_;
   Registry<Suspension> clients_;
   Registry<Suspension> writers_;
+  std::mutex alarms_mutex_;
+  std::map<Key, Time> alarms_;
 };
 
 }  // namespace roarkv

@@ -24,6 +24,7 @@ struct Wait {
   struct Retry {
     std::string key;
     std::vector<std::string> command;
+    Time alarm = kNever;  // When to retry even if the key has not changed.
   };
 
   Type type;

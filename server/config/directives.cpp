@@ -308,6 +308,11 @@ std::vector<Directive> own_directives() {
            "The largest block of a stream; 0 for no limit."},
           {"stream-node-max-entries", kNumber<&S::stream_node_max_entries, 0>, kLive,
            "The most entries in a block of a stream; 0 for no limit."},
+          {"stream-idmp-duration", kNumber<&S::stream_idmp_duration, 1, 86'400>, kLive,
+           "For how many seconds a stream remembers an idempotent XADD, unless XCFGSET has set "
+           "that."},
+          {"stream-idmp-maxsize", kNumber<&S::stream_idmp_maxsize, 1, 10'000>, kLive,
+           "How many of those it remembers for each producer."},
           {"hll-sparse-max-bytes", kSize<&S::hll_sparse_max_bytes>, kLive,
            "The largest sparse HyperLogLog."},
       });

@@ -124,8 +124,6 @@ constexpr Row kIgnored[] = {
     {"set-proc-title", "yes"},
     {"slave-lazy-flush", "no"},
     {"slot-migration-max-failover-repl-bytes", "0"},
-    {"stream-idmp-duration", "100"},
-    {"stream-idmp-maxsize", "100"},
     {"supervised", "no"},
     {"syslog-enabled", "no"},
     {"syslog-facility", "local0"},

@@ -1,5 +1,7 @@
 #include "server/durability/redis_stream.h"
 
+#include <array>
+
 #include "core/base/text.h"
 #include "protocol/request_parser.h"
 
@@ -30,7 +32,11 @@ Result<size_t> RedisStream::read(std::string_view bytes, Visitor visit) {
       in_transaction = is("multi");
     } else if (is("select")) {
       database = parse_decimal<uint16_t>(words.back()).value_or(INT32_MAX);
-    } else if (!words.empty() && !is("ping") && !is("replconf") && !is("script")) {
+    } else if (is("bitconvert") && words.size() > 1) {
+      // The native bitmaps of Redis 8.12 are strings here, so this can only create its key.
+      commands.add(database, std::array<std::string_view, 3>{"APPEND", words[1], ""});
+    } else if (!words.empty() && !is("ping") && !is("replconf") && !is("script") && !is("bless")) {
+      if (is("bitroarop")) request.views[0] = "BITOP";
       commands.add(database, words);
     }
     if (in_transaction) continue;

@@ -26,9 +26,13 @@ void ServerCall::defer(std::function<void()> action) {
 
 Status ServerCall::wait(Wait wait) {
   is_waiting = true;
+  BlockedClients& blocked = executor.context().blocked;
   if (mode == Mode::kDirect) {
     suspend();
-    executor.context().blocked.add(client, db.index(), std::move(wait));
+    blocked.add(client, db.index(), std::move(wait));
+  } else {
+    for (Wait::Retry& retry : wait.retries)
+      blocked.set_alarm({db.index(), std::move(retry.key)}, retry.alarm);
   }
   return {};
 }

@@ -104,6 +104,10 @@ void Transaction::touch(int database, std::string_view key) {
   if (!context.watchers.empty()) {
     context.watchers.for_each(database, key, [](std::atomic<bool>& broken) { broken = true; });
   }
+  wake(database, key);
+}
+
+void Transaction::wake(int database, std::string_view key) {
   const auto& waiters = context.blocked.by_key();
   if (waiters.empty() || waiters.count(database, key) == 0) return;
   const bool repeated = !awaited_keys_.empty() && awaited_keys_.back().first == database &&

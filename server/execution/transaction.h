@@ -38,6 +38,9 @@ class Transaction final : private Observer {
   // Runs `action` once the record is in the journal, before the locks are released.
   void defer(std::function<void()> action) { deferred_.push_back(std::move(action)); }
 
+  // Has commit() retry the clients that are blocked on a key, as a change of it would.
+  void wake(int database, std::string_view key);
+
   // A blocked client has been served, and gets its reply after the commit.
   void note_served(std::shared_ptr<Waiter> waiter) { served_.push_back(std::move(waiter)); }
   bool unblocks_clients() const { return !awaited_keys_.empty(); }

@@ -76,6 +76,22 @@ bool Upkeep::evict_few() {
   return can_evict;
 }
 
+void Upkeep::ring_alarms() {
+  const ExecutionContext& context = transaction_.context;
+  const Time now = context.clock.now();
+  for (const auto& [database, key] : context.blocked.take_due_alarms(now)) {
+    transaction_.locks.want_key(key);
+    const std::unique_lock held = transaction_.locks.lock_unless_stalled();
+    if (!held || context.pause.scope() != Pause::kNothing || !context.saver.has_room()) {
+      context.blocked.set_alarm({database, key}, now);
+      continue;
+    }
+    transaction_.db.thaw();
+    transaction_.wake(database, key);
+    transaction_.commit();
+  }
+}
+
 void Upkeep::age_some(size_t shard) {
   const std::unique_lock inside_gate = transaction_.locks.lock_unless_stalled();
   if (inside_gate && transaction_.locks.try_add(shard)) sweeper_.age_stamps(shard);

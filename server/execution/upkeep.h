@@ -32,6 +32,9 @@ class Upkeep {
   // this gets through a billion keys in two days.
   void age_some(size_t shard);
 
+  // Retries the blocked clients whose alarms are due.
+  void ring_alarms();
+
  private:
   void choose_what_expires();
   bool evict_few();  // False if nothing can be evicted.

@@ -97,6 +97,7 @@ void EventLoop::tick() {
   executor().refresh_settings();
   if (index_ == 0) on_tick_();
   if (index_ == 0 && !server_.role.is_loading) executor().upkeep().age_some(ticks_ % kShards);
+  if (index_ == 0) executor().upkeep().ring_alarms();
   if (!is_reclaiming_) expire_and_evict();
   // A change of appendfsync can leave replies waiting for a sync that nobody has asked for.
   if (!parked_.empty()) server_.journal.log.flush();

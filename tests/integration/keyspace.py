@@ -7,7 +7,9 @@ def describe_stream(client, key):
     groups = [(group, [row[:2] + row[3:] for row in client("XPENDING", key, group[1], "-", "+", 1000)],
                [consumer[:4] for consumer in client("XINFO", "CONSUMERS", key, group[1])])
               for group in client("XINFO", "GROUPS", key)]
-    history = [info.get(name) for name in (b"last-generated-id", b"max-deleted-entry-id", b"entries-added")]
+    history = [info.get(name) for name in (
+        b"last-generated-id", b"max-deleted-entry-id", b"entries-added", b"idmp-duration", b"idmp-maxsize",
+        b"pids-tracked", b"iids-tracked", b"iids-added", b"iids-duplicates")]
     return client("XRANGE", key, "-", "+"), history, groups
 
 

@@ -17,7 +17,7 @@ TEST_F(Connection, APasswordGuardsAllButTheHandshake) {
           {"AUTH sesam", "WRONGPASS invalid username-password pair or user is disabled."},
           {"AUTH sesamesesame", "WRONGPASS invalid username-password pair or user is disabled."}});
   EXPECT_THAT(run("HELLO 3 AUTH default sesame SETNAME app"),
-              StartsWith(R"(["server", "redis", "version", "7.4.0", "proto", 3)"));
+              StartsWith(R"(["server", "redis", "version", "8.8.0", "proto", 3)"));
   expect({{"CLIENT GETNAME", "\"app\""},
           {"HELLO 4", "NOPROTO unsupported protocol version"},
           {"CLIENT SETNAME 'a b'",

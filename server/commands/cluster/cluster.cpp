@@ -1,18 +1,11 @@
 // What clients ask of a cluster, and what its nodes ask of each other.
-#include "server/cluster/cluster.h"
+#include "server/commands/shared/cluster.h"
 
 #include "persistence/rdb/payload.h"
-#include "server/services/services.h"
+#include "server/commands/shared/database.h"
 
 namespace roarkv {
 namespace {
-
-template <Status (*kRun)(ServerCall&, const Routes&)>
-Status in_cluster(ServerCall& call) {
-  const Cluster* cluster = call.server.cluster;
-  if (cluster == nullptr) return Error{"This instance has cluster support disabled"};
-  return kRun(call, *cluster->routes());
-}
 
 // The member that clients are shown as the primary: the last primary, if the shard has none now.
 const Member& listed_primary(const ClusterShard& shard) {
@@ -149,6 +142,16 @@ Status replicas(ServerCall& call, const Routes& routes) {
   return {};
 }
 
+// Nodes learn of each other through etcd, so they have no bus and report no failures.
+Status links(ServerCall& call, const Routes& /*routes*/) { return call.reply.array(0); }
+
+Status count_failure_reports(ServerCall& call, const Routes& routes) {
+  const std::string_view node = call.args.take();
+  if (node != routes.self && routes.topology.shard_of_node(node) == nullptr)
+    return fail("Unknown node {}", node);
+  return call.reply.integer(0);
+}
+
 Status my_id(ServerCall& call, const Routes& routes) { return call.reply.bulk(routes.self); }
 
 Status my_shard_id(ServerCall& call, const Routes& routes) {
@@ -248,6 +251,7 @@ Status import_library(ServerCall& call, const Routes& routes) {
 
 Status flush_slot(ServerCall& call, const Routes& routes) {
   const Slot slot = TRY(call.args.next_integer(0, kSlots - 1, {"Invalid slot"}));
+  TRY(parse_flush_mode(call.args));
   if (routes.leaving.slots[slot] || routes.arriving[slot]) return Error{"The slot is being moved"};
   std::vector<std::string> keys;
   walk_slot(call, slot, SIZE_MAX, [&](std::string_view key) { keys.emplace_back(key); });
@@ -312,6 +316,23 @@ constexpr Command kCommands[] = {
      .run = in_cluster<replicas>,
      .syntax = "node-id",
      .summary = "The same for a primary's replicas."},
+    {.name = "cluster|slaves",
+     .arity = 3,
+     .flags = kAdmin | kWhileLoading,
+     .run = in_cluster<replicas>,
+     .syntax = "node-id",
+     .summary = "The older name of CLUSTER REPLICAS."},
+    {.name = "cluster|links",
+     .arity = 2,
+     .flags = kWhileLoading,
+     .run = in_cluster<links>,
+     .summary = "Returns an empty list, since there is no cluster bus."},
+    {.name = "cluster|count-failure-reports",
+     .arity = 3,
+     .flags = kAdmin | kWhileLoading,
+     .run = in_cluster<count_failure_reports>,
+     .syntax = "node-id",
+     .summary = "Returns 0 for a known node, since leases take the place of failure reports."},
     {.name = "cluster|myid",
      .arity = 2,
      .flags = kWhileLoading,
@@ -352,10 +373,10 @@ constexpr Command kCommands[] = {
      .syntax = "[FORCE | TAKEOVER]",
      .summary = "Asks that this replica take its primary's place."},
     {.name = "cluster|flushslot",
-     .arity = 3,
+     .arity = -3,
      .flags = kAdmin | kWrite | kWholeKeyspace | kNotInScript,
      .run = in_cluster<flush_slot>,
-     .syntax = "slot",
+     .syntax = "slot [ASYNC | SYNC]",
      .summary = "Deletes this node's keys in a slot, even in one that is not its own."},
     {.name = "cluster|import",
      .arity = 6,

@@ -130,10 +130,16 @@ class Search {
     destination_ = destination;
     std::optional<bool> from_member;
     std::optional<bool> by_box;
+    const auto by_polygon = [&] { return !shape_.vertices.empty(); };
     while (!args_.done()) {
       if (TRY(accept_common_option()) ||
           (destination && args_.accept_flag({{"STOREDIST", &stores_distance_}})))
         continue;
+      if (!from_member && !by_box && args_.left() > 2 && args_.accept("BYPOLYGON")) {
+        TRY(read_polygon());
+        continue;
+      }
+      if (by_polygon()) return kSyntaxError;
       if (from_member != false && args_.left() > 1 && args_.accept("FROMMEMBER")) {
         from_member = true;
         TRY(read_member());
@@ -151,6 +157,7 @@ class Search {
       }
     }
     TRY(refuse_extras("GEOSEARCHSTORE"));
+    if (by_polygon()) return {};
     if (!from_member)
       return fail("exactly one of FROMMEMBER or FROMLONLAT can be specified for {}", args_[0]);
     if (!by_box) return fail("exactly one of BYRADIUS and BYBOX can be specified for {}", args_[0]);
@@ -159,6 +166,7 @@ class Search {
 
   Status run(std::string_view event) {
     if (any_ && count_ == SIZE_MAX) return Error{"the ANY argument requires COUNT argument"};
+    TRY(offload_if_many_edges());
     std::vector<Place> places = find_places();
     if (order_ == 0 && count_ != SIZE_MAX && !any_) order_ = 1;
     if (order_ != 0)
@@ -188,6 +196,17 @@ class Search {
     return {};
   }
 
+  Status read_polygon() {
+    const int64_t count =
+        TRY(args_.next_integer(INT32_MIN, INT32_MAX, {"invalid number of vertices"}));
+    if (count < 3 || std::cmp_greater(count, args_.left() / 2))
+      return Error{"GEOSEARCH BYPOLYGON must have at least 3 vertices"};
+    std::vector<Point> vertices(count);
+    for (Point& vertex : vertices) vertex = TRY(next_point(args_));
+    shape_ = geo::Shape::polygon(std::move(vertices));
+    return {};
+  }
+
   Result<bool> accept_common_option() {
     if (args_.accept("ASC")) {
       order_ = 1;
@@ -214,12 +233,23 @@ class Search {
                : Status();
   }
 
+  size_t rank_of(double bound) const {
+    return set_.partition_point([&](std::string_view, double score) { return score < bound; });
+  }
+
+  // Each place in a polygon's cells is tried against each of its edges.
+  Status offload_if_many_edges() const {
+    constexpr size_t kEdgesPerElement = 16;
+    if (shape_.vertices.empty()) return {};
+    size_t places = 0;
+    for (const auto& [low, high] : shape_.cover()) places += rank_of(high) - rank_of(low);
+    return offload_if_long(call_, places * (1 + shape_.vertices.size() / kEdgesPerElement),
+                           places * sizeof(Place));
+  }
+
   std::vector<Place> find_places() const {
     constexpr size_t kStep = 256;
     const size_t enough = any_ ? count_ : SIZE_MAX;
-    const auto rank_of = [&](double bound) {
-      return set_.partition_point([&](std::string_view, double score) { return score < bound; });
-    };
     std::vector<Place> places;
     const auto consider = [&](std::string_view member, double score) {
       const Point point = Point::of_score(score);
@@ -327,19 +357,21 @@ constexpr Command kCommands[] = {
      .flags = kRead,
      .keys = kFirstKey,
      .run = geosearch,
-     .syntax =
-         "key <FROMMEMBER member | FROMLONLAT longitude latitude> <BYRADIUS radius unit | BYBOX "
-         "width height unit> [ASC | DESC] [COUNT count [ANY]] [WITHCOORD] [WITHDIST] [WITHHASH]",
-     .summary = "Returns the places in a circle or a box."},
+     .syntax = "key <<FROMMEMBER member | FROMLONLAT longitude latitude> <BYRADIUS radius <M | KM "
+               "| FT | MI> | BYBOX width height <M | KM | FT | MI>> | BYPOLYGON num-vertices "
+               "longitude latitude [longitude latitude ...]> [ASC | DESC] [COUNT count [ANY]] "
+               "[WITHCOORD] [WITHDIST] [WITHHASH]",
+     .summary = "Returns the places in a circle, a box or a polygon."},
     {.name = "geosearchstore",
      .arity = -8,
      .flags = kWrite | kGrows,
      .keys = kTwoKeys,
      .use = {kOverwrite, kAccess},
      .run = geosearch,
-     .syntax =
-         "destination source <FROMMEMBER member | FROMLONLAT longitude latitude> <BYRADIUS radius "
-         "unit | BYBOX width height unit> [ASC | DESC] [COUNT count [ANY]] [STOREDIST]",
+     .syntax = "destination source <<FROMMEMBER member | FROMLONLAT longitude latitude> <BYRADIUS "
+               "radius <M | KM | FT | MI> | BYBOX width height <M | KM | FT | MI>> | BYPOLYGON "
+               "num-vertices longitude latitude [longitude latitude ...]> [ASC | DESC] [COUNT "
+               "count [ANY]] [STOREDIST]",
      .summary = "Stores what GEOSEARCH returns."},
     {.name = "georadius",
      .arity = -6,
@@ -347,16 +379,16 @@ constexpr Command kCommands[] = {
      .keys = kKeyAndDestination,
      .use = {kAccess, kOverwrite},
      .run = georadius<&Search::read_point_and_radius>,
-     .syntax = "key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count "
-               "[ANY]] [ASC | DESC] [STORE key | STOREDIST key]",
+     .syntax = "key longitude latitude radius <M | KM | FT | MI> [WITHCOORD] [WITHDIST] [WITHHASH] "
+               "[COUNT count [ANY]] [ASC | DESC] [STORE key | STOREDIST key]",
      .summary = "Returns or stores the places around a point."},
     {.name = "georadius_ro",
      .arity = -6,
      .flags = kRead,
      .keys = kFirstKey,
      .run = georadius<&Search::read_point_and_radius>,
-     .syntax = "key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count "
-               "[ANY]] [ASC | DESC]",
+     .syntax = "key longitude latitude radius <M | KM | FT | MI> [WITHCOORD] [WITHDIST] [WITHHASH] "
+               "[COUNT count [ANY]] [ASC | DESC]",
      .summary = "Returns the places around a point."},
     {.name = "georadiusbymember",
      .arity = -5,
@@ -364,16 +396,16 @@ constexpr Command kCommands[] = {
      .keys = kKeyAndDestination,
      .use = {kAccess, kOverwrite},
      .run = georadius<&Search::read_member_and_radius>,
-     .syntax = "key member radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC "
-               "| DESC] [STORE key | STOREDIST key]",
+     .syntax = "key member radius <M | KM | FT | MI> [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT "
+               "count [ANY]] [ASC | DESC] [STORE key | STOREDIST key]",
      .summary = "Returns or stores the places around another."},
     {.name = "georadiusbymember_ro",
      .arity = -5,
      .flags = kRead,
      .keys = kFirstKey,
      .run = georadius<&Search::read_member_and_radius>,
-     .syntax = "key member radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC "
-               "| DESC]",
+     .syntax = "key member radius <M | KM | FT | MI> [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT "
+               "count [ANY]] [ASC | DESC]",
      .summary = "Returns the places around another."},
 };
 

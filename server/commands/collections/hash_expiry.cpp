@@ -1,4 +1,4 @@
-// The deadlines of a hash's fields.
+// The deadlines of a hash's fields, and the other commands that list fields after FIELDS.
 #include "core/types/hash.h"
 #include "server/commands/shared/collection.h"
 #include "server/commands/shared/deadline.h"
@@ -34,6 +34,7 @@ Result<Time> next_deadline(Call& call, TimeForm form) {
   const int64_t amount = TRY(call.args.next_integer());
   if (amount < 0) return Error{"invalid expire time, must be >= 0"};
   const Time deadline = TRY(to_deadline(call, amount, form));
+  if (call.db.is_replaying()) return std::min(deadline, Hash::kLatestHeldDeadline);
   if (deadline > Hash::kLatestDeadline) return invalid_expire_time(call);
   return deadline;
 }
@@ -62,6 +63,14 @@ Result<Request> parse_request(Call& call, TimeForm form) {
   return request;
 }
 
+// Logs that these fields have been given a deadline, or deleted because it has passed.
+void log_deadline(Call& call, Time deadline, Argv fields) {
+  if (call.db.has_passed(deadline)) return call.log_as({"HDEL", call.key()}, fields);
+  call.log_as(
+      {"HPEXPIREAT", call.key(), IntegerText(deadline), "FIELDS", IntegerText(fields.size())},
+      fields);
+}
+
 template <TimeForm kForm>
 Status expire(Call& call) {
   TRY(call.db.find<Hash>(call.key()));
@@ -81,15 +90,7 @@ Status expire(Call& call) {
       changed.push_back(field);
     }
   }
-  if (changed.empty()) {
-    call.db.unchanged();
-  } else if (passed) {
-    call.log_as({"HDEL", call.key()}, changed);
-  } else {
-    call.log_as({"HPEXPIREAT", call.key(), IntegerText(request.deadline), "FIELDS",
-                 IntegerText(changed.size())},
-                changed);
-  }
+  changed.empty() ? call.db.unchanged() : log_deadline(call, request.deadline, changed);
   return {};
 }
 
@@ -127,43 +128,130 @@ Status persist(Call& call) {
   return {};
 }
 
-// HSETEX is newer than Redis 7.4, but later servers send it to their replicas for HINCRBYFLOAT.
+// The options of HGETEX and HSETEX, which may stand before the fields or after them.
+struct Options {
+  // `untimed` is the one word that can take a deadline's place. `stride` counts a field's words.
+  Status parse(Call& call, std::string_view untimed, size_t stride,
+               FunctionRef<Result<bool>()> other) {
+    Args& args = call.args;
+    while (!args.done()) {
+      if (TRY(other())) continue;
+      if (args.accept("FIELDS")) {
+        TRY(read_fields(args, stride));
+        continue;
+      }
+      const std::optional<TimeForm> form = accept_time_form(args);
+      if (!form && !args.accept(untimed)) return fail("unknown argument: {}", args.take());
+      if (deadline || is_untimed)
+        return fail("Only one of EX, PX, EXAT, PXAT or {} arguments can be specified", untimed);
+      if (form && args.done()) return Error{"missing expire time"};
+      if (form) deadline = TRY(next_deadline(call, *form));
+      is_untimed = !form;
+    }
+    return fields.empty() ? Error{"missing FIELDS argument"} : Status();
+  }
+
+  Status read_fields(Args& args, size_t stride) {
+    if (!fields.empty()) return Error{"FIELDS keyword specified multiple times"};
+    if (args.left() < 2) return Error{"wrong number of arguments"};
+    const size_t count = TRY(args.next_integer(1, INT32_MAX, {"invalid number of fields"}));
+    if (stride * count > args.left()) return Error{"wrong number of arguments"};
+    fields = args.take(stride * count);
+    return {};
+  }
+
+  Argv fields;
+  std::optional<Time> deadline;
+  bool is_untimed = false;
+};
+
+// Replies with each field's value. `change` then gets those that exist, and says if it changed
+// them. A value is lost to `change`, so a reply that would be too large is refused before any has
+// run.
+Result<std::vector<std::string_view>> reply_and_change(Call& call, Hash& hash, Argv fields,
+                                                       FunctionRef<bool(std::string_view)> change) {
+  size_t bytes = 0;
+  for (const std::string_view field : fields)
+    hash.find(field, [&](std::string_view value) { bytes += value.size(); });
+  TRY(call.check_reply_size(bytes));
+  std::vector<std::string_view> changed;
+  call.reply.array(fields.size());
+  for (const std::string_view field : fields) {
+    if (!hash.find(field, [&](std::string_view value) { call.reply.bulk(value); })) {
+      call.reply.null();
+    } else if (change(field)) {
+      changed.push_back(field);
+    }
+  }
+  if (changed.empty()) call.db.unchanged();
+  return changed;
+}
+
+Status hgetdel(Call& call) {
+  Hash* hash = TRY(call.db.edit_or_create<Hash>(call.key(), "hdel"));
+  const std::vector<std::string_view> deleted =
+      TRY(reply_and_change(call, *hash, TRY(parse_fields(call.args)),
+                           [&](std::string_view field) { return hash->erase(field); }));
+  if (!deleted.empty()) call.log_as({"HDEL", call.key()}, deleted);
+  return {};
+}
+
+Status hgetex(Call& call) {
+  TRY(call.db.find<Hash>(call.key()));
+  Options options;
+  TRY(options.parse(call, "PERSIST", 1, [] { return false; }));
+  const std::optional<Time> deadline = options.deadline;
+  const bool passed = deadline && call.db.has_passed(*deadline);
+  const std::string_view event = passed ? "hdel" : "hexpire";
+  Hash* hash = TRY(call.db.edit_or_create<Hash>(call.key(), deadline ? event : "hpersist"));
+  const std::vector<std::string_view> changed =
+      TRY(reply_and_change(call, *hash, options.fields, [&](std::string_view field) {
+        if (!deadline) return options.is_untimed && hash->persist(field);
+        passed ? void(hash->erase(field)) : hash->set_deadline(field, *deadline);
+        return true;
+      }));
+  if (deadline && !changed.empty()) log_deadline(call, *deadline, changed);
+  return {};
+}
+
 Status hsetex(Call& call) {
   Args& args = call.args;
-  bool if_none = false;
-  bool if_all = false;
-  std::optional<Time> deadline;
-  while (!args.accept("FIELDS")) {
-    if (!if_none && !if_all && args.accept_flag({{"FNX", &if_none}, {"FXX", &if_all}})) continue;
-    if (deadline) return kSyntaxError;
-    const std::optional<TimeForm> form = accept_time_form(args);
-    if (!form && !args.accept("KEEPTTL")) return kSyntaxError;
-    deadline = form ? TRY(next_deadline(call, *form)) : Db::kKeepDeadline;
-  }
-  const size_t count = TRY(args.next_integer(1, INT32_MAX, {"invalid number of fields"}));
-  if (2 * count != args.left()) return Error{"wrong number of arguments"};
-  const Argv pairs = args.rest();
+  std::optional<bool> key_must_exist;
+  std::optional<bool> fields_must_exist;
+  Options options;
+  TRY(options.parse(call, "KEEPTTL", 2, [&]() -> Result<bool> {
+    if (const bool any = args.accept("FXX"); any || args.accept("FNX")) {
+      if (std::exchange(fields_must_exist, any))
+        return Error{"Only one of FXX or FNX arguments can be specified"};
+    } else if (const bool exists = args.accept("XX"); exists || args.accept("NX")) {
+      if (std::exchange(key_must_exist, exists) == !exists) return kSyntaxError;
+    } else {
+      return false;
+    }
+    return true;
+  }));
+  const auto& [pairs, deadline, keeps_deadline] = options;
 
   const Hash* before = TRY(find_or_empty<Hash>(call, call.key()));
-  for (size_t at = 0; at < pairs.size() && (if_none || if_all); at += 2) {
-    if (before->contains(pairs[at]) != if_all) return call.reply.integer(0);
+  if (key_must_exist == before->empty()) return call.reply.integer(0);
+  for (size_t at = 0; at < pairs.size() && fields_must_exist; at += 2) {
+    if (before->contains(pairs[at]) != fields_must_exist) return call.reply.integer(0);
   }
-  const bool timed = deadline && *deadline != Db::kKeepDeadline;
-  const bool passed = timed && call.db.has_passed(*deadline);
+  const bool passed = deadline && call.db.has_passed(*deadline);
   Hash* hash = TRY(call.db.edit_or_create<Hash>(call.key(), "hset"));
   for (size_t at = 0; at < pairs.size(); at += 2) {
     hash->put(pairs[at], pairs[at + 1], call.limits());
-    if (!deadline) hash->persist(pairs[at]);
-    if (timed) hash->set_deadline(pairs[at], *deadline);
+    if (!deadline && !keeps_deadline) hash->persist(pairs[at]);
+    if (deadline) hash->set_deadline(pairs[at], *deadline);
     if (!passed) continue;
     hash->erase(pairs[at]);
     call.log_as({"HDEL", call.key(), pairs[at]});
   }
-  if (timed) call.db.announce(passed ? "hdel" : "hexpire");
-  if (timed && !passed) {
-    call.log_as(
-        {"HSETEX", call.key(), "PXAT", IntegerText(*deadline), "FIELDS", IntegerText(count)},
-        pairs);
+  if (deadline) call.db.announce(passed ? "hdel" : "hexpire");
+  if (deadline && !passed) {
+    call.log_as({"HSETEX", call.key(), "PXAT", IntegerText(*deadline), "FIELDS",
+                 IntegerText(pairs.size() / 2)},
+                pairs);
   }
   return call.reply.integer(1);
 }
@@ -209,10 +297,27 @@ constexpr Command kCommands[] = {
      .keys = kFirstKey,
      .use = {kUpdate},
      .run = hsetex,
-     .syntax = "key [FNX | FXX] [EX seconds | PX milliseconds | EXAT unix-time-seconds | "
+     .syntax = "key [NX | XX] [FNX | FXX] [EX seconds | PX milliseconds | EXAT unix-time-seconds | "
                "PXAT unix-time-milliseconds | KEEPTTL] FIELDS numfields field value "
                "[field value ...]",
-     .summary = "Sets fields, and their deadline."},
+     .summary = "Sets fields, and their deadline. NX and XX ask about the key, FNX and FXX about "
+                "the fields."},
+    {.name = "hgetex",
+     .arity = -5,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .run = hgetex,
+     .syntax = "key [EX seconds | PX milliseconds | EXAT unix-time-seconds | PXAT "
+               "unix-time-milliseconds | PERSIST] FIELDS numfields field [field ...]",
+     .summary = "Returns the values of fields, and sets or removes their deadline."},
+    {.name = "hgetdel",
+     .arity = -5,
+     .flags = kWrite | kFast,
+     .keys = kFirstKey,
+     .use = {kAccess | kDelete},
+     .run = hgetdel,
+     .syntax = kFields,
+     .summary = "Returns the values of fields, and deletes them."},
     {.name = "httl",
      .arity = -5,
      .flags = kRead | kFast,

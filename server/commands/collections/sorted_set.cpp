@@ -68,9 +68,12 @@ Status zrandmember(Call& call) {
 }
 
 Status zscan(Call& call) {
+  bool no_scores = false;
   return scan_members<SortedSet>(
-      call, [] { return false; },
-      [](ScanReply& page, double score) { page.add(format_double(score)); });
+      call, [&] { return call.args.accept_flag({{"NOSCORES", &no_scores}}); },
+      [&](ScanReply& page, double score) {
+        if (!no_scores) page.add(format_double(score));
+      });
 }
 
 // Replies with each member and its score, as a pair if `nested`. The key must exist.
@@ -193,7 +196,7 @@ constexpr Command kCommands[] = {
      .flags = kRead,
      .keys = kFirstKey,
      .run = zscan,
-     .syntax = "key cursor [MATCH pattern] [COUNT count]",
+     .syntax = "key cursor [MATCH pattern] [COUNT count] [NOSCORES]",
      .summary = "Returns the members and their scores a few at a time."},
     {.name = "zpopmin",
      .arity = -2,

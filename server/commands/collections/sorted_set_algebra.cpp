@@ -8,7 +8,7 @@ namespace roarkv {
 namespace {
 
 enum class Operation : uint8_t { kUnion, kIntersection, kDifference };
-enum class Aggregate : uint8_t { kSum, kMin, kMax };
+enum class Aggregate : uint8_t { kSum, kMin, kMax, kCount };
 
 double zero_if_nan(double value) { return std::isnan(value) ? 0 : value; }
 
@@ -82,7 +82,7 @@ class Combination {
       for (const Source& source : sources_) {
         source.for_each([&](std::string_view member, double score) {
           const std::optional<double> so_far = result.score(member);
-          const double weighted = zero_if_nan(score * source.weight);
+          const double weighted = zero_if_nan(weigh(source, score));
           result.put(member, so_far ? merge(*so_far, weighted) : weighted, limits);
         });
       }
@@ -105,21 +105,27 @@ class Combination {
     if (args.accept("SUM")) return Aggregate::kSum;
     if (args.accept("MIN")) return Aggregate::kMin;
     if (args.accept("MAX")) return Aggregate::kMax;
+    if (args.accept("COUNT")) return Aggregate::kCount;
     return kSyntaxError;
   }
 
+  double weigh(const Source& source, double score) const {
+    return aggregate_ == Aggregate::kCount ? source.weight : score * source.weight;
+  }
+
   double merge(double so_far, double score) const {
-    if (aggregate_ == Aggregate::kSum) return zero_if_nan(so_far + score);
+    if (aggregate_ == Aggregate::kSum || aggregate_ == Aggregate::kCount)
+      return zero_if_nan(so_far + score);
     return aggregate_ == Aggregate::kMin ? std::min(so_far, score) : std::max(so_far, score);
   }
 
   // The score in an intersection or difference of a member of the first source.
   std::optional<double> judge(std::string_view member, double score) const {
-    score = zero_if_nan(score * sources_.front().weight);
+    score = zero_if_nan(weigh(sources_.front(), score));
     for (const Source& other : std::span(sources_).subspan(1)) {
       const std::optional<double> its_score = other.score(member);
       if (its_score.has_value() != (operation_ == Operation::kIntersection)) return std::nullopt;
-      if (its_score) score = merge(score, *its_score * other.weight);
+      if (its_score) score = merge(score, weigh(other, *its_score));
     }
     return score;
   }
@@ -132,7 +138,7 @@ class Combination {
 template <Operation kOperation>
 Status reply_result(Call& call) {
   const Combination combination = TRY(Combination::parse(call, kOperation, false));
-  // The result is only for the reply, so packing it would waste time, and would turn -0 into 0.
+  // The result is only for the reply, so packing it would waste time.
   const SortedSet result = combination.compute({.zset_max_listpack_entries = 0});
   reply_range(result, {0, result.size()}, false, combination.with_scores, call.reply);
   return {};
@@ -157,10 +163,11 @@ Status zintercard(Call& call) {
 constexpr Keys kCounted{.count_at = 1};
 constexpr Keys kDestinationAndCounted{.first = 1, .count_at = 2};
 constexpr std::string_view kReplying =
-    "numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM | MIN | MAX>] "
+    "numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM | MIN | MAX | COUNT>] "
     "[WITHSCORES]";
 constexpr std::string_view kStoring =
-    "destination numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM | MIN | MAX>]";
+    "destination numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM | MIN | MAX | "
+    "COUNT>]";
 
 constexpr Command kCommands[] = {
     {.name = "zunion",

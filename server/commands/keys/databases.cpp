@@ -22,17 +22,12 @@ Status keys(Call& call) {
 
 Status scan(Call& call) {
   const uint64_t cursor = TRY(parse_cursor(call.args.take()));
-  std::optional<std::string_view> type;
-  const ScanOptions options = TRY(ScanOptions::parse(call.args, [&]() -> Result<bool> {
-    if (!call.args.accept("TYPE")) return false;
-    type = TRY(call.args.next());
-    if (equals_ignoring_case(*type, "reroaring")) type = type_name(Type::kRoaring);
-    return true;
-  }));
+  KeyType type;
+  const ScanOptions options =
+      TRY(ScanOptions::parse(call.args, [&] { return type.accept(call.args); }));
   ScanReply page;
   const uint64_t next = call.db.scan(cursor, options.count, [&](const Entry& entry) {
-    if (type && !equals_ignoring_case(*type, type_name(entry.type()))) return;
-    if (options.matches(entry.key())) page.add(entry.key());
+    if (type.matches(entry) && options.matches(entry.key())) page.add(entry.key());
   });
   return page.send(call.reply, next);
 }
@@ -40,12 +35,6 @@ Status scan(Call& call) {
 Status randomkey(Call& call) {
   const Entry* entry = call.db.pick(call.random());
   return entry == nullptr ? call.reply.null() : call.reply.bulk(entry->key());
-}
-
-// SYNC and ASYNC act alike: the keys are gone at once, and their memory is freed in the background.
-Status parse_flush_mode(Args& args) {
-  if (!args.accept("ASYNC")) args.accept("SYNC");
-  return args.expect_done();
 }
 
 Status flushdb(Call& call) {

@@ -20,4 +20,10 @@ inline Result<int> next_database(Call& call) {
   return existing_database(call, TRY(to_int32(TRY(call.args.next()))));
 }
 
+// SYNC and ASYNC act alike: the keys are gone at once, and their memory is freed in the background.
+inline Status parse_flush_mode(Args& args) {
+  if (!args.accept("ASYNC")) args.accept("SYNC");
+  return args.expect_done();
+}
+
 }  // namespace roarkv

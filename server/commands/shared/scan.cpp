@@ -28,9 +28,16 @@ Result<ScanOptions> ScanOptions::parse(Args& args, FunctionRef<Result<bool>()> o
   return options;
 }
 
-Status ScanReply::send(Reply& reply, uint64_t cursor) const {
+Result<bool> KeyType::accept(Args& args) {
+  if (!args.accept("TYPE")) return false;
+  name_ = TRY(args.next());
+  if (equals_ignoring_case(*name_, "reroaring")) name_ = type_name(Type::kRoaring);
+  return true;
+}
+
+Status ScanReply::send(Reply& reply, std::string_view cursor) const {
   reply.array(2);
-  reply.bulk(IntegerText(cursor));
+  reply.bulk(cursor);
   reply.array(count_);
   return reply.raw(elements_.view());
 }

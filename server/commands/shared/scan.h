@@ -21,6 +21,18 @@ struct ScanOptions {
   size_t count = 10;
 };
 
+// The TYPE option of a scan of keys.
+class KeyType {
+ public:
+  Result<bool> accept(Args& args);
+  bool matches(const Entry& entry) const {
+    return !name_ || equals_ignoring_case(*name_, type_name(entry.type()));
+  }
+
+ private:
+  std::optional<std::string_view> name_;
+};
+
 // Collects a page, whose cursor and length are known only at its end.
 class ScanReply {
  public:
@@ -28,7 +40,8 @@ class ScanReply {
     Reply(elements_, Protocol::kResp2).bulk(element);
     ++count_;
   }
-  Status send(Reply& reply, uint64_t cursor) const;
+  Status send(Reply& reply, std::string_view cursor) const;
+  Status send(Reply& reply, uint64_t cursor) const { return send(reply, IntegerText(cursor)); }
 
  private:
   Buffer elements_;

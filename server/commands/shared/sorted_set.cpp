@@ -3,6 +3,14 @@
 #include <cmath>
 
 namespace roarkv {
+namespace {
+
+// A command of Redis's that writes -0 into a packed set writes 0. One that is in a file stays.
+void drop_sign_if_packed(SortedSet& set, std::string_view member, const PackingLimits& limits) {
+  if (set.is_packed()) set.put(member, 0, limits);
+}
+
+}  // namespace
 
 void reply_range(const SortedSet& set, IndexRange ranks, bool reverse, bool with_scores,
                  Reply& reply) {
@@ -16,6 +24,13 @@ void reply_range(const SortedSet& set, IndexRange ranks, bool reverse, bool with
 }
 
 Status store_sorted_set(Call& call, std::string_view key, SortedSet set, std::string_view event) {
+  std::vector<std::string> signed_zeros;
+  if (set.is_packed()) {
+    set.for_each([&](std::string_view member, double score) {
+      if (is_negative_zero(score)) signed_zeros.emplace_back(member);
+    });
+  }
+  for (const std::string& member : signed_zeros) drop_sign_if_packed(set, member, call.limits());
   call.reply.integer(set.size());
   call.db.store(key, std::move(set), event);
   return {};
@@ -35,6 +50,9 @@ Status ScoreUpdate::apply(Call& call, std::string_view event) const {
     accepted = score;
     if (old == score) continue;
     added += set->put(member, score, call.limits());
+    // Redis unpacks a set before it adds more members than would fit.
+    if (is_negative_zero(score) && std::ssize(members) <= call.limits().zset_max_listpack_entries)
+      drop_sign_if_packed(*set, member, call.limits());
     ++changed;
   }
   if (changed == 0) call.db.unchanged();

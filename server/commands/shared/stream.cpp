@@ -39,8 +39,8 @@ Result<StreamId> parse_end(std::string_view text) {
   return Error{"invalid end ID for the interval"};
 }
 
-void reply_entry(const StreamEntry& entry, Reply& reply) {
-  reply.array(2);
+void reply_entry(const StreamEntry& entry, Reply& reply, size_t extras) {
+  reply.array(2 + extras);
   reply_id(entry.id(), reply);
   reply.array(2 * entry.field_count());
   entry.for_each_field([&](std::string_view name, std::string_view value) {
@@ -73,6 +73,30 @@ Result<size_t> read_entries(Call& call, const Stream& stream, StreamId first, St
   call.reply.rewind(start);
   TRY(call.offload(std::min(count, stream.size()) * entry_bytes));
   return reply_entries(stream, first, last, count, reverse, call.reply);
+}
+
+std::string_view word_for(Stream::References references) {
+  constexpr std::string_view kWords[] = {"KEEPREF", "DELREF", "ACKED"};
+  return kWords[static_cast<size_t>(references)];
+}
+
+std::optional<Stream::References> accept_references(Args& args) {
+  using enum Stream::References;
+  for (const Stream::References references : {kKeep, kDelete, kRespect}) {
+    if (args.accept(word_for(references))) return references;
+  }
+  return std::nullopt;
+}
+
+Status no_such_group(const Call& call) {
+  return fail_as("NOGROUP", "No such key '{}' or consumer group '{}'", call.key(), call.args[2]);
+}
+
+Result<OpenGroup> open_group(Call& call) {
+  Stream* stream = TRY(call.db.edit<Stream>(call.key(), {}));
+  ConsumerGroup* group = stream != nullptr ? stream->find_group(call.args[2]) : nullptr;
+  if (group == nullptr) return no_such_group(call);
+  return OpenGroup{*stream, *group};
 }
 
 Consumer& touch_consumer(Call& call, ConsumerGroup& group, std::string_view name) {

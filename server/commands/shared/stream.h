@@ -21,7 +21,9 @@ Result<StreamId> parse_start(std::string_view text);
 Result<StreamId> parse_end(std::string_view text);
 
 inline Reply::Done reply_id(StreamId id, Reply& reply) { return reply.bulk(StreamIdText(id)); }
-void reply_entry(const StreamEntry& entry, Reply& reply);
+
+// The caller adds `extras` more elements after the id and the fields.
+void reply_entry(const StreamEntry& entry, Reply& reply, size_t extras = 0);
 
 // Replies with an array of up to `count` entries, and returns how many.
 size_t reply_entries(const Stream& stream, StreamId first, StreamId last, size_t count,
@@ -30,6 +32,19 @@ size_t reply_entries(const Stream& stream, StreamId first, StreamId last, size_t
 // The same for a read, which is offloaded once the entries turn out to be many.
 Result<size_t> read_entries(Call& call, const Stream& stream, StreamId first, StreamId last,
                             size_t count, bool reverse);
+
+// Takes the next argument if it is KEEPREF, DELREF or ACKED.
+std::optional<Stream::References> accept_references(Args& args);
+std::string_view word_for(Stream::References references);
+
+struct OpenGroup {
+  Stream& stream;
+  ConsumerGroup& group;
+};
+
+// For a command whose arguments begin with `key group`. The edit has no event.
+Result<OpenGroup> open_group(Call& call);
+Status no_such_group(const Call& call);
 
 // Finds or creates the group's consumer, and sets its seen time. The stream must be under edit.
 Consumer& touch_consumer(Call& call, ConsumerGroup& group, std::string_view name);

@@ -2,14 +2,17 @@
 #include "server/commands/shared/stream.h"
 
 #include "server/commands/shared/collection.h"
+#include "server/commands/shared/idempotency.h"
 
 namespace roarkv {
 namespace {
 
-// `<MAXLEN | MINID> [= | ~] threshold` and `LIMIT count`, in either order.
+// `<MAXLEN | MINID> [= | ~] threshold`, `LIMIT count` and `<KEEPREF | DELREF | ACKED>`, in any
+// order.
 class TrimOptions {
  public:
   Result<bool> accept(Args& args) {
+    if (!references_ && (references_ = accept_references(args))) return true;
     if (args.left() < 2) return false;
     if (args.accept("LIMIT")) {
       limit_ = TRY(args.next_integer());
@@ -21,8 +24,8 @@ class TrimOptions {
     if (rule_)
       return Error{"syntax error, MAXLEN and MINID options at the same time are not compatible"};
     Stream::Trim& rule = rule_.emplace();
-    rule.whole_blocks = args.left() > 1 && args.accept("~");
-    if (!rule.whole_blocks && args.left() > 1) args.accept("=");
+    rule.approximate = args.left() > 1 && args.accept("~");
+    if (!rule.approximate && args.left() > 1) args.accept("=");
     if (by_length) {
       const int64_t length = TRY(args.next_integer());
       if (length < 0) return Error{"The MAXLEN argument must be >= 0."};
@@ -36,31 +39,36 @@ class TrimOptions {
   Result<std::optional<Stream::Trim>> finish(const Call& call, bool required) {
     const PackingLimits& limits = call.limits();
     // Redis logs `~` as `=`, and leaves the LIMIT in.
-    if (call.db.is_replaying() && rule_ && !rule_->whole_blocks) limit_.reset();
+    if (call.db.is_replaying() && rule_ && !rule_->approximate) limit_.reset();
     constexpr int64_t kBlocksAtOnce = 100;
     if (!rule_ && limit_.value_or(0) != 0)
       return Error{"syntax error, LIMIT cannot be used without specifying a trimming strategy"};
     if (!rule_ && required)
       return Error{"syntax error, XTRIM must be called with a trimming strategy"};
-    if (limit_ && !(rule_ && rule_->whole_blocks))
+    if (limit_ && !(rule_ && rule_->approximate))
       return Error{"syntax error, LIMIT cannot be used without the special ~ option"};
     const int64_t per_block = limits.stream_node_max_entries == 0
                                   ? 100
                                   : std::min<int64_t>(limits.stream_node_max_entries, 10'000);
     if (rule_ && limit_ != 0) rule_->max_removed = limit_.value_or(kBlocksAtOnce * per_block);
+    if (rule_ && references_) rule_->references = *references_;
     return rule_;
   }
 
  private:
   std::optional<Stream::Trim> rule_;
   std::optional<int64_t> limit_;
+  std::optional<Stream::References> references_;
 };
 
 // Block boundaries may differ after a restart, so an approximate trim is logged with the exact
 // length.
 size_t trim(Call& call, Stream& stream, const Stream::Trim& rule) {
   const size_t removed = stream.trim(rule);
-  if (removed != 0) call.log_as({"XTRIM", call.key(), "MAXLEN", IntegerText(stream.size())});
+  if (removed == 0) return 0;
+  const std::string_view references[] = {word_for(rule.references)};
+  call.log_as({"XTRIM", call.key(), "MAXLEN", IntegerText(stream.size())},
+              rule.references == Stream::References::kKeep ? Argv() : references);
   return removed;
 }
 
@@ -88,13 +96,51 @@ struct WantedId {
   std::optional<uint64_t> sequence;
 };
 
+// `IDMP producer message`, or `IDMPAUTO producer`, which names the message after its fields.
+struct Origin {
+  static Result<bool> accept(Args& args, std::optional<Origin>& origin) {
+    const bool named = args.left() > 2 && args.accept("IDMP");
+    if (!named && !(args.left() > 1 && args.accept("IDMPAUTO"))) return false;
+    if (origin) return Error{"syntax error, IDMP/IDMPAUTO specified multiple times"};
+    origin = Origin{args.take(), std::string(named ? args.take() : "")};
+    if (origin->producer.empty())
+      return fail("syntax error, {} requires a non-empty producer ID", named ? "IDMP" : "IDMPAUTO");
+    if (named && origin->message.empty())
+      return Error{"syntax error, IDMP requires a non-empty idempotent ID"};
+    return true;
+  }
+
+  std::string_view producer;
+  std::string message;
+};
+
+// Answers an XADD that repeats an earlier one, which changes only a counter. In a log, as in
+// Redis's, that is the one with the id *, and it must add nothing even if this node has forgotten
+// the first.
+Result<bool> answer_duplicate(Call& call, const Origin& origin, const WantedId& wanted) {
+  const Stream* stream = TRY(call.db.find<Stream>(call.key()));
+  const IdempotencyWindow* window = stream != nullptr ? stream->window() : nullptr;
+  const std::optional<StreamId> id =
+      window != nullptr ? window->find(origin.producer, origin.message) : std::nullopt;
+  if (call.db.is_replaying() ? wanted.ms.has_value() : !id) return false;
+  if (window == nullptr) return true;
+  ++TRY(call.db.edit<Stream>(call.key(), {}))->window()->duplicates;
+  call.log_as({"XADD", call.key(), "IDMP", origin.producer, origin.message, "*", "", ""});
+  reply_id(id.value_or(StreamId()), call.reply);
+  return true;
+}
+
 Status xadd(Call& call) {
   Args& args = call.args;
   TrimOptions trim_options;
   bool must_exist = false;
-  while (args.accept_flag({{"NOMKSTREAM", &must_exist}}) || TRY(trim_options.accept(args))) {
+  std::optional<Origin> origin;
+  while (args.accept_flag({{"NOMKSTREAM", &must_exist}}) || TRY(trim_options.accept(args)) ||
+         TRY(Origin::accept(args, origin))) {
   }
   const WantedId wanted = args.done() ? WantedId() : TRY(WantedId::parse(args.take()));
+  if (origin && wanted.ms && !call.db.is_replaying())
+    return Error{"syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs"};
   const std::optional<Stream::Trim> rule = TRY(trim_options.finish(call, false));
   const StreamFields fields = args.rest();
   if (fields.empty() || fields.size() % 2 != 0) return wrong_arity("xadd");
@@ -103,12 +149,22 @@ Status xadd(Call& call) {
   if (StreamBlock::size_of(fields) > StreamBlock::kMaxEntrySize)
     return Error{"Elements are too large to be stored"};
   if (must_exist && TRY(call.db.find<Stream>(call.key())) == nullptr) return call.reply.null();
+  if (origin && origin->message.empty()) origin->message = IdempotencyWindow::name_of(fields);
+  if (origin && TRY(answer_duplicate(call, *origin, wanted))) return {};
 
   Stream* stream = TRY(call.db.edit_or_create<Stream>(call.key(), "xadd"));
   const StreamId id = TRY(wanted.resolve(stream->history().last_id, call.db.now()));
   stream->append(id, fields, call.limits());
   const StreamIdText text(id);
-  call.log_as({"XADD", call.key(), text}, fields);
+  if (origin) {
+    // A replica runs no sweeper, so each message also pays for forgetting a few.
+    constexpr size_t kForgottenAtOnce = 4;
+    stream->forget_messages(call.db.now(), kForgottenAtOnce);
+    remember_message(call, *stream, origin->producer, origin->message, id);
+    call.log_as({"XADD", call.key(), "IDMP", origin->producer, origin->message, text}, fields);
+  } else {
+    call.log_as({"XADD", call.key(), text}, fields);
+  }
   if (rule && trim(call, *stream, *rule) != 0) call.db.announce("xtrim");
   return call.reply.bulk(text);
 }
@@ -193,16 +249,18 @@ constexpr Command kCommands[] = {
      .keys = kFirstKey,
      .use = {kUpdate},
      .run = xadd,
-     .syntax = "key [NOMKSTREAM] [<MAXLEN | MINID> [= | ~] threshold [LIMIT count]] <* | id> field "
+     .syntax = "key [NOMKSTREAM] [KEEPREF | DELREF | ACKED] [IDMPAUTO pid | IDMP pid iid] [<MAXLEN "
+               "| MINID> [= | ~] threshold [LIMIT count]] <* | id> field "
                "value [field value ...]",
-     .summary = "Appends an entry, and returns its id."},
+     .summary = "Appends an entry, and returns its id. With IDMP or IDMPAUTO, a message that is "
+                "sent again gets its first id."},
     {.name = "xtrim",
      .arity = -4,
      .flags = kWrite,
      .keys = kFirstKey,
      .use = {kDelete},
      .run = xtrim,
-     .syntax = "key <MAXLEN | MINID> [= | ~] threshold [LIMIT count]",
+     .syntax = "key <MAXLEN | MINID> [= | ~] threshold [LIMIT count] [KEEPREF | DELREF | ACKED]",
      .summary = "Removes the oldest entries."},
     {.name = "xdel",
      .arity = -3,

@@ -8,21 +8,16 @@ constexpr Error kNeedsKey{
     "The XGROUP subcommand requires the key to exist. Note that for CREATE you may want to use the "
     "MKSTREAM option to create an empty stream automatically."};
 
-struct Opened {
-  Stream& stream;
-  ConsumerGroup& group;
-};
-
 // --- XGROUP key group ...
 
-Result<Opened> open_named_group(Call& call, std::string_view event) {
+Result<OpenGroup> open_named_group(Call& call, std::string_view event) {
   Stream* stream = TRY(call.db.edit<Stream>(call.key(), event));
   if (stream == nullptr) return kNeedsKey;
   ConsumerGroup* group = stream->find_group(call.args[3]);
   if (group == nullptr)
     return fail_as("NOGROUP", "No such consumer group '{}' for key name '{}'", call.args[3],
                    call.key());
-  return Opened{*stream, *group};
+  return OpenGroup{*stream, *group};
 }
 
 struct GroupOptions {
@@ -103,17 +98,6 @@ Status delete_consumer(Call& call) {
 
 // --- Pending entries: key group ...
 
-Status no_such_group(const Call& call) {
-  return fail_as("NOGROUP", "No such key '{}' or consumer group '{}'", call.key(), call.args[2]);
-}
-
-Result<Opened> open_group(Call& call) {
-  Stream* stream = TRY(call.db.edit<Stream>(call.key(), {}));
-  ConsumerGroup* group = stream != nullptr ? stream->find_group(call.args[2]) : nullptr;
-  if (group == nullptr) return no_such_group(call);
-  return Opened{*stream, *group};
-}
-
 Result<const ConsumerGroup*> find_group(Call& call) {
   const Stream* stream = TRY(call.db.find<Stream>(call.key()));
   return stream != nullptr ? stream->find_group(call.args[2]) : nullptr;
@@ -168,11 +152,11 @@ struct PendingRange {
     for (auto at = index.lower_bound(first);
          at != index.end() && id_of(*at) <= last && replied < count; ++at) {
       const PendingEntry& entry = *group.find_pending(id_of(*at));
-      if (entry.idle(now) < min_idle) continue;
+      if (!entry.is_released() && entry.idle(now) < min_idle) continue;
       reply.array(4);
       reply_id(entry.id, reply);
-      reply.bulk(entry.owner->name());
-      reply.integer(entry.idle(now));
+      reply.bulk(entry.owner_name());
+      reply.integer(entry.is_released() ? -1 : entry.idle(now));
       reply.integer(entry.deliveries);
       ++replied;
     }
@@ -204,21 +188,27 @@ Status xpending(Call& call) {
 struct Claim {
   enum Outcome : uint8_t { kLeft, kTaken, kGone };
 
-  Outcome attempt(const Opened& opened, Consumer& consumer, StreamId id, Reply& reply) const {
+  Outcome attempt(const OpenGroup& opened, Consumer& consumer, StreamId id, Reply& reply) const {
     const std::optional<StreamEntry> entry = opened.stream.find(id);
     if (!entry) return opened.group.acknowledge(id) ? kGone : kLeft;
     const PendingEntry* old = opened.group.find_pending(id);
-    if (old == nullptr ? !force : old->idle(consumer.seen_at) < min_idle) return kLeft;
-    const uint64_t so_far = old != nullptr ? old->deliveries : 1;
+    if (old == nullptr ? !force : !is_due(*old, consumer.seen_at)) return kLeft;
+    const PendingEntry before = old != nullptr ? *old : PendingEntry{.deliveries = 1};
+    const uint64_t counted = just_id ? before.deliveries : before.one_more_delivery();
     const bool backdated = delivered_at >= 0 && delivered_at < consumer.seen_at;
     opened.group.set_pending({id, &consumer, backdated ? delivered_at : consumer.seen_at,
-                              deliveries >= 0 ? deliveries : so_far + !just_id});
+                              deliveries >= 0 ? deliveries : counted});
     consumer.active_at = consumer.seen_at;
     just_id ? void(reply_id(id, reply)) : reply_entry(*entry, reply);
     return kTaken;
   }
 
+  bool is_due(const PendingEntry& entry, Time now) const {
+    return entry.idle(now) >= min_idle || (takes_any_released && entry.is_released());
+  }
+
   Time min_idle = 0;
+  bool takes_any_released = false;
   Time delivered_at = -1;
   int64_t deliveries = -1;
   bool force = false;
@@ -227,7 +217,7 @@ struct Claim {
 
 Status xclaim(Call& call) {
   Args& args = call.args;
-  const Opened opened = TRY(open_group(call));
+  const OpenGroup opened = TRY(open_group(call));
   args.take(2);
   Claim claim{TRY(args.next_integer({"Invalid min-idle-time argument for XCLAIM"}))};
   std::vector<StreamId> ids;
@@ -263,7 +253,7 @@ Status xautoclaim(Call& call) {
   constexpr int64_t kAttemptsPerEntry = 10;
   Args& args = call.args;
   args.take(2);
-  Claim claim{TRY(args.next_integer({"Invalid min-idle-time argument for XAUTOCLAIM"}))};
+  Claim claim{TRY(args.next_integer({"Invalid min-idle-time argument for XAUTOCLAIM"})), true};
   const StreamId first = TRY(parse_start(args.take()));
   int64_t count = 100;
   while (!args.done()) {
@@ -273,7 +263,7 @@ Status xautoclaim(Call& call) {
       return kSyntaxError;
     }
   }
-  const Opened opened = TRY(open_group(call));
+  const OpenGroup opened = TRY(open_group(call));
   Consumer& consumer = touch_consumer(call, opened.group, args[3]);
   const auto pending_from = [&](std::optional<StreamId> id) {
     const StreamIndex<PendingEntry>& pending = opened.group.pending();

@@ -1,4 +1,5 @@
 // XINFO.
+#include "server/commands/shared/idempotency.h"
 #include "server/commands/shared/stream.h"
 
 namespace roarkv {
@@ -34,18 +35,28 @@ void add_progress(Fields& fields, const Stream& stream, const ConsumerGroup& gro
   fields.add("lag", stream.lag(group));
 }
 
+void add_window(Fields& fields, const IdempotencyWindow& window) {
+  fields.add("idmp-duration", window.limits().seconds);
+  fields.add("idmp-maxsize", window.limits().messages);
+  fields.add("pids-tracked", window.producers().size());
+  fields.add("iids-tracked", window.size());
+  fields.add("iids-added", window.added);
+  fields.add("iids-duplicates", window.duplicates);
+}
+
 // The index is the group's, or one consumer's.
 void add_pending(Fields& fields, const auto& index, const ConsumerGroup& group, bool with_owner,
                  size_t count) {
   fields.add("pel-count", index.size());
+  if (with_owner) fields.add("nacked-count", group.released_count());
   Reply& reply = fields.add("pending");
   reply.array(count = std::min(count, index.size()));
   for (auto at = index.begin(); count > 0; --count, ++at) {
     const PendingEntry& entry = *group.find_pending(id_of(*at));
     reply.array(3 + with_owner);
     reply_id(entry.id, reply);
-    if (with_owner) reply.bulk(entry.owner->name());
-    reply.integer(entry.delivered_at);
+    if (with_owner) reply.bulk(entry.owner_name());
+    reply.integer(entry.delivery_time());
     reply.integer(static_cast<int64_t>(entry.deliveries));
   }
 }
@@ -53,7 +64,7 @@ void add_pending(Fields& fields, const auto& index, const ConsumerGroup& group, 
 void describe_in_full(const Stream& stream, size_t count, Reply& reply) {
   reply.array(stream.groups().size());
   for (const auto& [name, group] : stream.groups()) {
-    Fields fields(reply, 7);
+    Fields fields(reply, 8);
     fields.add("name").bulk(name);
     add_progress(fields, stream, group);
     add_pending(fields, group.pending(), group, true, count);
@@ -79,7 +90,7 @@ Status describe_stream(Call& call) {
     return fail("unknown subcommand or wrong number of arguments for '{}'. Try XINFO HELP.",
                 call.args[1]);
 
-  Fields fields(call.reply, full ? 9 : 10);
+  Fields fields(call.reply, full ? 15 : 16);
   fields.add("length", stream.size());
   fields.add("radix-tree-keys", stream.blocks().size());
   fields.add("radix-tree-nodes", stream.blocks().leaf_count() + 1);
@@ -87,6 +98,8 @@ Status describe_stream(Call& call) {
   fields.add("max-deleted-entry-id", stream.history().max_deleted_id);
   fields.add("entries-added", stream.history().entries_added);
   fields.add("recorded-first-entry-id", stream.oldest_id());
+  const IdempotencyWindow unused(window_limits(call, stream));
+  add_window(fields, stream.window() != nullptr ? *stream.window() : unused);
   if (full) {
     const size_t count = wanted == 0 ? SIZE_MAX : wanted < 0 ? kUsualCount : wanted;
     reply_entries(stream, StreamId::min(), StreamId::max(), count, false, fields.add("entries"));

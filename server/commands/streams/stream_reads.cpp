@@ -11,6 +11,7 @@ struct Options {
   Argv group;  // Its name and the consumer's.
   size_t count = SIZE_MAX;
   std::optional<Time> timeout;
+  std::optional<Time> min_idle;  // CLAIM.
   bool no_acknowledgement = false;
   Argv keys;
   Argv ids;
@@ -29,6 +30,11 @@ Result<Options> parse_options(Call& call) {
     } else if (args.left() > 1 && args.accept("COUNT")) {
       const int64_t count = TRY(args.next_integer());
       options.count = count > 0 ? count : SIZE_MAX;
+    } else if (args.left() > 1 && args.accept("CLAIM")) {
+      if (!grouped) return only_for_groups("CLAIM");
+      options.min_idle =
+          TRY(args.next_integer({"min-idle-time is not an integer or out of range"}));
+      if (*options.min_idle < 0) return Error{"min-idle-time must be a positive integer"};
     } else if (args.left() > 2 && args.accept("GROUP")) {
       if (!grouped) return only_for_groups("GROUP");
       options.group = args.take(2);
@@ -120,17 +126,38 @@ Status xread(Call& call) {
 
 // One consumer's read of one stream. Each way of reading returns how many entries it replied with.
 struct GroupRead {
-  size_t deliver_new() const {
+  // Also notes when the next entry will have been idle for long enough.
+  size_t claim_idle(Time min_idle, Time& next_due) const {
+    const Time now = consumer.seen_at;
+    std::vector<PendingEntry> claimed;
+    group.for_each_longest_idle([&](const PendingEntry& pending) {
+      if (pending.idle(now) < min_idle) {
+        next_due = pending.delivery_time() + std::min(min_idle, kNever - pending.delivery_time());
+        return false;
+      }
+      // As in Redis, one that the stream has lost stays pending, for XAUTOCLAIM to report.
+      if (const std::optional<StreamEntry> entry = stream.find(pending.id)) {
+        reply_delivery(*entry, pending.idle(now), pending.deliveries);
+        claimed.push_back({pending.id, &consumer, now, pending.one_more_delivery()});
+      }
+      return claimed.size() < options.count;
+    });
+    for (const PendingEntry& pending : claimed) group.set_pending(pending);
+    if (!claimed.empty()) consumer.active_at = now;
+    return claimed.size();
+  }
+
+  size_t deliver_new(Time& next_due) const {
+    size_t count = options.min_idle ? claim_idle(*options.min_idle, next_due) : 0;
     const std::optional<StreamId> first = group.last_delivered.next();
-    size_t count = 0;
-    if (!first) return 0;
+    if (!first || count == options.count) return count;
     stream.for_each(*first, StreamId::max(), [&](const StreamEntry& entry) {
       stream.advance(group, entry.id());
       if (!options.no_acknowledgement) {
         group.set_pending({entry.id(), &consumer, consumer.seen_at, 1});
         consumer.active_at = consumer.seen_at;
       }
-      reply_entry(entry, reply);
+      reply_delivery(entry, 0, 0);
       return ++count < options.count;
     });
     return count;
@@ -144,7 +171,7 @@ struct GroupRead {
       ++count;
       if (const std::optional<StreamEntry> entry = stream.find(*id)) {
         group.set_pending(
-            {*id, &consumer, consumer.seen_at, group.find_pending(*id)->deliveries + 1});
+            {*id, &consumer, consumer.seen_at, group.find_pending(*id)->one_more_delivery()});
         reply_entry(*entry, reply);
       } else {
         reply.array(2);
@@ -153,6 +180,14 @@ struct GroupRead {
       }
     }
     return count;
+  }
+
+  // With CLAIM, an entry also says how long it had been idle and how often it had been delivered.
+  void reply_delivery(const StreamEntry& entry, Time idle, uint64_t deliveries) const {
+    reply_entry(entry, reply, options.min_idle ? 2 : 0);
+    if (!options.min_idle) return;
+    reply.integer(idle);
+    reply.integer(deliveries);
   }
 
   const Options& options;
@@ -183,15 +218,15 @@ Result<std::optional<StreamId>> resolve_group_id(Call& call, std::string_view ke
   return id == StreamId::max() ? std::nullopt : std::optional(id);
 }
 
-// Naming a stream again repeats its history, and so a short request could make a reply of any size.
-// XREADGROUP changes the group as it replies, so that must be refused beforehand.
+// Naming a stream again repeats its history or claims, and so a short request could make a reply of
+// any size. XREADGROUP changes the group as it replies, so that must be refused beforehand.
 Status check_repeats(Call& call, const Options& options,
                      std::span<const std::optional<StreamId>> afters) {
   constexpr size_t kBytesOfHeader = 16;
   if (options.keys.size() == 1 || call.db.is_replaying()) return {};
   std::map<std::string_view, uint64_t> histories;
   for (size_t i = 0; i < options.keys.size(); ++i)
-    histories[options.keys[i]] += afters[i].has_value();
+    histories[options.keys[i]] += afters[i] || options.min_idle == 0;
   uint64_t bytes = 0;
   for (const auto& [key, reads] : histories) {
     if (reads < 2) continue;
@@ -217,6 +252,7 @@ Status xreadgroup(Call& call) {
 
   Answer answer(call, options);
   bool changed = false;
+  std::vector<Time> next_due(options.keys.size(), kNever);
   for (size_t i = 0; i < options.keys.size(); ++i) {
     Stream& stream = *TRY(call.db.edit<Stream>(options.keys[i], {}));
     ConsumerGroup& group = *stream.find_group(options.group[0]);
@@ -226,7 +262,7 @@ Status xreadgroup(Call& call) {
     size_t count = 0;
     answer.add(options.keys[i], [&] {
       const size_t start = call.reply.position();
-      count = afters[i] ? read.deliver_again(*afters[i]) : read.deliver_new();
+      count = afters[i] ? read.deliver_again(*afters[i]) : read.deliver_new(next_due[i]);
       call.reply.insert(start, &Reply::array, count);
       return count != 0 || afters[i];
     });
@@ -235,20 +271,15 @@ Status xreadgroup(Call& call) {
   }
   if (changed) call.log_with_time();
   return answer.finish([&](Wait& wait, std::string_view count) {
-    for (const std::string_view key : options.keys) {
-      std::vector<std::string_view> retry = {"xreadgroup",
-                                             "GROUP",
-                                             options.group[0],
-                                             options.group[1],
-                                             "COUNT",
-                                             count,
-                                             "BLOCK",
-                                             "0",
-                                             "STREAMS",
-                                             key,
-                                             ">"};
-      if (options.no_acknowledgement) retry.insert(retry.begin() + 1, "NOACK");
-      wait.on(key, retry);
+    const IntegerText min_idle(options.min_idle.value_or(0));
+    for (size_t i = 0; i < options.keys.size(); ++i) {
+      std::vector<std::string_view> retry = {"xreadgroup", "GROUP", options.group[0],
+                                             options.group[1]};
+      if (options.no_acknowledgement) retry.emplace_back("NOACK");
+      if (options.min_idle) retry.insert(retry.end(), {"CLAIM", min_idle});
+      retry.insert(retry.end(), {"COUNT", count, "BLOCK", "0", "STREAMS", options.keys[i], ">"});
+      wait.on(options.keys[i], retry);
+      wait.retries.back().alarm = next_due[i];
     }
   });
 }
@@ -275,9 +306,11 @@ constexpr Command kCommands[] = {
      .keys = {.find = find_streams},
      .use = {kAccess},
      .run = xreadgroup,
-     .syntax = "GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] STREAMS key [key "
+     .syntax = "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] "
+               "[NOACK] STREAMS key [key "
                "...] id [id ...]",
-     .summary = "Gives a consumer new entries, or again those that it has not acknowledged."},
+     .summary = "Gives a consumer new entries, after any idle ones with CLAIM, or again those that "
+                "it has not acknowledged."},
 };
 
 }  // namespace
