@@ -31,6 +31,21 @@ uint64_t fingerprint_of(const Stream& stream) {
   return sum;
 }
 
+// By its chunks, which are the same however it is kept, and of which a sparse string has few.
+uint64_t fingerprint_of(const StringRef& string) {
+  if (string.size() <= LargeString::kLongestAlwaysFlat) return checksum(string.base());
+  uint64_t sum = string.size();
+  Scratch room;
+  Scratch bits;
+  for (auto key = string.next_chunk(0); key; key = string.next_chunk(*key + 1)) {
+    const ChunkView members = string.chunk(*key, room);
+    if (members.empty()) continue;
+    members.to_words(bits.words);
+    sum = mix(bits.words, mix(*key, sum));
+  }
+  return sum;
+}
+
 // The hashes of unordered members are summed, so that their order does not matter. The other types
 // have one encoding for each value.
 uint64_t fingerprint_of(const Entry& entry) {
@@ -44,6 +59,8 @@ uint64_t fingerprint_of(const Entry& entry) {
     });
   } else if (entry.type() == Type::kStream) {
     sum = fingerprint_of(entry.as<Stream>());
+  } else if (entry.type() == Type::kString) {
+    sum = fingerprint_of(entry.string());
   } else {
     rdb::Writer out(rdb::Writer::Strings::kPlain);
     rdb::write_value(out, entry);

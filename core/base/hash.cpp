@@ -20,4 +20,11 @@ uint64_t checksum(std::string_view bytes, uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
+uint64_t checksum_of_pieces(FunctionRef<void(TakePiece)> produce) {
+  XXH3_state_t state{};
+  XXH3_64bits_reset(&state);
+  produce([&](std::string_view piece) { XXH3_64bits_update(&state, piece.data(), piece.size()); });
+  return XXH3_64bits_digest(&state);
+}
+
 }  // namespace roarkv

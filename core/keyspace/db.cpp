@@ -112,6 +112,8 @@ const Entry* Db::find(std::string_view key) {
 Result<Entry*> Db::open(Place place, Type type, std::string_view event) {
   if (place.entry == nullptr) return nullptr;
   if (place.entry->type() != type) return kWrongType;
+  const bool expands = place.entry->is_short() && is_bitmap(type);
+  if (expands) link(place, place.entry->expanded());
   prepare_change(place);
   // A second edit of one entry starts from an account that is up to date.
   const size_t bytes = place.entry->memory_usage();
@@ -121,6 +123,7 @@ Result<Entry*> Db::open(Place place, Type type, std::string_view event) {
     earlier.bytes_before = bytes;
   }
   edits_.push_back({place, index_, bytes, event});
+  edits_.back().was_short = expands;
   return place.entry;
 }
 
@@ -130,14 +133,13 @@ Entry* Db::create(Place place, Entry::Ptr entry, std::string_view event) {
   return place.entry;
 }
 
-Result<Db::OpenString> Db::edit_string(std::string_view key, size_t min_size,
-                                       std::string_view event) {
+Result<OpenString> Db::edit_string(std::string_view key, size_t min_size, std::string_view event, size_t to_be_written) {
   Place place = locate(key);
   Entry* entry = place.entry;
   if (entry != nullptr && entry->type() != Type::kString) return kWrongType;
   const bool grows = entry == nullptr || entry->string().size() < min_size;
-  if (entry == nullptr || (grows && entry->is_short_string())) {
-    std::string padded(entry != nullptr ? entry->string() : std::string_view());
+  if (entry == nullptr || (grows && entry->is_short())) {
+    std::string padded(entry != nullptr ? entry->short_bytes() : std::string_view());
     padded.resize(std::min(min_size, Entry::kMaxShortString + 1));
     finish_edits();
     const bool existed = entry != nullptr;
@@ -147,9 +149,31 @@ Result<Db::OpenString> Db::edit_string(std::string_view key, size_t min_size,
     entry = TRY(open(place, Type::kString, event));
   }
   entry->edited_ = true;
-  return OpenString{
-      entry->is_short_string() ? entry->short_string() : entry->as<LargeString>().edit(min_size),
-      grows};
+  if (entry->is_short()) return OpenString({entry->payload(), entry->payload_size_}, grows);
+  if (grows) entry->as<LargeString>().grow(min_size, to_be_written);
+  return OpenString(entry->as<LargeString>(), grows);
+}
+
+Result<bool> Db::assign_id(std::string_view key, Type type, uint64_t id, bool member, std::string_view event) {
+  finish_edits();
+  Place place = locate(key);
+  const Entry* old = place.entry;
+  if (old != nullptr && old->type() != type) return kWrongType;
+  if (old == nullptr || old->is_short()) {
+    const ShortBitmap ids = old != nullptr ? old->short_bitmap() : ShortBitmap("");
+    if (ids.contains(id) == member) return member;
+    ShortBitmap::Room room;
+    if (const std::optional<std::string_view> bytes = ids.with_flipped(id, room)) {
+      store_short(place, key, type, *bytes, old != nullptr ? old->deadline() : kNever);
+      if (old == nullptr) report(Change::Kind::kCreated, *place.entry, "new");
+      report(Change::Kind::kValue, *place.entry, event);
+      return !member;
+    }
+  }
+  Bitmap& bitmap = TRY(open(place, type, event))->bitmap();
+  const bool changed = member ? bitmap.add(id) : bitmap.remove(id);
+  if (!changed) unchanged();
+  return changed != member;
 }
 
 void Db::announce(std::string_view event) {
@@ -173,6 +197,9 @@ void Db::report_edits(bool succeeded) {
     if (last && (spent || stillborn)) {
       if (!stillborn) report(Change::Kind::kKey, entry, "del");
       unlink(edit->place);
+    } else if (last && is_bitmap(entry.type()) && (edit->created || edit->was_short)) {
+      if (Entry::Ptr shorter = Entry::try_make_short(entry.key(), entry.type(), entry.bitmap(), entry.deadline()))
+        link(edit->place, std::move(shorter));
     }
   }
   edits_.clear();
@@ -183,21 +210,27 @@ void Db::store_string(std::string_view key, std::string_view value, std::string_
                       Time deadline) {
   finish_edits();
   Place place = locate(key);
-  Entry* old = place.entry;
-  if (deadline == kKeepDeadline) deadline = old != nullptr ? old->deadline() : kNever;
-  if (old != nullptr && old->is_short_string() && old->payload_size_ == value.size() &&
-      old->has_deadline_ == (deadline != kNever)) {
-    prepare_change(place);
-    old = place.entry;
-    std::copy(value.begin(), value.end(), old->payload());
-    old->edited_ = false;
-    if (old->has_deadline_) old->overwrite_deadline(deadline);
-    note_expiry(place, *old);
-  } else {
-    link(place, Entry::make(key, value, deadline));
-    if (old == nullptr) report(Change::Kind::kCreated, *place.entry, "new");
-  }
+  const bool existed = place.entry != nullptr;
+  if (deadline == kKeepDeadline) deadline = existed ? place.entry->deadline() : kNever;
+  value.size() <= Entry::kMaxShortString ? store_short(place, key, Type::kString, value, deadline)
+                                         : link(place, Entry::make(key, value, deadline));
+  if (!existed) report(Change::Kind::kCreated, *place.entry, "new");
   report(Change::Kind::kValue, *place.entry, event);
+}
+
+// In place if the entry has the same layout.
+void Db::store_short(Place& place, std::string_view key, Type type, std::string_view bytes, Time deadline) {
+  const Entry* old = place.entry;
+  if (old == nullptr || !old->is_short() || old->type() != type || old->payload_size_ != bytes.size() ||
+      old->has_deadline_ != (deadline != kNever)) {
+    return link(place, Entry::make_short(key, type, bytes, deadline));
+  }
+  prepare_change(place);
+  Entry& entry = *place.entry;
+  std::ranges::copy(bytes, entry.payload());
+  entry.edited_ = false;
+  if (entry.has_deadline_) entry.overwrite_deadline(deadline);
+  note_expiry(place, entry);
 }
 
 void Db::put(Entry::Ptr entry, std::string_view event, Change::Kind kind) {
@@ -302,7 +335,7 @@ void Db::prepare_change(Place& place) {
 
 void Db::finish_change(const Place& place, size_t bytes_before) {
   Entry& entry = *place.entry;
-  if (entry.is_short_string()) return;
+  if (entry.is_short()) return;
   account(*place.table, entry.memory_usage() - bytes_before);
   const bool was_marked = entry.marked();
   entry.note_member_deadlines();
@@ -332,7 +365,7 @@ void Db::retire(const Place& place, Entry::Ptr entry) {
     pins->adopt(std::move(entry), own_bytes);
   } else if (is_unsaved) {
     keyspace_.snapshot_->adopt(place.database->index_at_cut, std::move(entry));
-  } else if (!entry->is_short_string()) {
+  } else if (!entry->is_short()) {
     keyspace_.discard(std::move(entry), bytes);
   }
 }

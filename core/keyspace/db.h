@@ -11,6 +11,7 @@
 #include "core/keyspace/access_meter.h"
 #include "core/keyspace/entry.h"
 #include "core/keyspace/observer.h"
+#include "core/keyspace/open_string.h"
 #include "core/keyspace/pin.h"
 #include "core/keyspace/slot.h"
 
@@ -61,17 +62,22 @@ class Db {
 
   virtual const Entry* find(std::string_view key);
 
+  Result<const Entry*> find(std::string_view key, Type type) {
+    const Entry* entry = find(key);
+    if (entry != nullptr && entry->type() != type) return kWrongType;
+    return entry;
+  }
+
   template <Value T>
   Result<const T*> find(std::string_view key) {
-    const Entry* entry = find(key);
-    if (entry != nullptr && entry->type() != T::kType) return kWrongType;
+    static_assert(!is_bitmap(T::kType), "a short bitmap has no object: use BitmapRef");
+    const Entry* entry = TRY(find(key, T::kType));
     return entry == nullptr ? nullptr : &entry->as<T>();
   }
 
-  Result<std::optional<std::string_view>> find_string(std::string_view key) {
-    const Entry* entry = find(key);
+  Result<std::optional<StringRef>> find_string(std::string_view key) {
+    const Entry* entry = TRY(find(key, Type::kString));
     if (entry == nullptr) return std::nullopt;
-    if (entry->type() != Type::kString) return kWrongType;
     return entry->string();
   }
 
@@ -93,11 +99,14 @@ class Db {
                 ->template as<T>();
   }
 
-  // The string's bytes, created or padded with zeros to `min_size`.
-  struct OpenString : std::span<char> {
-    bool grew;
-  };
-  Result<OpenString> edit_string(std::string_view key, size_t min_size, std::string_view event);
+  // The string is created or padded with zeros to `min_size`. See LargeString::grow().
+  Result<OpenString> edit_string(std::string_view key, size_t min_size, std::string_view event,
+                                 size_t to_be_written = 0);
+
+  // Adds or removes one id of a bitmap, and returns whether it was a member. Unlike edit(), this
+  // does not make an object of a short bitmap.
+  Result<bool> assign_id(std::string_view key, Type type, uint64_t id, bool member,
+                         std::string_view event);
 
   // The latest edit turned out to change nothing.
   void unchanged() { edits_.back().changed = false; }
@@ -113,7 +122,7 @@ class Db {
     put(Entry::make(key, std::move(value), deadline), event, Change::Kind::kValue);
   }
   static constexpr Time kKeepDeadline = -1;
-  void store_string(std::string_view key, std::string_view value, std::string_view event,
+  virtual void store_string(std::string_view key, std::string_view value, std::string_view event,
                     Time deadline = kNever);
   void put(Entry::Ptr entry, std::string_view event) {
     put(std::move(entry), event, Change::Kind::kKey);
@@ -122,7 +131,7 @@ class Db {
   virtual bool erase(std::string_view key);
 
   // The key must exist. kNever removes the deadline.
-  void set_deadline(std::string_view key, Time deadline, std::string_view event);
+  virtual void set_deadline(std::string_view key, Time deadline, std::string_view event);
 
   // Removes a key, which must exist, and returns its value and deadline under a new name for put().
   Entry::Ptr take(std::string_view key, std::string_view new_name, std::string_view event);
@@ -180,6 +189,7 @@ class Db {
     std::string_view event;
     bool created = false;
     bool changed = true;
+    bool was_short = false;
   };
 
   Place look_up(std::string_view key);
@@ -188,6 +198,7 @@ class Db {
   size_t trim_table(Place& place, size_t most_members);
   void hide_expired(Place& place);
   Result<Entry*> open(Place place, Type type, std::string_view event);
+  void store_short(Place& place, std::string_view key, Type type, std::string_view bytes, Time deadline);
   Entry* create(Place place, Entry::Ptr entry, std::string_view event);
 
   // Reports the edits so far, or drops them if the command failed.

@@ -20,7 +20,7 @@ void DbDriver::prefetch(std::span<const uint64_t> hashes) {
   bool any_object = false;
   for_each_table([&](const auto& entries, uint64_t hash) {
     const Entry* entry = entries.prefetched_node(hash);
-    if (entry == nullptr || entry->is_short_string()) return;
+    if (entry == nullptr || entry->is_short()) return;
     entry->prefetch_value();
     any_object = true;
   });
@@ -42,7 +42,7 @@ void DbDriver::prefetch_rows(std::string_view key, uint64_t hash,
 
 DbDriver::Obstacle DbDriver::prepare(std::string_view key, bool writes, int64_t most_orphan_bytes) {
   constexpr size_t kMembersAtOnce = 1000;
-  constexpr size_t kQuicklyCloned = 256 << 10;  // Of a collection. A string is copied much faster.
+  constexpr size_t kQuicklyCloned = 256 << 10;
   if (!keyspace_.shards_[shard_of(keyspace_.hash(key))].may_have_obstacle()) return {};
   Place place = look_up(key);
   std::shared_ptr<PinSet> pins = find_pins(place, place.entry);
@@ -55,8 +55,7 @@ DbDriver::Obstacle DbDriver::prepare(std::string_view key, bool writes, int64_t 
   const bool expires = has_members_due();
   if (pins != nullptr && (writes || expires)) {
     const size_t copied = place.entry->bytes_to_unshare();
-    const size_t most_copied = kQuicklyCloned * (place.entry->type() == Type::kString ? 64 : 1);
-    if (pins->is_reserved() || copied > most_copied ||
+    if (pins->is_reserved() || copied > kQuicklyCloned ||
         keyspace_.orphan_bytes() + static_cast<int64_t>(copied) > most_orphan_bytes)
       return {.pins = std::move(pins)};
   }

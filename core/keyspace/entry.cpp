@@ -43,23 +43,44 @@ Entry::Ptr Entry::allocate_entry(std::string_view key, size_t payload_size, Time
 
 Entry::Ptr Entry::make(std::string_view key, std::string_view string, Time deadline) {
   if (string.size() > kMaxShortString) return make(key, LargeString(string), deadline);
-  Ptr entry = allocate_entry(key, string.size(), deadline);
-  string.copy(entry->payload(), string.size());
+  return make_short(key, Type::kString, string, deadline);
+}
+
+Entry::Ptr Entry::make_short(std::string_view key, Type type, std::string_view bytes, Time deadline) {
+  Ptr entry = allocate_entry(key, bytes.size(), deadline);
+  entry->type_ = static_cast<uint8_t>(type);
+  bytes.copy(entry->payload(), bytes.size());
   return entry;
+}
+
+Entry::Ptr Entry::try_make_short(std::string_view key, Type type, const Bitmap& bitmap, Time deadline) {
+  ShortBitmap::Room room;
+  const std::optional<std::string_view> bytes = ShortBitmap::encode(bitmap, room);
+  return bytes ? make_short(key, type, *bytes, deadline) : nullptr;
+}
+
+Entry::Ptr Entry::expanded() const {
+  return type() == Type::kRoaring ? make_object(key(), Bitmap32{short_bitmap().to_bitmap()}, deadline())
+                                  : make_object(key(), Bitmap64{short_bitmap().to_bitmap()}, deadline());
+}
+
+const Bitmap& Entry::bitmap() const {
+  if (type() == Type::kRoaring) return as<Bitmap32>();
+  return as<Bitmap64>();
 }
 
 Entry::Ptr Entry::clone(std::string_view key, Time deadline) const {
   Ptr copy =
       is_object_
-          ? visit(*this, [&](const auto& value) { return make(key, value.clone(), deadline); })
-          : make(key, string(), deadline);
+          ? visit(*this, [&](const auto& value) { return make_object(key, value.clone(), deadline); })
+          : make_short(key, type(), short_bytes(), deadline);
   copy->edited_ = edited_;
   return copy;
 }
 
 Entry::Ptr Entry::take(std::string_view key, Time deadline) {
   Ptr taken = is_object_
-                  ? visit(*this, [&](auto& value) { return make(key, std::move(value), deadline); })
+                  ? visit(*this, [&](auto& value) { return make_object(key, std::move(value), deadline); })
                   : clone(key, deadline);
   taken->set_access(access());
   return taken;
@@ -72,8 +93,9 @@ Time Entry::next_expiry() const {
 std::string_view Entry::encoding() const {
   constexpr size_t kLongestEmbstr = 44;
   if (is_object_) return visit(*this, [](const auto& value) { return value.encoding(); });
+  if (is_bitmap(type())) return Bitmap32().encoding();
   if (edited_ || payload_size_ > kLongestEmbstr) return "raw";
-  return parse_integer(string()) ? "int" : "embstr";
+  return parse_integer(short_bytes()) ? "int" : "embstr";
 }
 
 size_t Entry::memory_usage() const {
@@ -91,7 +113,7 @@ void Entry::prefetch_contents() const {
 }
 
 size_t Entry::bytes_to_unshare() const {
-  const bool shares_pieces = type() != Type::kString && visit(*this, []<typename T>(const T&) {
+  const bool shares_pieces = is_object_ && visit(*this, []<typename T>(const T&) {
                                return requires { T::kSharesOnClone; };
                              });
   return shares_pieces ? 0 : memory_usage();

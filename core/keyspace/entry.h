@@ -9,7 +9,8 @@
 
 #include "core/base/bytes.h"
 #include "core/base/memory.h"
-#include "core/types/large_string.h"
+#include "core/roaring/large_string.h"
+#include "core/roaring/short_bitmap.h"
 #include "core/types/value.h"
 
 namespace roarkv {
@@ -18,7 +19,8 @@ namespace roarkv {
 //
 //   header (6 bytes) | payload | key size (4, if long) | key | deadline (8, if any)
 //
-// The payload is a short string's bytes, or two bytes of padding and a Value object.
+// The payload is the bytes of a short value, which is a string or a ShortBitmap, or else two bytes of
+// padding and a Value object.
 class Entry {
  public:
   struct Deleter {
@@ -32,12 +34,10 @@ class Entry {
 
   template <Value T>
   static Ptr make(std::string_view key, T value, Time deadline = kNever) {
-    Ptr entry = allocate_entry(key, kPadding + sizeof(T), deadline);
-    entry->type_ = static_cast<uint8_t>(T::kType);
-    entry->is_object_ = true;
-    new (entry->payload() + kPadding) T(std::move(value));
-    entry->note_member_deadlines();
-    return entry;
+    if constexpr (is_bitmap(T::kType)) {
+      if (Ptr entry = try_make_short(key, T::kType, value, deadline)) return entry;
+    }
+    return make_object(key, std::move(value), deadline);
   }
 
   // The same value under another key or deadline. Taking it leaves this entry fit only to destroy.
@@ -52,12 +52,13 @@ class Entry {
   }
 
   Type type() const { return static_cast<Type>(type_); }
-  bool is_short_string() const { return !is_object_; }
+  bool is_short() const { return !is_object_; }
 
-  // The type must match.
-  std::string_view string() const {
-    return is_object_ ? as<LargeString>().view() : std::string_view(payload(), payload_size_);
-  }
+  // The type must match, and only string() serves both short values and objects.
+  StringRef string() const { return is_object_ ? as<LargeString>().view() : short_bytes(); }
+  ShortBitmap short_bitmap() const { return ShortBitmap(short_bytes()); }
+  const Bitmap& bitmap() const;  // Of either width.
+  Bitmap& bitmap() { return const_cast<Bitmap&>(std::as_const(*this).bitmap()); }
   template <Value T>
   const T& as() const {
     return *std::launder(reinterpret_cast<const T*>(payload() + kPadding));
@@ -66,6 +67,9 @@ class Entry {
   T& as() {
     return *std::launder(reinterpret_cast<T*>(payload() + kPadding));
   }
+
+  // A copy of a short bitmap's entry that holds an object.
+  Ptr expanded() const;
 
   Time deadline() const { return has_deadline_ ? load<Time>(key().end()) : kNever; }
 
@@ -102,10 +106,22 @@ class Entry {
   static constexpr uint8_t kLongKey = 255;
 
   static Ptr allocate_entry(std::string_view key, size_t payload_size, Time deadline);
+  static Ptr make_short(std::string_view key, Type type, std::string_view bytes, Time deadline);
+  static Ptr try_make_short(std::string_view key, Type type, const Bitmap& bitmap, Time deadline);
+
+  template <Value T>
+  static Ptr make_object(std::string_view key, T value, Time deadline) {
+    Ptr entry = allocate_entry(key, kPadding + sizeof(T), deadline);
+    entry->type_ = static_cast<uint8_t>(T::kType);
+    entry->is_object_ = true;
+    new (entry->payload() + kPadding) T(std::move(value));
+    entry->note_member_deadlines();
+    return entry;
+  }
 
   const char* payload() const { return reinterpret_cast<const char*>(this + 1); }
   char* payload() { return reinterpret_cast<char*>(this + 1); }
-  std::span<char> short_string() { return {payload(), payload_size_}; }
+  std::string_view short_bytes() const { return {payload(), payload_size_}; }
   void overwrite_deadline(Time deadline) { store(payload() + (key().end() - payload()), deadline); }
 
   bool is_empty_collection() const;  // An emptied collection, which must not stay in the keyspace.

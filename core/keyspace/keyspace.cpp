@@ -37,7 +37,8 @@ std::shared_ptr<Database> Keyspace::exchange_database(int index, std::shared_ptr
 
 void Keyspace::discard(Entry::Ptr entry, size_t bytes) {
   constexpr size_t kSlowerThanHandingOver = 64 << 10;
-  if (entry->type() != Type::kString && entry->memory_usage() >= kSlowerThanHandingOver)
+  const bool is_one_block = entry->type() == Type::kString && entry->string().is_flat();
+  if (!is_one_block && entry->memory_usage() >= kSlowerThanHandingOver)
     reclaimer_.discard(std::move(entry), bytes);
 }
 

@@ -31,15 +31,33 @@ bool PinnedDb::erase(std::string_view key) {
   return by_name_.at(key)->pin.get() != nullptr;
 }
 
+const Entry* PinnedDb::find_with_changes(std::string_view key) {
+  const Entry* latest = find(key);
+  for (const PendingChange& change : changes_) {
+    if (change.name() == key) latest = change.entry.get();
+  }
+  return latest;
+}
+
+void PinnedDb::store_string(std::string_view key, std::string_view value, std::string_view event, Time deadline) {
+  if (deadline == kKeepDeadline) {
+    const Entry* old = find_with_changes(key);
+    deadline = old != nullptr ? old->deadline() : kNever;
+  }
+  put(Entry::make(key, value, deadline), event, Change::Kind::kValue);
+}
+
+void PinnedDb::set_deadline(std::string_view key, Time deadline, std::string_view event) {
+  put(find_with_changes(key)->clone(key, deadline), event, Change::Kind::kKey);
+}
+
 void PinnedDb::put(Entry::Ptr entry, std::string_view event, Change::Kind kind) {
   changes_.push_back({{}, std::move(entry), event, kind});
 }
 
 void PinnedDb::drop_changes_if(FunctionRef<bool(const Key& key, bool erases)> condition) {
   std::erase_if(changes_, [&](const PendingChange& change) {
-    const bool erases = change.entry == nullptr;
-    return condition(*by_name_.at(erases ? std::string_view(change.key) : change.entry->key()),
-                     erases);
+    return condition(*by_name_.at(change.name()), change.entry == nullptr);
   });
 }
 

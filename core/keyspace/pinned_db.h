@@ -9,7 +9,7 @@
 namespace roarkv {
 
 // A few keys as they were at one instant, for a command that runs on another thread with no lock.
-// The command may find, store and erase those keys, and nothing else. Its changes are only noted
+// The command may find, store and erase those keys and set their deadlines, and nothing else. Its changes are only noted
 // here, until commit_to() makes them.
 class PinnedDb final : public Db {
  public:
@@ -31,6 +31,8 @@ class PinnedDb final : public Db {
 
   const Entry* find(std::string_view key) override;
   bool erase(std::string_view key) override;
+  void store_string(std::string_view key, std::string_view value, std::string_view event, Time deadline) override;
+  void set_deadline(std::string_view key, Time deadline, std::string_view event) override;
 
   // Forgets the changes that meet a condition. `erases` is false for one that stores.
   void drop_changes_if(FunctionRef<bool(const Key& key, bool erases)> condition);
@@ -39,6 +41,8 @@ class PinnedDb final : public Db {
 
  private:
   struct PendingChange {
+    std::string_view name() const { return entry != nullptr ? entry->key() : std::string_view(key); }
+
     std::string key;
     Entry::Ptr entry;  // Null to erase the key.
     std::string_view event;
@@ -46,6 +50,7 @@ class PinnedDb final : public Db {
   };
 
   void put(Entry::Ptr entry, std::string_view event, Change::Kind kind) override;
+  const Entry* find_with_changes(std::string_view key);
 
   std::deque<Key> keys_;
   std::unordered_map<std::string_view, Key*> by_name_;

@@ -3,9 +3,9 @@
 #include "core/keyspace/entry.h"
 #include "core/roaring/bitmap.h"
 #include "core/roaring/integer_index.h"
+#include "core/roaring/large_string.h"
 #include "core/table/table.h"
 #include "core/types/hash.h"
-#include "core/types/large_string.h"
 #include "core/types/list.h"
 #include "core/types/set.h"
 #include "core/types/sorted_set.h"
@@ -13,7 +13,7 @@
 
 namespace roarkv {
 
-// Calls `visitor` with the Value object of an entry that is not a short string.
+// Calls `visitor` with the Value object of an entry that is not short.
 // This is the one list of value classes.
 template <typename AnyEntry, typename Visitor>
 decltype(auto) visit(AnyEntry& entry, const Visitor& visitor) {

@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "core/base/bytes.h"
-#include "core/roaring/evaluator.h"
 #include "core/roaring/formats.h"
+#include "core/roaring/string_ref.h"
 
 namespace roarkv {
 namespace {
@@ -248,22 +248,11 @@ uint64_t size(const Bitmap& bitmap, Width /*width*/) {
 
 void write(const Bitmap& bitmap, Width width, char* out) {
   const uint64_t total = size(bitmap, width);
-  std::fill_n(out, total, 0);
-  Scratch room;
-  for (const Chunk& chunk : bitmap) {
-    const uint64_t offset = chunk.key() * kChunkBytes;
-    chunk.view().to_words(room.words);
-    kernels::reverse_bits(room.words, room.words, kChunkBytes);
-    std::memcpy(out + offset, room.words, std::min(total - offset, kChunkBytes));
-  }
+  StringRef(total, bitmap).read(0, {out, total});
 }
 
 Result<Bitmap> read(std::string_view bytes, Width width) {
-  Bitmap::Builder builder;
-  Scratch room;
-  for (uint64_t key = 0; key * kChunkBytes < bytes.size(); ++key)
-    builder.append(key, view_of_bits(bytes, key, room));
-  Bitmap bitmap = builder.finish();
+  Bitmap bitmap = bitmap_of_bits(bytes);
   if (width == Width::k32 && !bitmap.empty() && bitmap.max() > UINT32_MAX)
     return Error{"a bit past 4294967295 is set"};
   return bitmap;

@@ -1,7 +1,6 @@
 #include "core/roaring/evaluator.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/roaring/slices.h"
 
@@ -102,7 +101,7 @@ Part Evaluator::compute(NodeId id, uint64_t position) {
   if (id < operands_.size()) {
     if (operands_[id].bitmap != nullptr) return Part(cursors_[id].chunk);
     auto room = std::make_shared<Scratch>();
-    return {view_of_bits(operands_[id].bits, flip(position), *room), room};
+    return {operands_[id].bits.chunk(flip(position), *room), room};
   }
   const Node& node = expression_[id];
   switch (node.kind) {
@@ -196,16 +195,6 @@ Part ids_between(const IntegerIndex& index, uint64_t key, int64_t low, int64_t h
   return low < 0
              ? combine(Op::kOr, result, bits.between(negative, ~std::min<int64_t>(high, -1), ~low))
              : result;
-}
-
-ChunkView view_of_bits(std::string_view bits, uint64_t key, Scratch& room) {
-  const std::string_view bytes = bits.substr(key * kChunkBytes, kChunkBytes);
-  const void* source = bytes.data();
-  if (bytes.size() < kChunkBytes) {
-    std::ranges::fill(room.words, 0);
-    source = std::memcpy(room.words, bytes.data(), bytes.size());
-  }
-  return ChunkView::of_words(room.words, kernels::reverse_bits(source, room.words, kChunkBytes));
 }
 
 }  // namespace roarkv

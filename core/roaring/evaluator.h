@@ -3,12 +3,12 @@
 #include <map>
 #include <set>
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "core/roaring/expression.h"
 #include "core/roaring/integer_index.h"
 #include "core/roaring/part.h"
+#include "core/roaring/string_ref.h"
 
 namespace roarkv {
 
@@ -21,7 +21,7 @@ struct Operand {
 
   const Bitmap* bitmap = nullptr;  // For an integer index, the ids that have a value.
   const IntegerIndex* index = nullptr;
-  std::string_view bits;  // A Redis string bitmap.
+  StringRef bits;  // A Redis string bitmap.
 };
 
 // Supplies sets that are worked out a chunk at a time, such as the rows of a table that did
@@ -112,8 +112,5 @@ class Evaluator {
 
 // The ids of one chunk whose value is from `low` to `high`.
 Part ids_between(const IntegerIndex& index, uint64_t key, int64_t low, int64_t high);
-
-// One chunk of a Redis string bitmap, which must reach it.
-ChunkView view_of_bits(std::string_view bits, uint64_t key, Scratch& room);
 
 }  // namespace roarkv

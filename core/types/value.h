@@ -26,6 +26,8 @@ enum class Type : uint8_t {
   kTable,
 };
 
+constexpr bool is_bitmap(Type type) { return type == Type::kRoaring || type == Type::kRoaring64; }
+
 // As TYPE answers.
 constexpr std::string_view type_name(Type type) {
   constexpr std::string_view kNames[] = {"string",      "list",         "set",     "zset",

@@ -29,12 +29,19 @@ void write(Writer& out, const Set::Frozen& set);
 void write(Writer& out, const SortedSet::Frozen& set);
 void write(Writer& out, const Hash::Frozen& hash);
 
+// Strings. The first reads RDB's own encoding, with `scratch` for a short one, and the second reads
+// Redis 8.12's native bitmap. The write starts with begin_value().
+Result<Entry::Ptr> read_string(Reader& in, std::string_view key, Time deadline, std::string& scratch);
+Result<LargeString> read_native_bitmap(Reader& in);
+void write(Writer& out, const StringRef& string);
+
 // Module types read and write only their fields. The caller sees to the envelope around them: the
 // type byte, the module's id and the end mark.
 Result<Bitmap32> read_bitmap32(Reader& in);
 Result<Bitmap64> read_bitmap64(Reader& in);
 Result<IntegerIndex> read_integer_index(Reader& in);
 Result<tables::Table> read_table(Reader& in);
+Result<LargeString> read_sparse_string(Reader& in);  // With its end mark.
 
 void write(Writer& out, const Bitmap32& bitmap);
 void write(Writer& out, const Bitmap64& bitmap);

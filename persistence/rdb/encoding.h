@@ -32,10 +32,15 @@ enum class Encoding : uint8_t {
   kHashListpackWithDeadlines = 25,  // Redis 7.4.
   kStream4 = 26,                    // Redis 8.6: adds idempotent producers.
   kStream5 = 27,                    // Redis 8.8: adds entries released by XNACK.
+  kHashTemplateListpack = 29,  // Redis 8.10: hashes that share their fields' names.
+  kHashTemplateListpackRef = 30,
+  kHashTemplateArray = 31,
+  kHashTemplateArrayRef = 32,
+  kBitmap = 33,  // Redis 8.12: a length in bytes, and a 64-bit portable bitmap.
 };
 
 constexpr int kOldestVersionWritten = 9;  // Redis 5 and 6.
-constexpr int kNewestRedisVersion = 14;   // Redis 8.8.
+constexpr int kNewestRedisVersion = 17;   // Redis 8.12.
 constexpr int kValkeyVersion = 80;        // Valkey 9, whose encodings from 22 on are its own.
 
 constexpr bool is_known_version(int version) {
@@ -49,11 +54,13 @@ constexpr int first_version_with(Encoding encoding) {
   if (encoding <= Encoding::kStream3) return 11;
   if (encoding == Encoding::kHashWithDeadlinesValkey) return kValkeyVersion;
   if (encoding <= Encoding::kHashListpackWithDeadlines) return 12;
-  return encoding == Encoding::kStream4 ? 13 : kNewestRedisVersion;
+  return encoding == Encoding::kStream4 ? 13 : 14;
 }
 
 // What else can stand where a type byte would.
 enum Opcode : uint8_t {
+  kNotEvicted = 241,
+  kHashTemplate = 242,
   kSlotInfo = 244,
   kLibrary = 245,
   kModuleAux = 247,
@@ -67,6 +74,7 @@ enum Opcode : uint8_t {
   kEndOfFile = 255,
 };
 constexpr int kFirstVersionWithLibraries = 10;
+constexpr int kFirstVersionWithBitmaps = 16;  // Before it, their number stood for a rate limiter.
 
 // The first byte of a length, or of a string in a special form.
 constexpr uint8_t kLength14 = 0x40;
@@ -93,6 +101,7 @@ constexpr uint64_t module_id(std::string_view name, uint64_t version) {
 constexpr uint64_t kRoaringModule = module_id("reroaring", 1);
 constexpr uint64_t kRoaring64Module = module_id("roaring64", 1);
 constexpr uint64_t kIntegerIndexModule = module_id("roarkv-ri", 1);
+constexpr uint64_t kSparseStringModule = module_id("roarkv-ss", 1);
 constexpr uint64_t kTableModule = module_id("roarkv-rt", 1);
 
 }  // namespace roarkv::rdb

@@ -48,6 +48,8 @@ class FileLoader {
     const uint64_t sum = version_ >= kFirstVersionWithChecksum ? TRY(in_.fixed<uint64_t>()) : 0;
     if (sum != 0 && sum != crc64(summed)) return Error{"its checksum is wrong"};
     if (empty_keys_ != 0) message::info("Keys that were skipped for being empty: {}", empty_keys_);
+    if (blessed_keys_ != 0)
+      message::warn("Keys that BLESS kept from eviction, and that can be evicted here: {}", blessed_keys_);
     return file_.substr(offset());
   }
 
@@ -69,6 +71,11 @@ class FileLoader {
         return {};
       case kLibrary:
         return options_.load_library(TRY(in_.string(scratch_)));
+      case kHashTemplate:
+        return values_.hash_templates.read_definition(in_);
+      case kNotEvicted:
+        ++blessed_keys_;
+        return {};
       case kModuleAux:
         return skip_module_data();
       case kAux:
@@ -140,6 +147,7 @@ class FileLoader {
   uint64_t database_ = 0;
   Time deadline_ = kNever;  // Of the next key.
   uint64_t empty_keys_ = 0;
+  uint64_t blessed_keys_ = 0;
 };
 
 }  // namespace

@@ -1,7 +1,8 @@
 #include "persistence/rdb/file_writer.h"
 
 #include "core/base/text.h"
-#include "core/roaring/formats.h"
+#include "core/keyspace/bitmap_ref.h"
+#include "persistence/rdb/codecs.h"
 #include "persistence/rdb/crc64.h"
 #include "persistence/rdb/value_codec.h"
 
@@ -9,11 +10,6 @@ namespace roarkv::rdb {
 namespace {
 
 std::string signature(int version) { return fmt::format("REDIS{:04}", version); }
-
-const Bitmap* bitmap_of(const Entry& entry) {
-  if (entry.type() == Type::kRoaring) return &entry.as<Bitmap32>();
-  return entry.type() == Type::kRoaring64 ? &entry.as<Bitmap64>() : nullptr;
-}
 
 }  // namespace
 
@@ -36,8 +32,8 @@ void FileWriter::add_library(std::string_view source) {
 }
 
 Status FileWriter::add(int database, const Entry& entry) {
-  const Bitmap* bitmap = options_.bitmaps_as_strings ? bitmap_of(entry) : nullptr;
-  if (bitmap != nullptr && bitmap->max() > UINT32_MAX)
+  const BitmapRef bitmap(options_.bitmaps_as_strings && is_bitmap(entry.type()) ? &entry : nullptr);
+  if (!bitmap->empty() && bitmap->max() > UINT32_MAX)
     return fail("the key {} has ids that do not fit a string bitmap", quote(entry.key()));
   if (entry.type() == Type::kIntegerIndex) {
     ++skipped_indexes_;
@@ -64,12 +60,7 @@ Status FileWriter::add(int database, const Entry& entry) {
     out_.fixed(entry.deadline());
   }
   out_.name_next_value(entry.key());
-  if (bitmap != nullptr) {
-    out_.begin_value(Encoding::kString);
-    out_.string(kBitmapFormat.to_string(*bitmap, Width::k32));
-  } else {
-    write_value(out_, entry);
-  }
+  bitmap->empty() ? write_value(out_, entry) : write(out_, StringRef(bitmap->max() / 8 + 1, *bitmap));
   if (out_.depends_on_target && options_.target == Target::kAny) {
     return fail(
         "the stream {} has a field or value of a size that Redis 8.8 and Valkey 9.1 encode unlike "

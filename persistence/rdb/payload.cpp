@@ -35,6 +35,18 @@ std::string dump_payload(const Entry& entry, Target target) {
   return seal(out, out.version());
 }
 
+std::string own_payload(const Entry& entry) {
+  Writer out(Writer::Strings::kCompact);
+  out.is_for_roarkv = true;
+  write_value(out, entry);
+  return seal(out, out.version());
+}
+
+size_t dump_cost(const Entry& entry) {
+  constexpr size_t kZerosForEachByte = 8;  // They are quick to compress, and take little room then.
+  return std::max(entry.memory_usage(), entry.type() == Type::kString ? entry.string().size() / kZerosForEachByte : 0);
+}
+
 Result<Entry::Ptr> restore_payload(std::string_view payload, std::string_view key, Time deadline,
                                    const PackingLimits& limits) {
   const auto [value, version] = TRY(unseal(payload));

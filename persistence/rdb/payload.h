@@ -12,6 +12,12 @@ namespace roarkv::rdb {
 
 std::string dump_payload(const Entry& entry, Target target = Target::kAny);
 
+// The same for another roarkv, which is sent a sparse string's chunks and not its bytes.
+std::string own_payload(const Entry& entry);
+
+// A measure, in bytes, of the time and memory that dump_payload() takes.
+size_t dump_cost(const Entry& entry);
+
 // Never null. Fails in Redis's words.
 Result<Entry::Ptr> restore_payload(std::string_view payload, std::string_view key, Time deadline,
                                    const PackingLimits& limits);

@@ -44,7 +44,23 @@ Result<uint64_t> Reader::count() {
 }
 
 Result<std::string_view> Reader::finish_string(uint8_t first, std::string& scratch) {
-  switch (first) {
+  return string(TRY(finish_head(first)), scratch);
+}
+
+Result<Reader::StringHead> Reader::finish_head(uint8_t first) {
+  constexpr uint64_t kBestRatio = 88;  // Three bytes of LZF stand for at most 264.
+  if (first >= kStringInt8 && first <= kStringInt32) return StringHead{first};
+  if (first != kStringLzf) return StringHead{first, TRY(finish_length(first))};
+  const uint64_t packed_size = TRY(length());
+  const uint64_t size = TRY(length());
+  if (packed_size > remaining()) return ByteReader::kTruncated;
+  if (size == 0 || size > packed_size * kBestRatio || std::max(size, packed_size) > UINT32_MAX)
+    return kMalformedLzf;
+  return StringHead{first, size, packed_size};
+}
+
+Result<std::string_view> Reader::string(const StringHead& head, std::string& scratch) {
+  switch (head.first) {
     case kStringInt8:
       return scratch = IntegerText(TRY(fixed<int8_t>())).view();
     case kStringInt16:
@@ -52,24 +68,17 @@ Result<std::string_view> Reader::finish_string(uint8_t first, std::string& scrat
     case kStringInt32:
       return scratch = IntegerText(TRY(fixed<int32_t>())).view();
     case kStringLzf:
-      return decompress(scratch);
+      return decompress(head, scratch);
     default:
-      return bytes(TRY(finish_length(first)), scratch);
+      return bytes(head.size, scratch);
   }
 }
 
-Result<std::string_view> Reader::decompress(std::string& scratch) {
-  constexpr Error kMalformed{"a compressed string is malformed"};
-  constexpr uint64_t kBestRatio = 88;  // Three bytes of LZF stand for at most 264.
-  const uint64_t packed_size = TRY(length());
-  const uint64_t size = TRY(length());
+Result<std::string_view> Reader::decompress(const StringHead& head, std::string& scratch) {
   std::string packed_scratch;
-  const std::string_view packed = TRY(bytes(packed_size, packed_scratch));
-  if (size == 0 || size > packed_size * kBestRatio || std::max(size, packed_size) > UINT32_MAX) {
-    return kMalformed;
-  }
-  scratch.resize(size);
-  if (lzf_decompress(packed.data(), packed_size, scratch.data(), size) != size) return kMalformed;
+  const std::string_view packed = TRY(bytes(head.packed_size, packed_scratch));
+  scratch.resize(head.size);
+  if (lzf_decompress(packed.data(), packed.size(), scratch.data(), head.size) != head.size) return kMalformedLzf;
   return scratch;
 }
 

@@ -11,6 +11,8 @@
 
 namespace roarkv::rdb {
 
+constexpr Error kMalformedLzf{"a compressed string is malformed"};
+
 // Reads the elements of the RDB format from untrusted bytes. After a failure it is of no more use.
 class Reader {
  public:
@@ -66,6 +68,15 @@ class Reader {
     return first < kLength14 ? bytes(first, scratch) : finish_string(first, scratch);
   }
 
+  // What comes before a string's bytes, for a caller that may read those in its own way.
+  struct StringHead {
+    uint8_t first;
+    uint64_t size = 0;  // Unless it is an integer.
+    uint64_t packed_size = 0;  // Unless it is plain.
+  };
+  Result<StringHead> string_head() { return finish_head(TRY(fixed<uint8_t>())); }
+  Result<std::string_view> string(const StringHead& head, std::string& scratch);
+
   // A score of Encoding::kSortedSetText. Never NaN.
   Result<double> text_double();
 
@@ -79,7 +90,8 @@ class Reader {
   Result<std::string_view> copy_bytes(uint64_t size, std::string& scratch);
   Result<uint64_t> finish_length(uint8_t first);
   Result<std::string_view> finish_string(uint8_t first, std::string& scratch);
-  Result<std::string_view> decompress(std::string& scratch);
+  Result<StringHead> finish_head(uint8_t first);
+  Result<std::string_view> decompress(const StringHead& head, std::string& scratch);
 
   std::string_view piece_;
   Source* source_ = nullptr;

@@ -37,6 +37,8 @@ Result<Entry::Ptr> read_module(Reader& in, std::string_view key, Time deadline) 
       return make_entry(key, deadline, read_bitmap64(in), in);
     case kIntegerIndexModule:
       return make_entry(key, deadline, read_integer_index(in), in);
+    case kSparseStringModule:
+      return make_entry(key, deadline, read_sparse_string(in), in);
     case kTableModule:
       return make_entry(key, deadline, read_table(in), in);
     default:
@@ -49,10 +51,8 @@ Status unsupported(uint8_t type) { return fail("RDB type {} is not supported", t
 }  // namespace
 
 void write_value(Writer& out, const Entry& entry) {
-  if (entry.type() == Type::kString) {
-    out.begin_value(Encoding::kString);
-    return out.string(entry.string());
-  }
+  if (entry.type() == Type::kString) return write(out, entry.string());
+  if (entry.is_short()) return write_value(out, *entry.expanded());
   visit(entry, [&]<typename T>(const T& value) {
     if constexpr (module_of(T::kType) != 0) {
       out.begin_value(Encoding::kModule);
@@ -76,7 +76,7 @@ std::function<void(Writer&)> write_value_later(const Entry& entry) {
     }
     return nullptr;
   };
-  if (auto frozen = entry.is_short_string() ? nullptr : visit(entry, freeze)) return frozen;
+  if (auto frozen = entry.is_short() ? nullptr : visit(entry, freeze)) return frozen;
   return
       [clone = std::shared_ptr(entry.clone({}, kNever))](Writer& out) { write_value(out, *clone); };
 }
@@ -92,7 +92,7 @@ Result<Entry::Ptr> ValueReader::read(Reader& in, uint8_t type, std::string_view 
   }
   switch (encoding) {
     case kString:
-      return Entry::make(key, TRY(in.string(scratch_)), deadline);
+      return read_string(in, key, deadline, scratch_);
     case kList:
     case kListZiplist:
     case kListQuicklist:
@@ -122,6 +122,14 @@ Result<Entry::Ptr> ValueReader::read(Reader& in, uint8_t type, std::string_view 
       return make_entry(key, deadline, read_stream(in, encoding, limits_), in);
     case kModule:
       return read_module(in, key, deadline);
+    case kHashTemplateListpack:
+    case kHashTemplateListpackRef:
+    case kHashTemplateArray:
+    case kHashTemplateArrayRef:
+      return make_entry(key, deadline, hash_templates.read_hash(in, encoding, limits_), in);
+    case kBitmap:
+      if (version_ < kFirstVersionWithBitmaps) break;
+      return make_entry(key, deadline, read_native_bitmap(in), in);
   }
   return unsupported(type);
 }

@@ -6,6 +6,7 @@
 
 #include "core/keyspace/entry.h"
 #include "core/types/packing_limits.h"
+#include "persistence/rdb/hash_templates.h"
 #include "persistence/rdb/reader.h"
 #include "persistence/rdb/writer.h"
 
@@ -27,6 +28,8 @@ class ValueReader {
 
   // Reads what follows the type byte. Null for an empty collection, which no key may hold.
   Result<Entry::Ptr> read(Reader& in, uint8_t type, std::string_view key, Time deadline);
+
+  HashTemplates hash_templates;  // Those that the source has defined so far.
 
  private:
   int version_;

@@ -68,11 +68,15 @@ bool Writer::write_compressed(std::string_view text) {
   std::string packed(text.size() - kLeastSaving, '\0');
   packed.resize(lzf_compress(text.data(), text.size(), packed.data(), packed.size()));
   if (packed.empty()) return false;
+  lzf_string(text.size(), packed);
+  return true;
+}
+
+void Writer::lzf_string(size_t size, std::string_view packed) {
   fixed(kStringLzf);
   length(packed.size());
-  length(text.size());
+  length(size);
   bytes(packed);
-  return true;
 }
 
 void Writer::module_unsigned(uint64_t value) {

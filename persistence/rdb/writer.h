@@ -21,17 +21,20 @@ class Writer {
     virtual void take_piece(std::string_view piece) = 0;
   };
 
-  // Compact strings use the integer and LZF forms. Plain ones are for output that is compressed
-  // later.
+  // Compact strings use the integer and LZF forms. Plain ones are for snapshots, which are
+  // compressed later.
   enum class Strings : bool { kPlain, kCompact };
 
   static constexpr size_t kPieceSize = 512 << 10;
 
   // A sink gets the buffer whenever it holds kPieceSize bytes and more are to come.
-  explicit Writer(Strings strings, Sink* sink = nullptr) : strings_(strings), sink_(sink) {}
+  explicit Writer(Strings strings, Sink* sink = nullptr)
+      : is_for_roarkv(strings == Strings::kPlain), strings_(strings), sink_(sink) {}
 
   std::string& buffer() { return buffer_; }  // What no sink has had.
   int version() const { return version_; }   // The oldest that has every encoding used so far.
+
+  bool is_compact() const { return strings_ == Strings::kCompact; }
 
   // Writes a value's type byte.
   void begin_value(Encoding encoding);
@@ -55,12 +58,15 @@ class Writer {
 
   // To write a string in parts, write its length() and then its bytes().
   void string(std::string_view text);
+  void lzf_string(size_t size, std::string_view packed);
 
   // The fields of a module's value.
   void field(ModuleField kind) { length(static_cast<uint64_t>(kind)); }
   void module_unsigned(uint64_t value);
   void module_string(std::string_view text);
 
+  // Whether only roarkv will read it, so that a sparse string need not be spelled out.
+  bool is_for_roarkv;
   Target target = Target::kAny;    // Which is written as Redis 7.4 has it.
   bool depends_on_target = false;  // Some targets cannot load what has been written.
 

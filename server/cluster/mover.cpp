@@ -143,7 +143,7 @@ class Mover::Run {
     const Entry* entry = pin.get();
     if (entry == nullptr) return false;
     peer_.queue({"CLUSTER", "IMPORT", key, IntegerText(entry->deadline()),
-                 rdb::dump_payload(*entry), IntegerText(routes_->shard->leadership.term)});
+                 rdb::own_payload(*entry), IntegerText(routes_->shard->leadership.term)});
     return true;
   }
 

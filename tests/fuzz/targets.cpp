@@ -101,11 +101,11 @@ void text(std::string_view input) {
 }
 
 void check_value(const Entry& entry) {
-  if (entry.type() == Type::kString) return;
+  if (entry.is_short()) return entry.type() == Type::kString ? void() : check_value(*entry.expanded());
   visit(entry, [](const auto& value) {
     if constexpr (requires { value.check_invariants(); }) value.check_invariants();
   });
-  CHECK(rdb::restore_payload(rdb::dump_payload(entry), "key", kNever, {}).ok());
+  CHECK(rdb::restore_payload(rdb::own_payload(entry), "key", kNever, {}).ok());
 }
 
 void restore(std::string_view input) {

@@ -102,7 +102,7 @@ class ShardLoader {
     constexpr size_t kBatchKeys = 1024;
     constexpr size_t kBatchBytes = 1 << 20;
     const IntegerText deadline(entry.deadline() == kNever ? 0 : entry.deadline());
-    peer_.queue({"RESTORE", entry.key(), deadline, rdb::dump_payload(entry), "ABSTTL"});
+    peer_.queue({"RESTORE", entry.key(), deadline, rdb::own_payload(entry), "ABSTTL"});
     batch_.emplace_back(entry.key());
     return batch_.size() < kBatchKeys && peer_.output.size() < kBatchBytes ? Status() : flush();
   }

@@ -77,8 +77,7 @@ Status copy(Call& call) {
   const Entry* source = call.db.find(from);
   if (source == nullptr || (exists_in(call.db, database, to) && !replace))
     return call.reply.integer(0);
-  if (database == call.db.index() && source->bytes_to_unshare() >= kManyBytes / 8 &&
-      source->type() != Type::kString)
+  if (database == call.db.index() && source->bytes_to_unshare() >= kManyBytes / 8)
     TRY(call.offload(source->bytes_to_unshare()));
   const ScopedDatabase selected(call.db, database);
   call.db.put(source->clone(to, source->deadline()), "copy_to");
@@ -99,7 +98,7 @@ Status move(Call& call) {
 Status dump(Call& call) {
   const Entry* entry = call.db.find(call.key());
   if (entry == nullptr) return call.reply.null();
-  if (entry->memory_usage() >= kManyBytes / 8) TRY(call.offload(2 * entry->memory_usage()));
+  if (const size_t cost = rdb::dump_cost(*entry); cost >= kManyBytes / 8) TRY(call.offload(2 * cost));
   return call.reply.bulk(rdb::dump_payload(*entry, call.settings().rdb_target));
 }
 

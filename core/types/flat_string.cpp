@@ -1,4 +1,4 @@
-#include "core/types/large_string.h"
+#include "core/types/flat_string.h"
 
 #include <algorithm>
 #include <new>
@@ -7,34 +7,34 @@
 
 namespace roarkv {
 
-LargeString::Block* LargeString::make_block(std::string_view bytes, size_t capacity) {
+FlatString::Block* FlatString::make_block(std::string_view bytes, size_t capacity) {
   const size_t total = allocation_size(sizeof(Block) + capacity);
-  auto* block = new (allocate(total)) Block{{}, bytes.size(), total - sizeof(Block)};
+  auto* block = new (allocate(total)) Block{{}, 0, bytes.size(), total - sizeof(Block)};
   bytes.copy(block->bytes(), bytes.size());
   return block;
 }
 
-LargeString LargeString::uninitialized(size_t size) {
-  LargeString string;
+FlatString FlatString::uninitialized(size_t size) {
+  FlatString string;
   string.block_ = make_block({}, size);
   string.block_->size = size;
   return string;
 }
 
-LargeString::~LargeString() {
+FlatString::~FlatString() {
   if (block_ != nullptr && block_->owners.remove_owner()) std::free(block_);
 }
 
-LargeString LargeString::clone() const {
-  LargeString copy;
+FlatString FlatString::clone() const {
+  FlatString copy;
   if (block_ != nullptr) block_->owners.add_owner();
   copy.block_ = block_;
   return copy;
 }
 
-std::span<char> LargeString::edit(size_t min_size) {
+std::span<char> FlatString::edit(size_t min_size) {
   if (block_ == nullptr || block_->capacity < min_size || block_->owners.is_shared()) {
-    LargeString own;
+    FlatString own;
     own.block_ = make_block(view(), std::max(view().size(), min_size));
     *this = std::move(own);
   }
@@ -43,6 +43,14 @@ std::span<char> LargeString::edit(size_t min_size) {
     block_->size = min_size;
   }
   return {block_->bytes(), block_->size};
+}
+
+void FlatString::truncate(size_t size) {
+  if (size == 0) return void(*this = {});
+  const size_t total = allocation_size(sizeof(Block) + size);
+  if (total != memory_usage()) block_ = static_cast<Block*>(reallocate(block_, total));
+  block_->size = size;
+  block_->capacity = total - sizeof(Block);
 }
 
 }  // namespace roarkv
