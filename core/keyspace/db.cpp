@@ -133,7 +133,8 @@ Entry* Db::create(Place place, Entry::Ptr entry, std::string_view event) {
   return place.entry;
 }
 
-Result<OpenString> Db::edit_string(std::string_view key, size_t min_size, std::string_view event, size_t to_be_written) {
+Result<OpenString> Db::edit_string(std::string_view key, size_t min_size, std::string_view event,
+                                   size_t to_be_written) {
   Place place = locate(key);
   Entry* entry = place.entry;
   if (entry != nullptr && entry->type() != Type::kString) return kWrongType;
@@ -154,7 +155,8 @@ Result<OpenString> Db::edit_string(std::string_view key, size_t min_size, std::s
   return OpenString(entry->as<LargeString>(), grows);
 }
 
-Result<bool> Db::assign_id(std::string_view key, Type type, uint64_t id, bool member, std::string_view event) {
+Result<bool> Db::assign_id(std::string_view key, Type type, uint64_t id, bool member,
+                           std::string_view event) {
   finish_edits();
   Place place = locate(key);
   const Entry* old = place.entry;
@@ -198,7 +200,8 @@ void Db::report_edits(bool succeeded) {
       if (!stillborn) report(Change::Kind::kKey, entry, "del");
       unlink(edit->place);
     } else if (last && is_bitmap(entry.type()) && (edit->created || edit->was_short)) {
-      if (Entry::Ptr shorter = Entry::try_make_short(entry.key(), entry.type(), entry.bitmap(), entry.deadline()))
+      if (Entry::Ptr shorter =
+              Entry::try_make_short(entry.key(), entry.type(), entry.bitmap(), entry.deadline()))
         link(edit->place, std::move(shorter));
     }
   }
@@ -219,10 +222,11 @@ void Db::store_string(std::string_view key, std::string_view value, std::string_
 }
 
 // In place if the entry has the same layout.
-void Db::store_short(Place& place, std::string_view key, Type type, std::string_view bytes, Time deadline) {
+void Db::store_short(Place& place, std::string_view key, Type type, std::string_view bytes,
+                     Time deadline) {
   const Entry* old = place.entry;
-  if (old == nullptr || !old->is_short() || old->type() != type || old->payload_size_ != bytes.size() ||
-      old->has_deadline_ != (deadline != kNever)) {
+  if (old == nullptr || !old->is_short() || old->type() != type ||
+      old->payload_size_ != bytes.size() || old->has_deadline_ != (deadline != kNever)) {
     return link(place, Entry::make_short(key, type, bytes, deadline));
   }
   prepare_change(place);

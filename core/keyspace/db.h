@@ -123,7 +123,7 @@ class Db {
   }
   static constexpr Time kKeepDeadline = -1;
   virtual void store_string(std::string_view key, std::string_view value, std::string_view event,
-                    Time deadline = kNever);
+                            Time deadline = kNever);
   void put(Entry::Ptr entry, std::string_view event) {
     put(std::move(entry), event, Change::Kind::kKey);
   }
@@ -198,7 +198,8 @@ class Db {
   size_t trim_table(Place& place, size_t most_members);
   void hide_expired(Place& place);
   Result<Entry*> open(Place place, Type type, std::string_view event);
-  void store_short(Place& place, std::string_view key, Type type, std::string_view bytes, Time deadline);
+  void store_short(Place& place, std::string_view key, Type type, std::string_view bytes,
+                   Time deadline);
   Entry* create(Place place, Entry::Ptr entry, std::string_view event);
 
   // Reports the edits so far, or drops them if the command failed.

@@ -46,22 +46,25 @@ Entry::Ptr Entry::make(std::string_view key, std::string_view string, Time deadl
   return make_short(key, Type::kString, string, deadline);
 }
 
-Entry::Ptr Entry::make_short(std::string_view key, Type type, std::string_view bytes, Time deadline) {
+Entry::Ptr Entry::make_short(std::string_view key, Type type, std::string_view bytes,
+                             Time deadline) {
   Ptr entry = allocate_entry(key, bytes.size(), deadline);
   entry->type_ = static_cast<uint8_t>(type);
   bytes.copy(entry->payload(), bytes.size());
   return entry;
 }
 
-Entry::Ptr Entry::try_make_short(std::string_view key, Type type, const Bitmap& bitmap, Time deadline) {
+Entry::Ptr Entry::try_make_short(std::string_view key, Type type, const Bitmap& bitmap,
+                                 Time deadline) {
   ShortBitmap::Room room;
   const std::optional<std::string_view> bytes = ShortBitmap::encode(bitmap, room);
   return bytes ? make_short(key, type, *bytes, deadline) : nullptr;
 }
 
 Entry::Ptr Entry::expanded() const {
-  return type() == Type::kRoaring ? make_object(key(), Bitmap32{short_bitmap().to_bitmap()}, deadline())
-                                  : make_object(key(), Bitmap64{short_bitmap().to_bitmap()}, deadline());
+  return type() == Type::kRoaring
+             ? make_object(key(), Bitmap32{short_bitmap().to_bitmap()}, deadline())
+             : make_object(key(), Bitmap64{short_bitmap().to_bitmap()}, deadline());
 }
 
 const Bitmap& Entry::bitmap() const {
@@ -72,16 +75,18 @@ const Bitmap& Entry::bitmap() const {
 Entry::Ptr Entry::clone(std::string_view key, Time deadline) const {
   Ptr copy =
       is_object_
-          ? visit(*this, [&](const auto& value) { return make_object(key, value.clone(), deadline); })
+          ? visit(*this,
+                  [&](const auto& value) { return make_object(key, value.clone(), deadline); })
           : make_short(key, type(), short_bytes(), deadline);
   copy->edited_ = edited_;
   return copy;
 }
 
 Entry::Ptr Entry::take(std::string_view key, Time deadline) {
-  Ptr taken = is_object_
-                  ? visit(*this, [&](auto& value) { return make_object(key, std::move(value), deadline); })
-                  : clone(key, deadline);
+  Ptr taken =
+      is_object_
+          ? visit(*this, [&](auto& value) { return make_object(key, std::move(value), deadline); })
+          : clone(key, deadline);
   taken->set_access(access());
   return taken;
 }

@@ -19,8 +19,8 @@ namespace roarkv {
 //
 //   header (6 bytes) | payload | key size (4, if long) | key | deadline (8, if any)
 //
-// The payload is the bytes of a short value, which is a string or a ShortBitmap, or else two bytes of
-// padding and a Value object.
+// The payload is the bytes of a short value, which is a string or a ShortBitmap, or else two bytes
+// of padding and a Value object.
 class Entry {
  public:
   struct Deleter {

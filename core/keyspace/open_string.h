@@ -17,11 +17,13 @@ class OpenString {
 
   // Returns what the bit was.
   bool set_bit(uint64_t offset, bool value) const {
-    return large_ != nullptr ? large_->set_bit(offset, value) : roarkv::set_bit(short_, offset, value);
+    return large_ != nullptr ? large_->set_bit(offset, value)
+                             : roarkv::set_bit(short_, offset, value);
   }
 
   void write(size_t offset, std::string_view bytes) const {
-    large_ != nullptr ? large_->write(offset, bytes) : void(bytes.copy(short_.data() + offset, bytes.size()));
+    large_ != nullptr ? large_->write(offset, bytes)
+                      : void(bytes.copy(short_.data() + offset, bytes.size()));
   }
 
   // For a string of at most LargeString::kLongestAlwaysFlat.

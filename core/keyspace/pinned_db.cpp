@@ -39,7 +39,8 @@ const Entry* PinnedDb::find_with_changes(std::string_view key) {
   return latest;
 }
 
-void PinnedDb::store_string(std::string_view key, std::string_view value, std::string_view event, Time deadline) {
+void PinnedDb::store_string(std::string_view key, std::string_view value, std::string_view event,
+                            Time deadline) {
   if (deadline == kKeepDeadline) {
     const Entry* old = find_with_changes(key);
     deadline = old != nullptr ? old->deadline() : kNever;

@@ -9,8 +9,8 @@
 namespace roarkv {
 
 // A few keys as they were at one instant, for a command that runs on another thread with no lock.
-// The command may find, store and erase those keys and set their deadlines, and nothing else. Its changes are only noted
-// here, until commit_to() makes them.
+// The command may find, store and erase those keys and set their deadlines, and nothing else. Its
+// changes are only noted here, until commit_to() makes them.
 class PinnedDb final : public Db {
  public:
   struct Key {
@@ -31,7 +31,8 @@ class PinnedDb final : public Db {
 
   const Entry* find(std::string_view key) override;
   bool erase(std::string_view key) override;
-  void store_string(std::string_view key, std::string_view value, std::string_view event, Time deadline) override;
+  void store_string(std::string_view key, std::string_view value, std::string_view event,
+                    Time deadline) override;
   void set_deadline(std::string_view key, Time deadline, std::string_view event) override;
 
   // Forgets the changes that meet a condition. `erases` is false for one that stores.
@@ -41,7 +42,9 @@ class PinnedDb final : public Db {
 
  private:
   struct PendingChange {
-    std::string_view name() const { return entry != nullptr ? entry->key() : std::string_view(key); }
+    std::string_view name() const {
+      return entry != nullptr ? entry->key() : std::string_view(key);
+    }
 
     std::string key;
     Entry::Ptr entry;  // Null to erase the key.

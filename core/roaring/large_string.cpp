@@ -235,7 +235,8 @@ void LargeString::count_changes(FlatString& flat, size_t changes) {
 void LargeString::settle() {
   Chunked& parts = chunked();
   if (parts.base.size() != 0) {
-    parts.drops_base |= parts.base.size() <= kQuicklyConverted && parts.size > parts.base.capacity();
+    parts.drops_base |=
+        parts.base.size() <= kQuicklyConverted && parts.size > parts.base.capacity();
     parts.drops_base ? parts.shorten_base() : parts.merge_into_base();
   }
   if (parts.base.size() == parts.size && parts.flipped.empty() && !parts.drops_base) {

@@ -51,7 +51,8 @@ std::optional<std::string_view> ShortBitmap::with_flipped(uint64_t id, Room& roo
   uint64_t ids[kMostBits + 1];
   uint64_t* end = decode(ids);
   uint64_t* place = std::lower_bound(ids, end, id);
-  if (place != end && *place == id) return encode_ids({ids, std::copy(place + 1, end, place)}, room);
+  if (place != end && *place == id)
+    return encode_ids({ids, std::copy(place + 1, end, place)}, room);
   std::copy_backward(place, end, end + 1);
   *place = id;
   return encode_ids({ids, end + 1}, room);

@@ -31,7 +31,8 @@ void flip_within(ChunkView bits, size_t first, std::span<char> bytes) {
   if (bits.is_list()) bits.to_words(room.words);
   const auto* words = reinterpret_cast<const char*>(bits.is_list() ? room.words : bits.words());
   const size_t begin = first / kernels::kBlock * kernels::kBlock;
-  const size_t end = (first + bytes.size() + kernels::kBlock - 1) / kernels::kBlock * kernels::kBlock;
+  const size_t end =
+      (first + bytes.size() + kernels::kBlock - 1) / kernels::kBlock * kernels::kBlock;
   char* reversed = reinterpret_cast<char*>(room.words);
   kernels::reverse_bits(words + begin, reversed + begin, end - begin);
   size_t at = bytes.size() / kernels::kBlock * kernels::kBlock;

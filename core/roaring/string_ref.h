@@ -44,7 +44,9 @@ class StringRef {
 
   // --- Bits. A range must lie within the string.
 
-  bool bit(uint64_t offset) const { return get_bit(base_, offset) != (!is_flat() && flips(offset)); }
+  bool bit(uint64_t offset) const {
+    return get_bit(base_, offset) != (!is_flat() && flips(offset));
+  }
   uint64_t count(IndexRange bits) const;
   std::optional<uint64_t> find(IndexRange bits, bool value) const;
 

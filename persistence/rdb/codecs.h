@@ -31,7 +31,8 @@ void write(Writer& out, const Hash::Frozen& hash);
 
 // Strings. The first reads RDB's own encoding, with `scratch` for a short one, and the second reads
 // Redis 8.12's native bitmap. The write starts with begin_value().
-Result<Entry::Ptr> read_string(Reader& in, std::string_view key, Time deadline, std::string& scratch);
+Result<Entry::Ptr> read_string(Reader& in, std::string_view key, Time deadline,
+                               std::string& scratch);
 Result<LargeString> read_native_bitmap(Reader& in);
 void write(Writer& out, const StringRef& string);
 

@@ -32,7 +32,7 @@ enum class Encoding : uint8_t {
   kHashListpackWithDeadlines = 25,  // Redis 7.4.
   kStream4 = 26,                    // Redis 8.6: adds idempotent producers.
   kStream5 = 27,                    // Redis 8.8: adds entries released by XNACK.
-  kHashTemplateListpack = 29,  // Redis 8.10: hashes that share their fields' names.
+  kHashTemplateListpack = 29,       // Redis 8.10: hashes that share their fields' names.
   kHashTemplateListpackRef = 30,
   kHashTemplateArray = 31,
   kHashTemplateArrayRef = 32,

@@ -49,7 +49,8 @@ class FileLoader {
     if (sum != 0 && sum != crc64(summed)) return Error{"its checksum is wrong"};
     if (empty_keys_ != 0) message::info("Keys that were skipped for being empty: {}", empty_keys_);
     if (blessed_keys_ != 0)
-      message::warn("Keys that BLESS kept from eviction, and that can be evicted here: {}", blessed_keys_);
+      message::warn("Keys that BLESS kept from eviction, and that can be evicted here: {}",
+                    blessed_keys_);
     return file_.substr(offset());
   }
 

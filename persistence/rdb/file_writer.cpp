@@ -60,7 +60,8 @@ Status FileWriter::add(int database, const Entry& entry) {
     out_.fixed(entry.deadline());
   }
   out_.name_next_value(entry.key());
-  bitmap->empty() ? write_value(out_, entry) : write(out_, StringRef(bitmap->max() / 8 + 1, *bitmap));
+  bitmap->empty() ? write_value(out_, entry)
+                  : write(out_, StringRef(bitmap->max() / 8 + 1, *bitmap));
   if (out_.depends_on_target && options_.target == Target::kAny) {
     return fail(
         "the stream {} has a field or value of a size that Redis 8.8 and Valkey 9.1 encode unlike "

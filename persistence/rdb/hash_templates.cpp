@@ -13,7 +13,8 @@ constexpr Error kMalformed{"a hash does not match its template"};
 Result<std::vector<std::string>> read_counted_fields(Reader& in) {
   std::vector<std::string> fields;
   std::string scratch;
-  for (uint64_t left = TRY(in.count()); left > 0; --left) fields.emplace_back(TRY(in.string(scratch)));
+  for (uint64_t left = TRY(in.count()); left > 0; --left)
+    fields.emplace_back(TRY(in.string(scratch)));
   return fields;
 }
 
@@ -46,10 +47,12 @@ Result<const HashTemplates::Fields*> HashTemplates::find(uint64_t id) const {
   return &found->second;
 }
 
-Result<Hash> HashTemplates::read_hash(Reader& in, Encoding encoding, const PackingLimits& limits) const {
+Result<Hash> HashTemplates::read_hash(Reader& in, Encoding encoding,
+                                      const PackingLimits& limits) const {
   Fields own_fields;
   const Fields* fields = &own_fields;
-  if (encoding == kHashTemplateListpack || encoding == kHashTemplateArray) own_fields = TRY(read_own_fields(in));
+  if (encoding == kHashTemplateListpack || encoding == kHashTemplateArray)
+    own_fields = TRY(read_own_fields(in));
   if (encoding == kHashTemplateArrayRef) fields = TRY(find(TRY(in.length())));
 
   // A listpack has the template's id before the values.
@@ -58,7 +61,8 @@ Result<Hash> HashTemplates::read_hash(Reader& in, Encoding encoding, const Packi
   Elements packed;
   if (is_packed) {
     packed = TRY(parse_listpack(TRY(in.string(scratch))));
-    if (encoding == kHashTemplateListpackRef && !packed.empty()) fields = TRY(find(TRY(packed.front().integer())));
+    if (encoding == kHashTemplateListpackRef && !packed.empty())
+      fields = TRY(find(TRY(packed.front().integer())));
     if (packed.size() != 1 + fields->size()) return kMalformed;
   }
   Hash hash;

@@ -54,7 +54,8 @@ Status LzfReader::decode_item() {
   const char* const from = to - distance;
   // A match that overlaps its own output repeats, so each copy can be twice the one before.
   size_t copied = distance == 1 ? std::fill_n(to, length, char{*from}) - to : 0;
-  while (copied < length) copied = std::copy_n(from, std::min(length - copied, distance + copied), to + copied) - to;
+  while (copied < length)
+    copied = std::copy_n(from, std::min(length - copied, distance + copied), to + copied) - to;
   decoded_ += length;
   return {};
 }

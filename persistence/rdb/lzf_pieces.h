@@ -26,7 +26,8 @@ class LzfReader {
   Status decode_item();
 
   ByteReader in_;
-  std::string window_ = std::string(kFarthestMatch + LargeString::kLongestPiece + kLongestMatch, '\0');
+  std::string window_ =
+      std::string(kFarthestMatch + LargeString::kLongestPiece + kLongestMatch, '\0');
   size_t taken_ = 0;  // Positions in the window.
   size_t decoded_ = 0;
 };

@@ -44,7 +44,8 @@ std::string own_payload(const Entry& entry) {
 
 size_t dump_cost(const Entry& entry) {
   constexpr size_t kZerosForEachByte = 8;  // They are quick to compress, and take little room then.
-  return std::max(entry.memory_usage(), entry.type() == Type::kString ? entry.string().size() / kZerosForEachByte : 0);
+  return std::max(entry.memory_usage(),
+                  entry.type() == Type::kString ? entry.string().size() / kZerosForEachByte : 0);
 }
 
 Result<Entry::Ptr> restore_payload(std::string_view payload, std::string_view key, Time deadline,

@@ -78,7 +78,8 @@ Result<std::string_view> Reader::decompress(const StringHead& head, std::string&
   std::string packed_scratch;
   const std::string_view packed = TRY(bytes(head.packed_size, packed_scratch));
   scratch.resize(head.size);
-  if (lzf_decompress(packed.data(), packed.size(), scratch.data(), head.size) != head.size) return kMalformedLzf;
+  if (lzf_decompress(packed.data(), packed.size(), scratch.data(), head.size) != head.size)
+    return kMalformedLzf;
   return scratch;
 }
 

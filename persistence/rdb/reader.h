@@ -71,7 +71,7 @@ class Reader {
   // What comes before a string's bytes, for a caller that may read those in its own way.
   struct StringHead {
     uint8_t first;
-    uint64_t size = 0;  // Unless it is an integer.
+    uint64_t size = 0;         // Unless it is an integer.
     uint64_t packed_size = 0;  // Unless it is plain.
   };
   Result<StringHead> string_head() { return finish_head(TRY(fixed<uint8_t>())); }

@@ -9,17 +9,20 @@ namespace {
 constexpr Error kBitPastEnd{"a bitmap has a bit past its end"};
 
 Result<size_t> check_size(uint64_t size) {
-  if (size > UINT32_MAX) return fail("a bitmap is {} bytes long, and a string holds 4 GB at most", size);
+  if (size > UINT32_MAX)
+    return fail("a bitmap is {} bytes long, and a string holds 4 GB at most", size);
   return size;
 }
 
-Result<LargeString> read_in_pieces(Reader& in, const Reader::StringHead& head, std::string& scratch) {
+Result<LargeString> read_in_pieces(Reader& in, const Reader::StringHead& head,
+                                   std::string& scratch) {
   if (head.first != kStringLzf) {
     if (head.size > in.remaining()) return ByteReader::kTruncated;
     return LargeString::assemble(head.size, [&](std::span<char> piece) { return in.read(piece); });
   }
   LzfReader packed(TRY(in.bytes(head.packed_size, scratch)));
-  LargeString string = TRY(LargeString::assemble(head.size, [&](std::span<char> piece) { return packed.read(piece); }));
+  LargeString string = TRY(
+      LargeString::assemble(head.size, [&](std::span<char> piece) { return packed.read(piece); }));
   if (!packed.done()) return kMalformedLzf;
   return string;
 }
@@ -32,7 +35,8 @@ void write_sparse_string(Writer& out, const StringRef& string) {
   Scratch room;
   for (std::optional<uint64_t> key = string.next_chunk(0); key;) {
     Bitmap::Builder batch;
-    for (size_t count = 0; key && count < kChunksInBatch; ++count, key = string.next_chunk(*key + 1))
+    for (size_t count = 0; key && count < kChunksInBatch;
+         ++count, key = string.next_chunk(*key + 1))
       batch.append(*key, string.chunk(*key, room));
     out.module_string(kPortableFormat.to_string(batch.finish(), Width::k64));
   }
@@ -42,7 +46,8 @@ void write_sparse_string(Writer& out, const StringRef& string) {
 
 }  // namespace
 
-Result<Entry::Ptr> read_string(Reader& in, std::string_view key, Time deadline, std::string& scratch) {
+Result<Entry::Ptr> read_string(Reader& in, std::string_view key, Time deadline,
+                               std::string& scratch) {
   const Reader::StringHead head = TRY(in.string_head());
   // What compresses this little is not sparse, and liblzf is quicker.
   const bool is_dense = head.packed_size > head.size / 2;
@@ -81,7 +86,8 @@ Result<LargeString> read_sparse_string(Reader& in) {
 }
 
 void write(Writer& out, const StringRef& string) {
-  if (out.is_for_roarkv && string.stored_bytes() < string.size() / 8 * 7) return write_sparse_string(out, string);
+  if (out.is_for_roarkv && string.stored_bytes() < string.size() / 8 * 7)
+    return write_sparse_string(out, string);
   out.begin_value(Encoding::kString);
   if (string.is_flat()) return out.string(string.base());
   if (out.is_compact()) {

@@ -142,8 +142,8 @@ class Mover::Run {
     held.unlock();
     const Entry* entry = pin.get();
     if (entry == nullptr) return false;
-    peer_.queue({"CLUSTER", "IMPORT", key, IntegerText(entry->deadline()),
-                 rdb::own_payload(*entry), IntegerText(routes_->shard->leadership.term)});
+    peer_.queue({"CLUSTER", "IMPORT", key, IntegerText(entry->deadline()), rdb::own_payload(*entry),
+                 IntegerText(routes_->shard->leadership.term)});
     return true;
   }
 

@@ -93,9 +93,9 @@ void LongCommand::release_pins() {
 bool LongCommand::is_stale(DbDriver& db) const {
   if (changed_.empty()) return false;
   bool stale = false;
-  for (size_t index = 0; const PinnedDb::Key& key : db_.keys()) {
+  for (const PinnedDb::Key& key : db_.keys()) {
     db.find(key.name);
-    stale |= changed_[index++] && key.was_read;
+    stale |= changed_[key.index] && key.was_read;
   }
   return stale || cancellation_.requested;
 }

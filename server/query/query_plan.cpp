@@ -1,6 +1,7 @@
 #include "server/query/query_plan.h"
 
 #include "core/base/excerpt.h"
+#include "core/roaring/string_combination.h"
 
 namespace roarkv {
 namespace {
@@ -17,16 +18,32 @@ constexpr uint64_t kBytesToMakeChunk = 40;
 std::optional<Operand> operand_of(const Entry& entry) {
   switch (entry.type()) {
     case Type::kRoaring:
-      return Operand{&entry.as<Bitmap32>()};
     case Type::kRoaring64:
-      return Operand{&entry.as<Bitmap64>()};
+      return Operand{&entry.bitmap()};
     case Type::kIntegerIndex:
       return Operand{&entry.as<IntegerIndex>().ids(), &entry.as<IntegerIndex>()};
     case Type::kString:
-      return Operand{.bits = entry.string()};
+      return roarkv::operand_of(entry.string());
     default:
       return std::nullopt;
   }
+}
+
+struct Extent {
+  uint64_t most_ids = 0;
+  uint64_t bytes = 0;
+  uint64_t largest_bytes = 0;  // Of one operand.
+};
+
+Extent measure(std::span<const Operand> operands) {
+  Extent extent;
+  for (const auto& [bitmap, index, bits] : operands) {
+    const uint64_t bytes = bitmap != nullptr ? bitmap->memory_usage() : bits.stored_bytes();
+    extent.most_ids += bitmap != nullptr ? bitmap->cardinality() : 8 * bits.size();
+    extent.bytes += bytes;
+    extent.largest_bytes = std::max(extent.largest_bytes, bytes);
+  }
+  return extent;
 }
 
 }  // namespace
@@ -36,9 +53,9 @@ Status wrong_type(const Entry& entry, std::string_view expected) {
                  excerpt(entry.key()), type_name(entry.type()), expected);
 }
 
-Status schedule(Call& call, Query& query, uint64_t passes) {
+Status schedule(Call& call, Query& query, uint64_t cost, uint64_t passes) {
   const uint64_t least = call.command.is(kWrite) ? kWorthOffloadingStore : kWorthOffloading;
-  if (query.cost() > least / passes) TRY(call.offload(0));
+  if (cost > least / passes) TRY(call.offload(0));
   query.spread_over(call.helpers());
   query.stop_at(call.cancellation());
   return {};
@@ -53,17 +70,13 @@ Result<Bitmap> build_within_limits(Call& call, const Query& query,
                                    std::span<const Operand> operands, Expression::NodeId set) {
   const uint64_t new_chunks = query.chunks_of_ranges(set);
   TRY(check_new_chunks(call, new_chunks));
-  // A result is seldom much larger than its largest operand.
-  uint64_t sum = 0;
-  uint64_t largest = 0;
-  for (const Operand& operand : operands) {
-    const uint64_t bytes =
-        operand.bitmap != nullptr ? operand.bitmap->memory_usage() : operand.bits.size();
-    sum += bytes;
-    largest = std::max(largest, bytes);
-  }
   const bool is_on_worker = call.helpers() != nullptr;
-  if (is_on_worker) TRY(call.offload(std::min(sum, 2 * largest) + new_chunks * kBytesToMakeChunk));
+  if (is_on_worker) {
+    // A result is seldom much larger than its largest operand.
+    const Extent extent = measure(operands);
+    TRY(call.offload(std::min(extent.bytes, 2 * extent.largest_bytes) +
+                     new_chunks * kBytesToMakeChunk));
+  }
   return query.build(set);
 }
 
@@ -95,7 +108,9 @@ Result<QueryPlan::NodeId> QueryPlan::parse_index(std::string_view text) {
 Status QueryPlan::find_entries(Db& db) {
   entries_.reserve(keys_.size());
   for (const std::string_view key : keys_) {
-    const Entry* entry = entries_.emplace_back(db.find(key));
+    const Entry*& entry = entries_.emplace_back(db.find(key));
+    if (entry != nullptr && entry->is_short() && is_bitmap(entry->type()))
+      entry = copies_.emplace_back(entry->expanded()).get();
     if (entry != nullptr && !operand_of(*entry))
       return wrong_type(*entry, "roaring, roaring64, roaring-int or string");
   }
@@ -122,11 +137,12 @@ Result<Query> QueryPlan::prepare(Call& call, uint64_t passes) {
   TRY(find_entries(call.db));
   note_operands();
   Query query(expression_, operands_, call.max_new_chunks());
-  TRY(schedule(call, query, passes));
+  const uint64_t cost = query.cost();
+  TRY(schedule(call, query, cost, passes));
   // Otherwise the readers of a popular key would run one at a time.
-  if (call.may_release_locks() && query.cost() > kWorthUnlocking + kCostOfClone * entries_.size()) {
+  if (call.may_release_locks() && cost > kWorthUnlocking + kCostOfClone * entries_.size()) {
     for (const Entry*& entry : entries_) {
-      if (entry != nullptr) entry = clones_.emplace_back(entry->clone({}, kNever)).get();
+      if (entry != nullptr) entry = copies_.emplace_back(entry->clone({}, kNever)).get();
     }
     note_operands();
     call.release_locks();
@@ -135,10 +151,8 @@ Result<Query> QueryPlan::prepare(Call& call, uint64_t passes) {
 }
 
 uint64_t QueryPlan::most_ids(const Query& query, NodeId set) const {
-  uint64_t ids = std::min<uint64_t>(query.chunks_of_ranges(set), UINT32_MAX) << 16;
-  for (const Operand& operand : operands_)
-    ids += operand.bitmap != nullptr ? operand.bitmap->cardinality() : 8 * operand.bits.size();
-  return ids;
+  return (std::min<uint64_t>(query.chunks_of_ranges(set), UINT32_MAX) << 16) +
+         measure(operands_).most_ids;
 }
 
 bool QueryPlan::is_wide(NodeId id) const {

@@ -11,9 +11,9 @@ Status wrong_type(const Entry& entry, std::string_view expected);
 // Fails if a command may not make that many full chunks.
 Status check_new_chunks(const Call& call, uint64_t chunks);
 
-// Offloads a query if it is long, and gives it the call's helpers and cancellation. `passes` scales
-// the estimate of its work.
-Status schedule(Call& call, Query& query, uint64_t passes = 1);
+// Offloads a query if it is long, and gives it the call's helpers and cancellation. It reads `cost`
+// bytes, `passes` times.
+Status schedule(Call& call, Query& query, uint64_t cost, uint64_t passes = 1);
 
 // Builds a set for a command, unless its ranges would take too much memory.
 Result<Bitmap> build_within_limits(Call& call, const Query& query,
@@ -61,7 +61,7 @@ class QueryPlan {
   Expression expression_;
   std::vector<NodeId> indexes_;
   std::vector<const Entry*> entries_;
-  std::vector<Entry::Ptr> clones_;
+  std::vector<Entry::Ptr> copies_;
   std::vector<Operand> operands_;
 };
 

@@ -101,7 +101,8 @@ void text(std::string_view input) {
 }
 
 void check_value(const Entry& entry) {
-  if (entry.is_short()) return entry.type() == Type::kString ? void() : check_value(*entry.expanded());
+  if (entry.is_short())
+    return entry.type() == Type::kString ? void() : check_value(*entry.expanded());
   visit(entry, [](const auto& value) {
     if constexpr (requires { value.check_invariants(); }) value.check_invariants();
   });

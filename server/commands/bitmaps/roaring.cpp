@@ -33,25 +33,32 @@ template <typename Id>
 Status setbit(Call& call) {
   const Id id = TRY(next_offset<Id>(call.args, "bit"));
   const bool bit = TRY(next_bit(call.args, {"bit value must be 0 or 1"}));
-  const int64_t gained =
-      TRY(edit<Id>(call, [&](Bitmap& bitmap) { bit ? bitmap.add(id) : bitmap.remove(id); }));
-  return call.reply.integer(bit - gained);
+  return call.reply.integer(
+      TRY(call.db.assign_id(call.key(), BitmapOf<Id>::kType, id, bit, call.command.name)));
+}
+
+// Answers a question that a ShortBitmap can, without making a Bitmap of one.
+template <typename Id>
+Status reply_about(Call& call, const auto& ask) {
+  const Entry* entry = TRY(call.db.find(call.key(), BitmapOf<Id>::kType));
+  return call.reply.integer(entry != nullptr && entry->is_short() ? ask(entry->short_bitmap())
+                                                                  : ask(*BitmapRef(entry)));
 }
 
 template <typename Id>
 Status getbit(Call& call) {
   const Id id = TRY(next_offset<Id>(call.args, "bit"));
-  return call.reply.integer(TRY(find_bitmap<Id>(call, call.key()))->contains(id));
+  return reply_about<Id>(call, [id](const auto& ids) { return ids.contains(id); });
 }
 
 template <typename Id>
 Status bitcount(Call& call) {
   if (call.args.done())
-    return call.reply.integer(TRY(find_bitmap<Id>(call, call.key()))->cardinality());
+    return reply_about<Id>(call, [](const auto& ids) { return ids.cardinality(); });
   if (call.args.left() != 2) return wrong_arity(call.command.name);
   const Id start = TRY(to_id<Id>(call.args.take(), "start"));
   const Id end = TRY(to_id<Id>(call.args.take(), "end"));
-  const Bitmap* bitmap = TRY(find_bitmap<Id>(call, call.key()));
+  const BitmapRef bitmap = TRY(find_bitmap<Id>(call, call.key()));
   return call.reply.integer(
       start > end ? 0 : bitmap->rank(end) - (start == 0 ? 0 : bitmap->rank(start - 1)));
 }
@@ -73,14 +80,14 @@ Status rank(Call& call) {
 
 template <typename Id, uint64_t (Bitmap::*kExtreme)() const>
 Status extreme(Call& call) {
-  const Bitmap* bitmap = TRY(find_bitmap<Id>(call, call.key()));
+  const BitmapRef bitmap = TRY(find_bitmap<Id>(call, call.key()));
   return bitmap->empty() ? call.reply.integer(-1) : reply_id(call.reply, (bitmap->*kExtreme)());
 }
 
 template <typename Id>
 Status getbits(Call& call) {
   const std::vector<uint64_t> ids = TRY(to_ids<Id>(call.args.rest(), "offset"));
-  const Bitmap* bitmap = TRY(find_bitmap<Id>(call, call.key()));
+  const BitmapRef bitmap = TRY(find_bitmap<Id>(call, call.key()));
   if (bitmap->empty()) return call.reply.array(0);
   call.reply.array(ids.size());
   for (const uint64_t id : ids) call.reply.integer(bitmap->contains(id));
@@ -132,7 +139,7 @@ Status change_range(Call& call) {
 
 template <typename Id>
 Status reply_window(Call& call, Window window) {
-  const Bitmap* bitmap = TRY(find_bitmap<Id>(call, call.key()));
+  const BitmapRef bitmap = TRY(find_bitmap<Id>(call, call.key()));
   TRY(begin_id_array(call, *bitmap, window));
   window.visit(*bitmap, [&](uint64_t id) { reply_id(call.reply, id); });
   return {};

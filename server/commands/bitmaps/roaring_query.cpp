@@ -119,9 +119,10 @@ Status query(Call& call) {
 
   // A few bytes of runs can stand for a long reply.
   const Query query = TRY(plan.prepare(call, listing.window.count > 10'000 ? 64 : 1));
+  if (listing.sort_by || listing.window.count == UINT64_MAX)
+    return listing.build_and_reply(call, plan, query);
   const uint64_t limit = std::min(listing.window.count, plan.most_ids(query, listing.set));
-  if (listing.sort_by || listing.window.count == UINT64_MAX ||
-      limit > call.reply_room() / kLongestIdReply)
+  if (limit > call.reply_room() / kLongestIdReply)
     return listing.build_and_reply(call, plan, query);
   if (limit >= 8 * kManyElements) TRY(prepare_id_reply(call, limit * kLongestIdReply));
   return listing.stream(call, query);

@@ -1,46 +1,18 @@
 // The commands that combine or compare roaring bitmaps of one width.
-#include <numeric>
-
-#include "core/roaring/bit_string.h"
+#include "core/roaring/string_combination.h"
 #include "server/commands/shared/roaring.h"
 #include "server/query/query_plan.h"
 
 namespace roarkv {
 namespace {
 
-using enum Expression::Kind;
-
-// What an operation makes of all the operands. kNot complements the ids up to `last`.
-Expression::NodeId express(BitOp op, Expression& expression, uint64_t last) {
-  Expression::Nodes all(expression.operand_count());
-  std::iota(all.begin(), all.end(), 0);
-  const auto any_but_first = [&] { return expression.add(kOr, {all.begin() + 1, all.end()}); };
-  switch (op) {
-    case BitOp::kAnd:
-      return expression.add(kAnd, all);
-    case BitOp::kOr:
-      return expression.add(kOr, all);
-    case BitOp::kXor:
-      return expression.add(kXor, all);
-    case BitOp::kNot:
-      return expression.add(kAnd, {expression.add({.kind = kRange, .high = last})}, {0});
-    case BitOp::kDiff:
-      return expression.add(kAnd, {0}, {all.begin() + 1, all.end()});
-    case BitOp::kDiff1:
-      return expression.add(kAnd, {any_but_first()}, {0});
-    case BitOp::kAndOr:
-      return expression.add(kAnd, {0, any_but_first()});
-    case BitOp::kOne:
-      break;
-  }
-  return expression.add({.kind = kCounted, .children = all, .low = 1, .high = 1});
-}
-
 template <typename Id>
 Result<uint64_t> store_combination(Call& call, BitOp op, std::string_view destination, Argv keys,
                                    std::optional<uint64_t> last = {}) {
+  std::vector<BitmapRef> sources;
   std::vector<Operand> operands;
-  for (const std::string_view key : keys) operands.push_back({TRY(find_bitmap<Id>(call, key))});
+  for (const std::string_view key : keys)
+    operands.push_back({&*sources.emplace_back(TRY(find_bitmap<Id>(call, key)))});
   if (op == BitOp::kNot) {
     const Bitmap& source = *operands.front().bitmap;
     if (!source.empty()) last = std::max(last.value_or(0), source.max());
@@ -49,7 +21,7 @@ Result<uint64_t> store_combination(Call& call, BitOp op, std::string_view destin
   Expression expression(operands.size());
   const Expression::NodeId result = express(op, expression, last.value_or(0));
   Query query(expression, operands, call.max_new_chunks());
-  TRY(schedule(call, query));
+  TRY(schedule(call, query, query.cost()));
   return store_bitmap<Id>(call, destination,
                           TRY(build_within_limits(call, query, operands, result)));
 }
@@ -88,8 +60,8 @@ struct Overlap {
 
 template <typename Id>
 Result<Overlap> measure_overlap(Call& call) {
-  const Bitmap* a = TRY(find_bitmap<Id>(call, call.args[1]));
-  const Bitmap* b = TRY(find_bitmap<Id>(call, call.args[2]));
+  const BitmapRef a = TRY(find_bitmap<Id>(call, call.args[1]));
+  const BitmapRef b = TRY(find_bitmap<Id>(call, call.args[2]));
   if (std::min(a->memory_usage(), b->memory_usage()) >= kManyBytes) TRY(call.offload(0));
   return Overlap{a->cardinality(), b->cardinality(), count_common(*a, *b)};
 }

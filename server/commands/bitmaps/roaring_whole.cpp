@@ -39,7 +39,7 @@ Status setbitarray(Call& call) {
 
 template <typename Id>
 Status getbitarray(Call& call) {
-  const Bitmap* bitmap = TRY(find_bitmap<Id>(call, call.key()));
+  const BitmapRef bitmap = TRY(find_bitmap<Id>(call, call.key()));
   if (bitmap->empty()) return call.reply.bulk("");
   const uint64_t size = std::min(bitmap->max(), UINT64_MAX - 1) + 1;
   TRY(prepare_id_reply(call, size));
@@ -142,7 +142,7 @@ Status import_bitmap(Call& call) {
 template <typename Id>
 Status export_bitmap(Call& call) {
   const Format* format = TRY(next_format<Id>(call.args));
-  const Bitmap* bitmap = TRY(find_bitmap<Id>(call, call.key()));
+  const BitmapRef bitmap = TRY(find_bitmap<Id>(call, call.key()));
   const uint64_t size = format->size(*bitmap, kWidthOf<Id>);
   TRY(prepare_id_reply(call, size));
   return call.reply.bulk(size, [&](char* out) { format->write(*bitmap, kWidthOf<Id>, out); });
@@ -198,11 +198,10 @@ Status stat(Call& call) {
   TRY(call.args.expect_done());
   const Entry* entry = call.db.find(call.key());
   if (entry == nullptr) return call.reply.null();
-  const bool wide = entry->type() == Type::kRoaring64;
-  if (!wide && entry->type() != Type::kRoaring) return kWrongType;
-  const Bitmap& bitmap =
-      wide ? static_cast<const Bitmap&>(entry->as<Bitmap64>()) : entry->as<Bitmap32>();
-  text.add("type", wide ? "bitmap64" : "bitmap");
+  if (!is_bitmap(entry->type())) return kWrongType;
+  const BitmapRef found(entry);
+  const Bitmap& bitmap = *found;
+  text.add("type", entry->type() == Type::kRoaring64 ? "bitmap64" : "bitmap");
   text.add("cardinality", bitmap.cardinality());
   text.add("number_of_containers", bitmap.chunk_count());
   text.add("max_value", bitmap.max());

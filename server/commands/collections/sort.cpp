@@ -41,16 +41,22 @@ Result<Options> parse_options(Args args, bool may_store) {
 }
 
 // The first * stands for the element, and "->field" after it reaches into a hash.
-std::optional<std::string> look_up(Db& db, std::string_view pattern, const std::string& element) {
+// `inflated` adds up the sparse strings that have been spelled out.
+Result<std::optional<std::string>> look_up(Call& call, std::string_view pattern,
+                                           const std::string& element, size_t& inflated) {
   if (pattern == "#") return element;
   const size_t star = pattern.find('*');
   if (star == std::string_view::npos) return std::nullopt;
   size_t arrow = pattern.find("->", star + 1);
   if (arrow == std::string_view::npos || arrow + 2 == pattern.size()) arrow = pattern.size();
-  const Entry* entry = db.find(std::string(pattern.substr(0, arrow)).replace(star, 1, element));
+  const Entry* entry =
+      call.db.find(std::string(pattern.substr(0, arrow)).replace(star, 1, element));
   if (entry == nullptr || entry->type() != (arrow == pattern.size() ? Type::kString : Type::kHash))
     return std::nullopt;
-  if (arrow == pattern.size()) return std::string(entry->string());
+  if (arrow == pattern.size()) {
+    if (!entry->string().is_flat()) TRY(call.check_memory(inflated += entry->string().size()));
+    return entry->string().to_string();
+  }
   std::optional<std::string> found;
   entry->as<Hash>().find(pattern.substr(arrow + 2), [&](std::string_view value) { found = value; });
   return found;
@@ -91,8 +97,9 @@ std::vector<Item> read_items(const Entry* entry, size_t count) {
   return items;
 }
 
-Status weigh(Db& db, const Options& options, Item& item) {
-  std::optional<std::string> weight = look_up(db, options.by.value_or("#"), item.element);
+Status weigh(Call& call, const Options& options, Item& item, size_t& inflated) {
+  std::optional<std::string> weight =
+      TRY(look_up(call, options.by.value_or("#"), item.element, inflated));
   if (options.alphabetical) {
     item.text = std::move(weight);
   } else if (weight) {
@@ -125,8 +132,9 @@ Status sort(Call& call) {
     TRY(offload_if_long(call, 10 * size, size * sizeof(Item) + 2 * entry->memory_usage()));
   std::vector<Item> items = read_items(entry, size);
   const bool is_set = entry != nullptr && entry->type() == Type::kSet;
+  size_t inflated = 0;
   if (!options.unsorted) {
-    for (Item& item : items) TRY(weigh(call.db, options, item));
+    for (Item& item : items) TRY(weigh(call, options, item, inflated));
   }
   // A set's iteration order is arbitrary, so it is always sorted before it is stored.
   const bool ordered = !options.unsorted || (is_set && options.destination);
@@ -142,7 +150,7 @@ Status sort(Call& call) {
   if (!options.destination) call.reply.array(page.size() * options.gets.size());
   for (const Item& item : page) {
     for (const std::string_view pattern : options.gets) {
-      const std::optional<std::string> value = look_up(call.db, pattern, item.element);
+      const std::optional<std::string> value = TRY(look_up(call, pattern, item.element, inflated));
       total += 1 + (value ? value->size() : 0);
       if (options.gets.size() > 1 || pattern != "#") TRY(call.check_reply_size(total));
       options.destination ? result.insert(result.size(), value.value_or(""), call.limits())

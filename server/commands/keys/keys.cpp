@@ -98,7 +98,8 @@ Status move(Call& call) {
 Status dump(Call& call) {
   const Entry* entry = call.db.find(call.key());
   if (entry == nullptr) return call.reply.null();
-  if (const size_t cost = rdb::dump_cost(*entry); cost >= kManyBytes / 8) TRY(call.offload(2 * cost));
+  if (const size_t cost = rdb::dump_cost(*entry); cost >= kManyBytes / 8)
+    TRY(call.offload(2 * cost));
   return call.reply.bulk(rdb::dump_payload(*entry, call.settings().rdb_target));
 }
 

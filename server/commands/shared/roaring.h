@@ -4,9 +4,9 @@
 #include <array>
 #include <vector>
 
-#include "core/roaring/bitmap.h"
+#include "core/keyspace/bitmap_ref.h"
 #include "core/roaring/window.h"
-#include "server/commands/shared/collection.h"
+#include "server/command/call.h"
 
 // What the roaring commands have in common. Most are templates over the type of an id.
 namespace roarkv {
@@ -30,8 +30,8 @@ Result<std::vector<uint64_t>> to_ids(Argv texts, std::string_view what) {
 }
 
 template <typename Id>
-Result<const Bitmap*> find_bitmap(Call& call, std::string_view key) {
-  return TRY(find_or_empty<BitmapOf<Id>>(call, key));
+Result<BitmapRef> find_bitmap(Call& call, std::string_view key) {
+  return BitmapRef(TRY(call.db.find(key, BitmapOf<Id>::kType)));
 }
 
 // Replaces whatever the key holds, and returns the cardinality.

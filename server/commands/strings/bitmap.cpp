@@ -1,6 +1,5 @@
 // Strings as bitmaps.
-#include "core/base/worker_pool.h"
-#include "core/roaring/bit_string.h"
+#include "core/roaring/string_combination.h"
 #include "server/command/call.h"
 
 namespace roarkv {
@@ -19,19 +18,30 @@ Result<uint64_t> next_offset(Call& call, int field_width = 0) {
   return static_cast<uint64_t>(offset);
 }
 
+// A missing key reads as empty.
+Result<StringRef> find_bits(Call& call, std::string_view key) {
+  return TRY(call.db.find_string(key)).value_or(StringRef());
+}
+
+// Offloads a command that goes through these bits, if many of them are plain bytes.
+Status offload_if_scan_is_long(Call& call, const StringRef& string, IndexRange bits) {
+  return std::min(bits.end, 8 * string.base().size()) >= bits.begin + kManyBits ? call.offload(0)
+                                                                                : Status();
+}
+
 Status setbit(Call& call) {
   const uint64_t offset = TRY(next_offset(call));
   const bool value =
       TRY(call.args.next_integer(0, 1, {"bit is not an integer or out of range"})) != 0;
-  const Db::OpenString string = TRY(call.db.edit_string(call.key(), offset / 8 + 1, "setbit"));
-  const bool old = set_bit(string, offset, value);
+  const OpenString string = TRY(call.db.edit_string(call.key(), offset / 8 + 1, "setbit"));
+  const bool old = string.set_bit(offset, value);
   if (old == value && !string.grew) call.db.unchanged();
   return call.reply.integer(old);
 }
 
 Status getbit(Call& call) {
   const uint64_t offset = TRY(next_offset(call));
-  return call.reply.integer(get_bit(TRY(call.db.find_string(call.key())).value_or(""), offset));
+  return call.reply.integer(TRY(find_bits(call, call.key())).bit(offset));
 }
 
 // Reads the rest of the arguments, and returns the bits that each index counts.
@@ -50,10 +60,10 @@ Status bitcount(Call& call) {
   const int64_t start = whole ? 0 : TRY(call.args.next_integer());
   const int64_t stop = whole ? -1 : TRY(call.args.next_integer());
   const size_t unit = TRY(parse_unit(call.args));
-  const std::string_view bytes = TRY(call.db.find_string(call.key())).value_or("");
-  const IndexRange bits = scale(resolve_string_range(start, stop, 8 * bytes.size() / unit), unit);
-  if (bits.size() >= kManyBits) TRY(call.offload(0));
-  return call.reply.integer(count_bits(bytes, bits));
+  const StringRef string = TRY(find_bits(call, call.key()));
+  const IndexRange bits = scale(resolve_string_range(start, stop, 8 * string.size() / unit), unit);
+  TRY(offload_if_scan_is_long(call, string, bits));
+  return call.reply.integer(string.count(bits));
 }
 
 Status bitpos(Call& call) {
@@ -66,31 +76,74 @@ Status bitpos(Call& call) {
   const size_t unit = TRY(parse_unit(call.args));
   const int64_t stop = TRY(to_integer(stop_text));
 
-  const std::optional<std::string_view> bytes = TRY(call.db.find_string(call.key()));
-  if (!bytes) return call.reply.integer(-value);
-  const IndexRange bits = scale(resolve_clamped_range(start, stop, 8 * bytes->size() / unit), unit);
+  const std::optional<StringRef> string = TRY(call.db.find_string(call.key()));
+  if (!string) return call.reply.integer(-value);
+  const IndexRange bits =
+      scale(resolve_clamped_range(start, stop, 8 * string->size() / unit), unit);
   const size_t near_end = bits.begin + std::min(bits.size(), kManyBits);
-  std::optional<uint64_t> found = find_bit(*bytes, {bits.begin, near_end}, value != 0);
+  std::optional<uint64_t> found = string->find({bits.begin, near_end}, value != 0);
   if (!found && near_end < bits.end) {
-    TRY(call.offload(0));
-    found = find_bit(*bytes, {near_end, bits.end}, value != 0);
+    TRY(offload_if_scan_is_long(call, *string, bits));
+    found = string->find({near_end, bits.end}, value != 0);
   }
   if (found) return call.reply.integer(*found);
   // With no end given, the string counts as padded with zero bits.
   return call.reply.integer(value == 0 && !bounded && !bits.empty() ? bits.end : -1);
 }
 
-void combine_in_slices(BitOp op, std::span<const std::string_view> sources, std::span<char> result,
-                       WorkerPool& helpers) {
-  constexpr size_t kSlice = 1 << 20;
-  helpers.for_each((result.size() + kSlice - 1) / kSlice, [&](size_t index) {
-    const size_t begin = index * kSlice;
-    std::vector<std::string_view> slices;
-    slices.reserve(sources.size());
-    for (const std::string_view source : sources)
-      slices.push_back(source.substr(std::min(begin, source.size()), kSlice));
-    combine_bits(op, slices, result.subspan(begin, std::min(kSlice, result.size() - begin)));
+struct ListingOptions {
+  size_t unit = 8;
+  uint64_t limit = UINT64_MAX;
+  bool value = true;
+};
+
+Result<ListingOptions> parse_listing_options(Args& args) {
+  ListingOptions options;
+  while (!args.done()) {
+    if (args.accept("BIT")) {
+      options.unit = 1;
+    } else if (args.accept("BYTE")) {
+      options.unit = 8;
+    } else if (args.accept("ZEROS")) {
+      options.value = false;
+    } else if (args.accept("LIMIT")) {
+      const int64_t limit = TRY(args.next_integer());
+      if (limit < 0) return kNotPositive;
+      options.limit = limit;
+    } else {
+      return kSyntaxError;
+    }
+  }
+  return options;
+}
+
+Status bitrangeintarray(Call& call) {
+  const int64_t start = TRY(call.args.next_integer());
+  const int64_t stop = TRY(call.args.next_integer());
+  const ListingOptions options = TRY(parse_listing_options(call.args));
+  const size_t unit = options.unit;
+  const StringRef string = TRY(find_bits(call, call.key()));
+  IndexRange bits = scale(resolve_string_range(start, stop, 8 * string.size() / unit), unit);
+  if (options.limit == 0) return call.reply.array(0);
+  TRY(offload_if_scan_is_long(call, string, bits));
+  if (options.limit >= kManyElements) {
+    const uint64_t ones = string.count(bits);
+    const uint64_t count = std::min(options.value ? ones : bits.size() - ones, options.limit);
+    const uint64_t bytes = count * (IntegerText(bits.end).view().size() + 3);
+    TRY(call.check_reply_size(bytes, "page through the offsets with LIMIT"));
+    TRY(offload_if_long(call, count, bytes));
+    call.reply.reserve(bytes);
+  }
+  const size_t position = call.reply.position();
+  size_t count = 0;
+  string.for_each_bit(bits, options.value, [&](uint64_t offset) {
+    if (offset >= bits.end) return false;
+    call.reply.integer(offset);
+    // A page ends with a whole unit, so that the next can start at the unit after it.
+    if (++count == options.limit) bits.end = (offset / unit + 1) * unit;
+    return offset + 1 < bits.end;
   });
+  return call.reply.insert(position, &Reply::array, count);
 }
 
 Status bitop(Call& call) {
@@ -102,20 +155,16 @@ Status bitop(Call& call) {
   if ((op == BitOp::kDiff || op == BitOp::kDiff1 || op == BitOp::kAndOr) && call.args.left() < 2) {
     return fail("BITOP {} must be called with at least two source keys.", to_upper(call.args[1]));
   }
-  std::vector<std::string_view> sources;
-  for (const std::string_view key : call.args.rest())
-    sources.push_back(TRY(call.db.find_string(key)).value_or(""));
-  const size_t size = std::ranges::max(sources, {}, &std::string_view::size).size();
-  if (size == 0) {
+  std::vector<StringRef> sources;
+  for (const std::string_view key : call.args.rest()) sources.push_back(TRY(find_bits(call, key)));
+  const StringCombination combination(*op, sources);
+  if (combination.size() == 0) {
     call.db.erase(destination);
   } else {
-    if (size * sources.size() >= kManyBytes) TRY(call.offload(size));
-    LargeString result = LargeString::uninitialized(size);
-    call.helpers() != nullptr ? combine_in_slices(*op, sources, result.edit(), *call.helpers())
-                              : combine_bits(*op, sources, result.edit());
-    call.db.store(destination, std::move(result), "set");
+    if (combination.cost() >= kManyBytes) TRY(call.offload(combination.memory_needed()));
+    call.db.store(destination, TRY(combination.compute(call.helpers())), "set");
   }
-  return call.reply.integer(size);
+  return call.reply.integer(combination.size());
 }
 
 struct FieldStep {
@@ -172,16 +221,34 @@ Result<std::vector<FieldStep>> parse_steps(Call& call) {
   return steps;
 }
 
+// A copy of the bytes that a field lies in.
+struct FieldBytes {
+  FieldBytes(const StringRef& string, const BitField& in_string)
+      : first(in_string.offset / 8),
+        field{in_string.is_signed, in_string.width, in_string.offset % 8} {
+    string.read(first, {bytes, field.end_byte()});
+  }
+
+  std::string_view view() const { return {bytes, field.end_byte()}; }
+  int64_t get() const { return field.get(view()); }
+
+  size_t first;
+  BitField field;  // Within the copy.
+  char bytes[9];
+};
+
 // Returns whether the string changed.
-bool apply_step(const FieldStep& step, std::span<char> bytes, Reply& reply) {
-  const int64_t old = step.field.get({bytes.data(), bytes.size()});
+bool apply_step(const FieldStep& step, const OpenString& string, Reply& reply) {
+  FieldBytes copy(string.view(), step.field);
+  const int64_t old = copy.get();
   __int128_t wanted = __int128_t{old} + step.operand;
   if (step.kind == FieldStep::kSet)
     wanted = step.field.is_signed ? __int128_t{step.operand} : static_cast<uint64_t>(step.operand);
   const std::optional<int64_t> value = step.field.fit(wanted, step.overflow);
   value ? reply.integer(step.kind == FieldStep::kSet ? old : *value) : reply.null();
   if (value.value_or(old) == old) return false;
-  step.field.set(bytes, *value);
+  copy.field.set(copy.bytes, *value);
+  string.write(copy.first, copy.view());
   return true;
 }
 
@@ -193,12 +260,12 @@ Status bitfield(Call& call) {
   }
   call.reply.array(steps.size());
   if (written_size == 0) {
-    const std::string_view bytes = TRY(call.db.find_string(call.key())).value_or("");
-    for (const FieldStep& step : steps) call.reply.integer(step.field.get(bytes));
+    const StringRef string = TRY(find_bits(call, call.key()));
+    for (const FieldStep& step : steps) call.reply.integer(FieldBytes(string, step.field).get());
     return {};
   }
   if (!call.command.is(kWrite)) return Error{"BITFIELD_RO only supports the GET subcommand"};
-  const Db::OpenString string = TRY(call.db.edit_string(call.key(), written_size, "setbit"));
+  const OpenString string = TRY(call.db.edit_string(call.key(), written_size, "setbit"));
   bool changed = string.grew;
   for (const FieldStep& step : steps) changed |= apply_step(step, string, call.reply);
   if (!changed) call.db.unchanged();
@@ -239,6 +306,13 @@ constexpr Command kCommands[] = {
      .run = bitpos,
      .syntax = "key bit [start [end [BYTE | BIT]]]",
      .summary = "Finds the first set or clear bit of a string."},
+    {.name = "bitrangeintarray",
+     .arity = -4,
+     .flags = kRead,
+     .keys = kFirstKey,
+     .run = bitrangeintarray,
+     .syntax = "key start end [BYTE | BIT] [LIMIT count] [ZEROS]",
+     .summary = "Returns the offsets of the set bits, or the clear ones, in a range of a string."},
     {.name = "bitop",
      .arity = -4,
      .flags = kWrite | kGrows,

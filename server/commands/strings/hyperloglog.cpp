@@ -7,16 +7,23 @@ namespace {
 
 namespace hll = hyperloglog;
 
-Result<std::optional<std::string_view>> find_sketch(Call& call, std::string_view key) {
-  const std::optional<std::string_view> sketch = TRY(call.db.find_string(key));
-  if (sketch) TRY(hll::validate(*sketch));
+// The view may point into `scratch`.
+Result<std::optional<std::string_view>> find_sketch(Call& call, std::string_view key,
+                                                    std::string& scratch) {
+  constexpr size_t kLongerThanAnySketch = 64 << 10;
+  const std::optional<StringRef> string = TRY(call.db.find_string(key));
+  if (!string) return std::nullopt;
+  if (!string->is_flat()) scratch = string->to_string(kLongerThanAnySketch);
+  const std::string_view sketch = string->is_flat() ? string->base() : scratch;
+  TRY(hll::validate(sketch));
   return sketch;
 }
 
 Result<hll::Union> unite(Call& call, Argv keys) {
   hll::Union all;
+  std::string scratch;
   for (const std::string_view key : keys) {
-    if (const std::optional<std::string_view> sketch = TRY(find_sketch(call, key)))
+    if (const std::optional<std::string_view> sketch = TRY(find_sketch(call, key, scratch)))
       all.add(*sketch);
   }
   return all;
@@ -41,10 +48,11 @@ bool change_sketch(Call& call, std::optional<std::string_view> found, const auto
 }
 
 Status pfadd(Call& call) {
-  const std::optional<std::string_view> found = TRY(find_sketch(call, call.key()));
+  std::string scratch;
+  const std::optional<std::string_view> found = TRY(find_sketch(call, call.key(), scratch));
   bool changed = false;
   if (found && hll::is_dense(*found)) {
-    const std::span<char> sketch = TRY(call.db.edit_string(call.key(), 0, "pfadd"));
+    const std::span<char> sketch = TRY(call.db.edit_string(call.key(), 0, "pfadd")).bytes();
     for (const std::string_view element : call.args.rest())
       changed |= hll::add_to_dense(sketch, hll::observe(element));
     if (!changed) call.db.unchanged();
@@ -61,13 +69,15 @@ Status pfadd(Call& call) {
 
 Status pfcount(Call& call) {
   if (call.args.left() > 1) return call.reply.integer(TRY(unite(call, call.args.rest())).count());
-  const std::optional<std::string_view> sketch = TRY(find_sketch(call, call.key()));
+  std::string scratch;
+  const std::optional<std::string_view> sketch = TRY(find_sketch(call, call.key(), scratch));
   return call.reply.integer(sketch ? hll::count(*sketch) : 0);
 }
 
 Status pfmerge(Call& call) {
   const hll::Union all = TRY(unite(call, call.args.rest()));
-  const std::optional<std::string_view> found = TRY(call.db.find_string(call.key()));
+  std::string scratch;
+  const std::optional<std::string_view> found = TRY(find_sketch(call, call.key(), scratch));
   change_sketch(call, found, [&](std::string& sketch, size_t max_sparse_size) {
     sketch = all.to_sketch(sketch, max_sparse_size);
     return true;
