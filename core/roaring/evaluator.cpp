@@ -1,7 +1,8 @@
 #include "core/roaring/evaluator.h"
 
 #include <algorithm>
-#include <cstring>
+
+#include "core/roaring/slices.h"
 
 namespace roarkv {
 
@@ -100,7 +101,7 @@ Part Evaluator::compute(NodeId id, uint64_t position) {
   if (id < operands_.size()) {
     if (operands_[id].bitmap != nullptr) return Part(cursors_[id].chunk);
     auto room = std::make_shared<Scratch>();
-    return {view_of_bits(operands_[id].bits, flip(position), *room), room};
+    return {operands_[id].bits.chunk(flip(position), *room), room};
   }
   const Node& node = expression_[id];
   switch (node.kind) {
@@ -158,11 +159,12 @@ void Evaluator::gather(const Node& node, uint64_t position, Fold& fold) {
 
 Part Evaluator::count_children(NodeId id, uint64_t position) {
   const Node& node = expression_[id];
-  Slices counts;
+  Occurrences occurrences;
   for (const auto& [start, index] : frontier_at(id, position).starts) {
     if (start != position) break;
-    counts.increment(as_bitset_if_long(evaluate(node.children[index], position)));
+    occurrences.add(evaluate(node.children[index], position));
   }
+  const Slices counts = occurrences.finish();
   return counts.between(counts.at_least(node.low), 0, node.high);
 }
 
@@ -183,8 +185,7 @@ Part Evaluator::find_streaks(NodeId id, uint64_t position) {
 }
 
 Part ids_between(const IntegerIndex& index, uint64_t key, int64_t low, int64_t high) {
-  Slices bits;
-  for (const Bitmap& slice : index.slices()) bits.push_back(Part(slice.find(key)));
+  const Slices bits = index.slices_of(key);
   const Part negative(index.negative().find(key));
   Part result;
   if (high >= 0) {
@@ -194,16 +195,6 @@ Part ids_between(const IntegerIndex& index, uint64_t key, int64_t low, int64_t h
   return low < 0
              ? combine(Op::kOr, result, bits.between(negative, ~std::min<int64_t>(high, -1), ~low))
              : result;
-}
-
-ChunkView view_of_bits(std::string_view bits, uint64_t key, Scratch& room) {
-  const std::string_view bytes = bits.substr(key * kChunkBytes, kChunkBytes);
-  const void* source = bytes.data();
-  if (bytes.size() < kChunkBytes) {
-    std::ranges::fill(room.words, 0);
-    source = std::memcpy(room.words, bytes.data(), bytes.size());
-  }
-  return ChunkView::of_words(room.words, kernels::reverse_bits(source, room.words, kChunkBytes));
 }
 
 }  // namespace roarkv
