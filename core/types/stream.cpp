@@ -7,6 +7,14 @@ namespace roarkv {
 
 static_assert(Value<Stream>);
 
+struct Stream::Extras {
+  Extras() = default;
+  explicit Extras(const ConsumerGroups& original) : groups(original) {}
+
+  ConsumerGroups groups;
+  std::unique_ptr<IdempotencyWindow> window;
+};
+
 Stream::Stream() = default;
 Stream::Stream(Stream&& other) noexcept { *this = std::move(other); }
 Stream::~Stream() = default;
@@ -16,8 +24,7 @@ Stream& Stream::operator=(Stream&& other) noexcept {
   size_ = std::exchange(other.size_, 0);
   block_bytes_ = std::exchange(other.block_bytes_, 0);
   history_ = std::exchange(other.history_, {});
-  groups_ = std::move(other.groups_);
-  window_ = std::move(other.window_);
+  extras_ = std::move(other.extras_);
   return *this;
 }
 
@@ -26,16 +33,22 @@ Stream Stream::clone() const {
   for (const StreamBlock& block : blocks_) copy.add_block(block.clone());
   copy.size_ = size_;
   copy.history_ = history_;
-  if (groups_ != nullptr) copy.groups_ = std::make_unique<ConsumerGroups>(*groups_);
-  if (window_ != nullptr) copy.window_ = std::make_unique<IdempotencyWindow>(*window_);
+  if (extras_ != nullptr) copy.extras_ = std::make_unique<Extras>(extras_->groups);
+  if (window() != nullptr) copy.set_window(std::make_unique<IdempotencyWindow>(*window()));
   return copy;
 }
 
 size_t Stream::memory_usage() const {
-  const auto bytes_of = [](const auto& part) {
-    return part != nullptr ? allocation_size(sizeof *part) + part->memory_usage() : 0;
-  };
-  return blocks_.memory_usage() + block_bytes_ + bytes_of(groups_) + bytes_of(window_);
+  size_t bytes = blocks_.memory_usage() + block_bytes_;
+  if (extras_ != nullptr) bytes += allocation_size(sizeof(Extras)) + groups().memory_usage();
+  if (window() != nullptr)
+    bytes += allocation_size(sizeof(IdempotencyWindow)) + window()->memory_usage();
+  return bytes;
+}
+
+Stream::Extras& Stream::extras() {
+  if (extras_ == nullptr) extras_ = std::make_unique<Extras>();
+  return *extras_;
 }
 
 void Stream::set_history(const History& history) {
@@ -166,25 +179,22 @@ void Stream::erase_in_block(BlockIterator at, size_t first, size_t count) {
 
 const ConsumerGroups& Stream::groups() const {
   static const ConsumerGroups kNone;
-  return groups_ == nullptr ? kNone : *groups_;
+  return extras_ == nullptr ? kNone : extras_->groups;
 }
 
 const ConsumerGroup* Stream::find_group(std::string_view name) const {
-  return groups_ == nullptr ? nullptr : groups_->find(name);
+  return extras_ == nullptr ? nullptr : extras_->groups.find(name);
 }
 
 ConsumerGroup* Stream::find_group(std::string_view name) {
-  return groups_ == nullptr ? nullptr : groups_->find(name);
+  return extras_ == nullptr ? nullptr : extras_->groups.find(name);
 }
 
-ConsumerGroup* Stream::add_group(std::string_view name) {
-  if (groups_ == nullptr) groups_ = std::make_unique<ConsumerGroups>();
-  return groups_->add(name);
-}
+ConsumerGroup* Stream::add_group(std::string_view name) { return extras().groups.add(name); }
 
 bool Stream::remove_group(std::string_view name) {
-  if (groups_ == nullptr || !groups_->remove(name)) return false;
-  if (groups_->size() == 0) groups_.reset();
+  if (extras_ == nullptr || !extras_->groups.remove(name)) return false;
+  if (groups().size() == 0 && window() == nullptr) extras_.reset();
   return true;
 }
 
@@ -193,7 +203,7 @@ bool Stream::is_referenced(StreamId id) const {
 }
 
 bool Stream::delete_references(StreamId id) {
-  return groups_ != nullptr && groups_->acknowledge_everywhere(id);
+  return extras_ != nullptr && extras_->groups.acknowledge_everywhere(id);
 }
 
 bool Stream::has_deletions_from(StreamId id) const {
@@ -230,13 +240,21 @@ void Stream::advance(ConsumerGroup& group, StreamId id) const {
   group.last_delivered = id;
 }
 
-void Stream::set_window(std::unique_ptr<IdempotencyWindow> window) { window_ = std::move(window); }
+const IdempotencyWindow* Stream::window() const {
+  return extras_ != nullptr ? extras_->window.get() : nullptr;
+}
 
-Time Stream::next_expiry() const { return window_ != nullptr ? window_->next_expiry() : kNever; }
+IdempotencyWindow* Stream::window() { return extras_ != nullptr ? extras_->window.get() : nullptr; }
+
+void Stream::set_window(std::unique_ptr<IdempotencyWindow> window) {
+  extras().window = std::move(window);
+}
+
+Time Stream::next_expiry() const { return window() != nullptr ? window()->next_expiry() : kNever; }
 
 size_t Stream::forget_messages(Time now, size_t most) {
   size_t forgotten = 0;
-  for (; forgotten < most && next_expiry() < now; ++forgotten) window_->forget_next();
+  for (; forgotten < most && next_expiry() < now; ++forgotten) window()->forget_next();
   return forgotten;
 }
 
@@ -254,7 +272,7 @@ void Stream::check() const {
   }
   CHECK(size == size_ && bytes == block_bytes_ && newest <= history_.last_id);
   groups().check();
-  if (window_ != nullptr) window_->check();
+  if (window() != nullptr) window()->check();
 }
 
 }  // namespace roarkv

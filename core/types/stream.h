@@ -102,8 +102,8 @@ class Stream {
 
   // --- Idempotent appends. There is no window until one is set.
 
-  const IdempotencyWindow* window() const { return window_.get(); }
-  IdempotencyWindow* window() { return window_.get(); }
+  const IdempotencyWindow* window() const;
+  IdempotencyWindow* window();
   void set_window(std::unique_ptr<IdempotencyWindow> window);
 
   // Of the window's messages. Forgetting them is not a change that anybody is told of.
@@ -115,6 +115,9 @@ class Stream {
  private:
   using BlockIterator = StreamIndex<StreamBlock>::Iterator;
 
+  struct Extras;
+
+  Extras& extras();
   void add_block(StreamBlock block);
   void erase_in_block(BlockIterator at, size_t first, size_t count);
   size_t trim_with_references(const Trim& rule);
@@ -124,8 +127,7 @@ class Stream {
   size_t size_ = 0;
   size_t block_bytes_ = 0;
   History history_;
-  std::unique_ptr<ConsumerGroups> groups_;  // Null while there are none.
-  std::unique_ptr<IdempotencyWindow> window_;
+  std::unique_ptr<Extras> extras_;  // Null while there is no group and no window.
 };
 
 }  // namespace roarkv

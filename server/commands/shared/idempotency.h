@@ -20,14 +20,17 @@ inline void reset_window(Call& call, Stream& stream, IdempotencyWindow::Limits l
                IntegerText(limits.messages)});
 }
 
-// Notes a message of the command's stream. The caller must log its own effect with log_as(), since
-// a first message logs the window's limits: a replica or a restarted server may have other
-// settings.
+// Notes a message of the command's stream, and logs that. A first message also logs the window's
+// limits, since a replica or a restarted server may have other settings.
 inline void remember_message(Call& call, Stream& stream, std::string_view producer,
                              std::string_view message, StreamId id) {
+  // A replica runs no sweeper, so each message pays for forgetting a few.
+  constexpr size_t kForgottenAtOnce = 4;
+  stream.forget_messages(call.db.now(), kForgottenAtOnce);
   if (stream.window() == nullptr) reset_window(call, stream, window_limits(call, stream));
   stream.window()->remember(producer, message, id);
   ++stream.window()->added;
+  call.log_as({"XIDMPRECORD", call.key(), producer, message, StreamIdText(id)});
 }
 
 }  // namespace roarkv

@@ -156,15 +156,8 @@ Status xadd(Call& call) {
   const StreamId id = TRY(wanted.resolve(stream->history().last_id, call.db.now()));
   stream->append(id, fields, call.limits());
   const StreamIdText text(id);
-  if (origin) {
-    // A replica runs no sweeper, so each message also pays for forgetting a few.
-    constexpr size_t kForgottenAtOnce = 4;
-    stream->forget_messages(call.db.now(), kForgottenAtOnce);
-    remember_message(call, *stream, origin->producer, origin->message, id);
-    call.log_as({"XADD", call.key(), "IDMP", origin->producer, origin->message, text}, fields);
-  } else {
-    call.log_as({"XADD", call.key(), text}, fields);
-  }
+  call.log_as({"XADD", call.key(), text}, fields);
+  if (origin) remember_message(call, *stream, origin->producer, origin->message, id);
   if (rule && trim(call, *stream, *rule) != 0) call.db.announce("xtrim");
   return call.reply.bulk(text);
 }

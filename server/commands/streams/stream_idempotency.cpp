@@ -34,7 +34,7 @@ Status xcfgset(Call& call) {
   return call.reply.ok();
 }
 
-// Redis writes this into its log, for a message whose entry may have gone since.
+// In a log, the entry may have gone, and this node may know an older message of the same name.
 Status xidmprecord(Call& call) {
   const std::string_view producer = call.args.take();
   const std::string_view message = call.args.take();
@@ -50,12 +50,7 @@ Status xidmprecord(Call& call) {
     if (known && known != id)
       return Error{"IID already exists for this producer with a different stream ID"};
   }
-  if (known == id) {
-    call.db.unchanged();
-  } else {
-    remember_message(call, *stream, producer, message, id);
-    call.log_as({}, call.args.all());
-  }
+  known == id ? call.db.unchanged() : remember_message(call, *stream, producer, message, id);
   return call.reply.ok();
 }
 
