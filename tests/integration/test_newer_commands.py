@@ -1,4 +1,5 @@
 """The commands that came after Redis 7.4, where they meet other servers, files and a cluster."""
+import shutil
 import struct
 
 import pytest
@@ -7,7 +8,7 @@ from clusters import Router, address
 from generator import Generator, read_commands, shared_with
 from keyspace import compare_data, describe
 from resp import OK, Error, encode, pairs
-from servers import SOURCES, admin, complaint, free_port, wait_until
+from servers import ROOT, SOURCES, admin, complaint, free_port, wait_until
 
 LATER = 42 * 10**11
 
@@ -87,6 +88,14 @@ def test_released_entries_and_producers_reach_replicas_whatever_their_settings(s
         wait_until(lambda: is_linked(replica) and describe(replica) == describe(server))
         assert replica.client("REPLICAOF", "NO", "ONE") == OK
         check_stream(replica.client)
+
+
+def test_released_entries_and_producers_open_from_golden_files(start, tmp_path):
+    """fill_stream() wrote database 0 before the snapshot, and database 1 after it."""
+    client = start(folder=shutil.copytree(ROOT / "tests/persistence/golden/streams-v1", tmp_path / "golden")).client
+    for database in (0, 1):
+        assert client("SELECT", database) == OK
+        check_stream(client)
 
 
 def test_a_stream_is_dumped_in_the_oldest_version_that_holds_it(server):
