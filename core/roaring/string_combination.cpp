@@ -39,14 +39,15 @@ Operand operand_of(const StringRef& string) {
 
 StringCombination::StringCombination(BitOp op, std::span<const StringRef> sources)
     : op_(op), sources_(sources) {
-  constexpr size_t kCostOfChunk = 96;
+  // Two bitmaps are merged, which is quicker than evaluating an expression for each chunk.
+  const size_t cost_of_chunk = sources.size() == 2 && op <= BitOp::kXor ? 96 : 384;
   for (const StringRef& source : sources) {
     size_ = std::max(size_, source.size());
-    cost_ += source.stored_bytes() + kCostOfChunk * operand_of(source).chunk_count();
+    cost_ += source.stored_bytes() + cost_of_chunk * operand_of(source).chunk_count();
     all_flat_ &= source.is_flat();
   }
   if (all_flat_) cost_ = size_ * sources.size();
-  if (op == BitOp::kNot) cost_ += kCostOfChunk * (size_ / kChunkBytes);
+  if (op == BitOp::kNot) cost_ += cost_of_chunk * (size_ / kChunkBytes);
 }
 
 Result<LargeString> StringCombination::compute(WorkerPool* helpers) const {

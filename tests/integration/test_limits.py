@@ -126,7 +126,7 @@ def test_greedy_clients_on_many_threads_stay_under_a_cap(start, name):
         ["SADD", "members", *(f"member:{n}" for n in range(50_000))], ["RPUSH", "list", *["v" * 10**4] * 1000],
         ["XADD", "stream", "*", "f", "v" * 10**6], ["XGROUP", "CREATE", "stream", "g", 0],
         ["XREADGROUP", "GROUP", "g", "c", "STREAMS", "stream", ">"], ["R.SETBIT", "ids", 3 * 10**8, 1],
-        ["SETRANGE", "text", 16 * 10**6, "x"]])
+        ["SET", "text", "U" * 16 * 10**6]])
     clients = [server.connect() for _ in range(1 if GREEDY[name][0] == ["MULTI"] else 8)]
     with ThreadPoolExecutor(len(clients)) as pool:
         replies = list(pool.map(lambda client: client.pipeline(GREEDY[name])[-1], clients))

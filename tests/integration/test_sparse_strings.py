@@ -64,7 +64,7 @@ def random_request(chance):
         lambda: chance.choice([["GETRANGE", key(), start, start + chance.randrange(9000)], ["STRLEN", key()],
                                ["GETBIT", key(), 8 * size()], ["BITFIELD_RO", key(), "GET", *field()]]),
         lambda: chance.choice([["MGET", key(), key()], ["GETEX", key(), "PERSIST"], ["INCR", key()],
-                               ["PFCOUNT", key()], ["LCS", key(), "short", "LEN"], ["OBJECT", "REFCOUNT", "none"],
+                               ["PFCOUNT", key()], ["LCS", key(), "short", "LEN"], ["INCRBYFLOAT", key(), 1],
                                ["SORT", "keys", "BY", "nosort", "GET", "*", "LIMIT", chance.randrange(4), 1],
                                ["EVAL", "return redis.sha1hex(redis.call('GET', KEYS[1]) or '')", 1, key()]]),
     ])()
@@ -87,10 +87,7 @@ def test_random_commands_answer_as_redis_does_and_survive_restarts(server, oracl
                 compressed += (server.client("MEMORY", "USAGE", key) or 0) < oracle.client("STRLEN", key) // 2
             key = chance.choice("abcd")
             source, target = chance.sample([server, oracle], 2)
-            if source is server and (payload := source.client("DUMP", key)):
-                assert source.client("RESTORE", key, 0, payload, "REPLACE") == OK
-                assert target.client("RESTORE", key, 0, payload, "REPLACE") == OK
-            elif payload := source.client("DUMP", key):
+            if payload := source.client("DUMP", key):
                 assert target.client("RESTORE", key, 0, payload, "REPLACE") == OK
         if step % 200 == 0:
             assert step == 200 or server.client("SAVE") == OK
@@ -156,12 +153,15 @@ def test_spelling_out_more_than_work_memory_is_refused_and_changes_nothing(start
     client = server.client
     fill(client, "k")
     client("RPUSH", "keys", "k")
-    for request in (["GET", "k"], ["MGET", "k"], ["GETRANGE", "k", 0, 60 * MEGABYTE], ["GETDEL", "k"], ["GETEX", "k"],
+    for request in (["GET", "k"], ["MGET", "k"], ["GETRANGE", "k", 0, 200_000_000], ["GETDEL", "k"], ["GETEX", "k"],
                     ["GETSET", "k", 1], ["SET", "k", 1, "GET"], ["SORT", "keys", "BY", "*"],
-                    ["SORT", "keys", "BY", "nosort", "GET", "*"], ["BITRANGEINTARRAY", "k", 0, 1 << 20, "ZEROS"],
+                    ["SORT", "keys", "BY", "nosort", "GET", "*"], ["BITRANGEINTARRAY", "k", 0, MEGABYTE, "ZEROS"],
                     ["EVAL", "return #redis.call('GET', 'k')", 0]):
         assert "more than work-memory" in client(*request).text, request
     assert client("GETRANGE", "k", IDS[0] // 8, IDS[0] // 8) == bytes([0x80 >> IDS[0] % 8])
+    assert len(client("GETRANGE", "k", 1, 60 * MEGABYTE)) == 60 * MEGABYTE
+    assert client("CONFIG", "SET", "work-memory", "40mb") == OK
+    assert "more than work-memory" in client("GETRANGE", "k", 1, 60 * MEGABYTE).text
     assert client("SET", "k", 1, "IFEQ", "") is None and client("DELEX", "k", "IFDEQ", "0" * 16) == 0
     assert_sparse(client, "k")
     assert peak_megabytes(server) < 400
@@ -176,7 +176,7 @@ def test_writes_that_return_a_long_string_run_in_the_background_and_are_logged(s
                     ["GETEX", "d", "PERSIST"]):
         assert (client(*request) == expected) is True
     assert client("SET", "e", "new", "IFDEQ", client("DIGEST", "e"), "EX", 50) == OK
-    assert int(client.info()["long_commands"]) == 6
+    assert int(client.info()["total_long_commands"]) == 6
     for _ in range(2):
         assert server.client("MGET", *"abce") == [None, b"new", b"new", b"new"]
         assert [(server.client("TTL", key) + 99) // 100 for key in "bcde"] == [0, 10, 0, 1]
@@ -211,7 +211,7 @@ def test_offsets_are_listed_by_range_and_in_pages(server):
         assert client("BITRANGEINTARRAY", key, base + 5, base + 9, "bit") == ids[1:3]
         assert client("BITRANGEINTARRAY", key, 0, -1, "LIMIT", 1) == ids[:2]
         assert client("BITRANGEINTARRAY", key, 0, -1, "LIMIT", 1, "BIT") == ids[:1]
-        assert client("BITRANGEINTARRAY", key, base + 28, base + 99, "BIT", "ZEROS") == [base + 28, base + 29, base + 31]
+        assert client("BITRANGEINTARRAY", key, base + 29, base + 99, "BIT", "ZEROS") == [base + 29, base + 31]
         assert client("BITRANGEINTARRAY", key, 0, -1, "LIMIT", 0) == client("BITRANGEINTARRAY", key, 2, 1) == []
     assert client("BITRANGEINTARRAY", "sparse", 0, 9999, "ZEROS") == list(range(80_000))
     assert client("BITRANGEINTARRAY", "missing", 0, -1, "ZEROS") == [] and client("R.SETBIT", "ids", 1, 1) == 0

@@ -30,6 +30,12 @@ class LongCommands : public CommandTest {
     ASSERT_EQ(session().run(words), std::to_string(kMany));
   }
 
+  // Every other bit is set, so that it stays plain bytes, after any zeros that are asked for.
+  void store_dense(const std::string& key, size_t megabytes, size_t zeros = 0) {
+    ASSERT_EQ(session().run({"SET", key, std::string(zeros, '\0').append(megabytes << 20, 'U')}),
+              "OK");
+  }
+
   int64_t figure(std::string_view name) {
     const std::string info = run("INFO all");
     return std::stoll(info.substr(info.find(fmt::format("\n{}:", name)) + name.size() + 2));
@@ -41,7 +47,9 @@ TEST_F(LongCommands, EachKindOfLongWorkLeavesTheEventLoop) {
   fill("SADD", "set");
   fill("ZADD", "sorted", "{}");
   fill("HSET", "hash", "f{}");
-  expect({{"SETBIT bits 199999999 1", "0"},
+  store_dense("bits", 17);
+  store_dense("late", 40, 17 << 20);
+  expect({{"SETBIT sparse 199999999 1", "0"},
           {"R.IMPORT ids TEXT 1", "1"},
           {"R.SETRANGE ids 0 999999", "OK"}});
   for (int i = 0; i < 6000; ++i) run("XADD stream * a b");
@@ -61,7 +69,11 @@ TEST_F(LongCommands, EachKindOfLongWorkLeavesTheEventLoop) {
                               "XRANGE stream - +",
                               "GET bits",
                               "BITCOUNT bits",
-                              "BITPOS bits 1",
+                              "BITPOS late 1",
+                              "GET sparse",
+                              "DUMP sparse",
+                              "DIGEST sparse",
+                              "BITRANGEINTARRAY sparse 0 9999 ZEROS",
                               "BITOP NOT out bits",
                               "R.COUNT k1 1 bits",
                               "R.STORE out k1 1 bits",
@@ -164,7 +176,8 @@ TEST_F(LongCommands, NoReaderPinsAnyKeyOfAWaitingWriter) {
 }
 
 TEST_F(LongCommands, BuildingABitmapWaitsForMemory) {
-  expect({{"CONFIG SET query-timeout 50", "OK"}, {"SETBIT bits 99999999 1", "0"}});
+  expect({{"CONFIG SET query-timeout 50", "OK"}});
+  store_dense("bits", 12);
   const auto held = take_all_work_memory();
   for (const char* request : {"R.STORE out k1 1 bits", "R.QUERY k1 1 bits"})
     EXPECT_THAT(run(request), StartsWith("TIMEOUT")) << request;
@@ -179,11 +192,11 @@ TEST_F(LongCommands, OneUnreadReplyDoesNotFailTheNext) {
 
 TEST_F(LongCommands, AShortQueryIsNotQueuedBehindLongOnes) {
   fill("RPUSH", "list");
-  expect({{"SETBIT bits 99999999 1", "0"}});
+  store_dense("bits", 4);
   const auto held = take_all_work_memory();
   std::deque<Session> others;
   for (int i = 0; i < 16; ++i) others.emplace_back(node()).send("LRANGE list 0 -1");
-  expect({{"R.COUNT k1 1 bits", "1"}});
+  expect({{"R.COUNT k1 1 bits", "16777216"}});
   EXPECT_EQ(figure("total_long_commands"), 17);
 }
 
@@ -300,7 +313,7 @@ TEST_F(LongCommands, ASnapshotHoldsLargeCollectionsAsTheyWereAtTheCut) {
 TEST_F(LongCommands, StoresBesideManyWritersReplayToTheSameData) {
   fill("RPUSH", "list");
   fill("SADD", "set");
-  expect({{"SETBIT bits 69999999 1", "0"}});
+  store_dense("bits", 9);
   std::deque<std::jthread> threads;
   for (int thread = 0; thread < 8; ++thread) {
     threads.emplace_back([&, thread] {
@@ -308,7 +321,7 @@ TEST_F(LongCommands, StoresBesideManyWritersReplayToTheSameData) {
       for (int i = 0; i < 3; ++i) {
         const int id = thread * 10 + i;
         client(fmt::format("SETBIT bits {} 1", id));
-        client(fmt::format("R.STORE ids{} k1 1 bits", id));
+        client(fmt::format("R.STORE ids{} 'k1 & range(0,99)' 1 bits", id));
         client(fmt::format("SADD set {}", id));
         if (i == 0) client(fmt::format("SUNIONSTORE set{} set", thread));
         if (id == 41) client("BGSAVE");

@@ -7,7 +7,14 @@ namespace roarkv {
 
 // For a handler that has changed nothing yet, and is about to spell out this much of a string.
 inline Status prepare_to_read(Call& call, const StringRef& string, size_t bytes) {
-  if (!string.is_flat()) {
+  // What would have fitted in maxmemory as plain bytes can be read, unless work-memory says
+  // otherwise.
+  const auto fits_as_data = [&] {
+    return call.settings().work_memory == 0 &&
+           std::cmp_less_equal(bytes + call.reply.position(),
+                               call.settings().maxmemory - call.db.memory_usage());
+  };
+  if (!string.is_flat() && !fits_as_data()) {
     TRY(call.check_memory(bytes));
     TRY(call.check_reply_size(std::min(bytes, Reply::kMaxSize), "read it in parts with GETRANGE"));
   }

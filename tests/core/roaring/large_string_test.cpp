@@ -43,7 +43,8 @@ struct Modelled {
   void change(Random& random) {
     const size_t reach = random.one_in(30) ? bytes.size() + random_size(random) / 2 : bytes.size();
     if (random.one_in(4)) {
-      const std::string piece = random_bytes(random, 1 + random.below(random.one_in(4) ? 70'000 : 30));
+      const std::string piece =
+          random_bytes(random, 1 + random.below(random.one_in(4) ? 70'000 : 30));
       const size_t offset = random.one_in(3) ? bytes.size() : random.below(reach);
       grow(offset + piece.size(), piece.size());
       bytes.replace(offset, piece.size(), piece);
@@ -64,7 +65,8 @@ struct Modelled {
     const IndexRange bits{begin, begin + random.below(8 * bytes.size() - begin + 1)};
     ASSERT_EQ(view.bit(begin), get_bit(bytes, begin));
     ASSERT_EQ(view.count(bits), count_bits(bytes, bits));
-    for (const bool value : {false, true}) ASSERT_EQ(view.find(bits, value), find_bit(bytes, bits, value));
+    for (const bool value : {false, true})
+      ASSERT_EQ(view.find(bits, value), find_bit(bytes, bits, value));
     std::string part(std::min<size_t>(bits.size() / 8, 1 + random.below(9000)), '?');
     view.read(begin / 8, part);
     ASSERT_EQ(part, bytes.substr(begin / 8, part.size()));
@@ -85,7 +87,8 @@ TEST(LargeStringTest, ReadsAsPlainBytesThroughEveryFormAndLeavesItsClonesAlone) 
         ASSERT_TRUE(clone->first.view().equals(clone->second));
       }
       random.one_in(3) ? void(clone.emplace(subject.string.clone(), subject.bytes)) : clone.reset();
-      for (uint64_t left = 1 + random.below(20); left > 0; --left) ASSERT_NO_FATAL_FAILURE(subject.change(random));
+      for (uint64_t left = 1 + random.below(20); left > 0; --left)
+        ASSERT_NO_FATAL_FAILURE(subject.change(random));
       ASSERT_NO_FATAL_FAILURE(subject.check(random));
       forms.emplace(subject.string.view().is_flat(), subject.string.view().base().empty());
     }
@@ -157,10 +160,11 @@ TEST(LargeStringTest, PiecesKeepTheirDenseBeginningFlatAndTheRestInChunks) {
     bytes.resize(8 * kMegabyte + 5);
     bytes.back() = 1;
     size_t offset = 0;
-    const Result<LargeString> string = LargeString::assemble(bytes.size(), [&](std::span<char> piece) {
-      offset += bytes.copy(piece.data(), piece.size(), offset);
-      return Status();
-    });
+    const Result<LargeString> string =
+        LargeString::assemble(bytes.size(), [&](std::span<char> piece) {
+          offset += bytes.copy(piece.data(), piece.size(), offset);
+          return Status();
+        });
     string->check_invariants();
     EXPECT_TRUE(string->view().equals(bytes));
     EXPECT_LT(string->memory_usage(), dense * 5 / 4 + 1000);
