@@ -81,7 +81,7 @@ Status rank(Call& call) {
 template <typename Id, uint64_t (Bitmap::*kExtreme)() const>
 Status extreme(Call& call) {
   const BitmapRef bitmap = TRY(find_bitmap<Id>(call, call.key()));
-  return bitmap->empty() ? call.reply.integer(-1) : reply_id(call.reply, (bitmap->*kExtreme)());
+  return bitmap->empty() ? call.reply.integer(-1) : reply_id(call.reply, (*bitmap.*kExtreme)());
 }
 
 template <typename Id>

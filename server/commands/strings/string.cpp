@@ -147,10 +147,6 @@ Status lcs(Call& call) {
   return call.reply.integer(common.size());
 }
 
-uint8_t use_of_set(Argv argv) {
-  return has_word(argv.subspan(3), "GET") ? kAccess | kUpdate : kOverwrite;
-}
-
 constexpr Command kCommands[] = {
     {.name = "get",
      .arity = 2,
