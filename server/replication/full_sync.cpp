@@ -123,6 +123,8 @@ Status FullSync::load(std::string_view file) {
   const Status compiled = libraries_.load(libraries, Libraries::Policy::kFlush, false).status();
   if (!compiled.ok())
     return fail_as(kFatal, "cannot load the primary's functions: {}", quote(compiled.message()));
+  // Serving a blocked pop from the new data would be a local write that nothing has noted.
+  if (!settings->replica_read_only) context_.blocked.release_all();
   applier_.adopt(*fresh);
   if (context_.journal.log.enabled()) context_.saver.restart_log();
   context_.journal.provenance.adopt(plan_.lineage, plan_.offset, plan_.has_local_writes);

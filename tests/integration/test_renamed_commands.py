@@ -77,6 +77,7 @@ def test_a_new_name_can_be_renamed_and_is_as_secret_as_a_password(start):
 @pytest.mark.parametrize("options, reason", [
     (["nosuch", ""], "no such command"), (["get", "set"], "that of a command"), (["config|set", ""], "no such"),
     (["get", "", "--rename-command", "set", "get"], "that of a command"),
-    (["psync", "", "--cluster-enabled", "yes", "--cluster-etcd", f"http://127.0.0.1:{free_port()}"], "nodes of a cluster")])
+    (["psync", "", "--cluster-enabled", "yes", "--cluster-etcd", f"http://127.0.0.1:{free_port()}"],
+     "nodes of a cluster")])
 def test_a_renaming_that_cannot_work_stops_start_up(tmp_path, options, reason):
     assert reason in complaint("--rename-command", *options, "--port", free_port(), "--dir", tmp_path)

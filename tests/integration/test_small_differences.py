@@ -82,7 +82,7 @@ return {pcall(setmetatable, cjson, {})}
 return {pcall(function() getmetatable('').x = 1 end)}
 local n = 0 table.foreach(bit, function() n = n + 1 end) return n
 local pieces = {'return ', 4, '2'} return load(function() return table.remove(pieces, 1) end)()
-return {type(load(function() return {} end)), (select(2, load(function() error('x', 0) end)))}
+return {type(load(function() return {} end)), type(load(function() error('x') end))}
 return {3.99, -3.99, true, false, 1, nil, 2}
 redis.setresp(3) return {true, false, redis.call('GET', 'none') == nil}
 redis.setresp(3) redis.call('HSET', 'h', 'a', 1) return redis.call('HGETALL', 'h')
@@ -188,7 +188,8 @@ def test_a_safe_shutdown_and_hot_slots_in_a_cluster(form, server):
     assert "no replica is in sync" in client("SHUTDOWN", "SAFE", "FAILOVER").text
 
     slot = client("CLUSTER", "KEYSLOT", "a")
-    client.pipeline([["HOTKEYS", "START", "METRICS", 1, "NET", "SLOTS", 3, slot, 2, 1], ["SET", "a", 1], ["SET", "b", 1]])
+    client.pipeline([["HOTKEYS", "START", "METRICS", 1, "NET", "SLOTS", 3, slot, 2, 1],
+                     ["SET", "a", 1], ["SET", "b", 1]])
     report = pairs(client("HOTKEYS", "GET")[0])
     assert [report[name] for name in (b"selected-slots", b"by-net-bytes", b"net-bytes-all-commands-all-slots")] == [
         [[1, 2], [slot]], [b"a", 32], 64]
