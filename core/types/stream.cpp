@@ -1,10 +1,19 @@
 #include "core/types/stream.h"
 
 #include "core/types/consumer_group.h"
+#include "core/types/idempotency_window.h"
 
 namespace roarkv {
 
 static_assert(Value<Stream>);
+
+struct Stream::Extras {
+  Extras() = default;
+  explicit Extras(const ConsumerGroups& original) : groups(original) {}
+
+  ConsumerGroups groups;
+  std::unique_ptr<IdempotencyWindow> window;
+};
 
 Stream::Stream() = default;
 Stream::Stream(Stream&& other) noexcept { *this = std::move(other); }
@@ -15,7 +24,7 @@ Stream& Stream::operator=(Stream&& other) noexcept {
   size_ = std::exchange(other.size_, 0);
   block_bytes_ = std::exchange(other.block_bytes_, 0);
   history_ = std::exchange(other.history_, {});
-  groups_ = std::move(other.groups_);
+  extras_ = std::move(other.extras_);
   return *this;
 }
 
@@ -24,14 +33,22 @@ Stream Stream::clone() const {
   for (const StreamBlock& block : blocks_) copy.add_block(block.clone());
   copy.size_ = size_;
   copy.history_ = history_;
-  if (groups_ != nullptr) copy.groups_ = std::make_unique<ConsumerGroups>(*groups_);
+  if (extras_ != nullptr) copy.extras_ = std::make_unique<Extras>(extras_->groups);
+  if (window() != nullptr) copy.set_window(std::make_unique<IdempotencyWindow>(*window()));
   return copy;
 }
 
 size_t Stream::memory_usage() const {
-  const size_t entries = blocks_.memory_usage() + block_bytes_;
-  if (groups_ == nullptr) return entries;
-  return entries + allocation_size(sizeof(ConsumerGroups)) + groups_->memory_usage();
+  size_t bytes = blocks_.memory_usage() + block_bytes_;
+  if (extras_ != nullptr) bytes += allocation_size(sizeof(Extras)) + groups().memory_usage();
+  if (window() != nullptr)
+    bytes += allocation_size(sizeof(IdempotencyWindow)) + window()->memory_usage();
+  return bytes;
+}
+
+Stream::Extras& Stream::extras() {
+  if (extras_ == nullptr) extras_ = std::make_unique<Extras>();
+  return *extras_;
 }
 
 void Stream::set_history(const History& history) {
@@ -106,18 +123,50 @@ bool Stream::erase(StreamId id) {
 }
 
 size_t Stream::trim(const Trim& rule) {
+  if (rule.references != References::kKeep) return trim_with_references(rule);
   size_t removed = 0;
   while (!empty()) {
     const size_t held = blocks_.front().size();
     const size_t excess = size_ - std::min(size_, rule.max_length);
     const size_t count =
         std::min(held, std::max(excess, blocks_.front().count_before(rule.min_id)));
-    if (count == 0 || (rule.whole_blocks && (count < held || removed + count > rule.max_removed)))
+    if (count == 0 || (rule.approximate && (count < held || removed + count > rule.max_removed)))
       break;
     erase_in_block(blocks_.begin(), 0, count);
     removed += count;
   }
   return removed;
+}
+
+// Entries that are still referenced may stay, so this can leave gaps.
+size_t Stream::trim_with_references(const Trim& rule) {
+  const bool respects = rule.references == References::kRespect;
+  const StreamId last = respects ? groups().delivered_to_all() : StreamId::max();
+  const size_t size_before = size_;
+  std::vector<size_t> doomed;  // Positions in one block.
+  for (std::optional<StreamId> from = StreamId::min(); from;) {
+    const auto block = blocks_.lower_bound(*from);
+    if (block == blocks_.end() || size_before - size_ + block->size() > rule.max_removed) break;
+    from = block->last_id().next();
+    doomed.clear();
+    size_t position = 0;
+    for (StreamBlock::Cursor cursor(*block); cursor.advance(); ++position) {
+      const StreamId id = cursor.entry().id();
+      if (id > last || (size_ - doomed.size() <= rule.max_length && id >= rule.min_id)) {
+        from.reset();
+        break;
+      }
+      if (!respects) delete_references(id);
+      if (!groups().is_pending(id)) doomed.push_back(position);
+    }
+    while (!doomed.empty()) {
+      size_t run = 1;
+      while (run < doomed.size() && doomed[doomed.size() - run - 1] == doomed.back() - run) ++run;
+      erase_in_block(block, doomed.back() + 1 - run, run);
+      doomed.resize(doomed.size() - run);
+    }
+  }
+  return size_before - size_;
 }
 
 void Stream::erase_in_block(BlockIterator at, size_t first, size_t count) {
@@ -130,26 +179,31 @@ void Stream::erase_in_block(BlockIterator at, size_t first, size_t count) {
 
 const ConsumerGroups& Stream::groups() const {
   static const ConsumerGroups kNone;
-  return groups_ == nullptr ? kNone : *groups_;
+  return extras_ == nullptr ? kNone : extras_->groups;
 }
 
 const ConsumerGroup* Stream::find_group(std::string_view name) const {
-  return groups_ == nullptr ? nullptr : groups_->find(name);
+  return extras_ == nullptr ? nullptr : extras_->groups.find(name);
 }
 
 ConsumerGroup* Stream::find_group(std::string_view name) {
-  return groups_ == nullptr ? nullptr : groups_->find(name);
+  return extras_ == nullptr ? nullptr : extras_->groups.find(name);
 }
 
-ConsumerGroup* Stream::add_group(std::string_view name) {
-  if (groups_ == nullptr) groups_ = std::make_unique<ConsumerGroups>();
-  return groups_->add(name);
-}
+ConsumerGroup* Stream::add_group(std::string_view name) { return extras().groups.add(name); }
 
 bool Stream::remove_group(std::string_view name) {
-  if (groups_ == nullptr || !groups_->remove(name)) return false;
-  if (groups_->size() == 0) groups_.reset();
+  if (extras_ == nullptr || !extras_->groups.remove(name)) return false;
+  if (groups().size() == 0 && window() == nullptr) extras_.reset();
   return true;
+}
+
+bool Stream::is_referenced(StreamId id) const {
+  return id > groups().delivered_to_all() || groups().is_pending(id);
+}
+
+bool Stream::delete_references(StreamId id) {
+  return extras_ != nullptr && extras_->groups.acknowledge_everywhere(id);
 }
 
 bool Stream::has_deletions_from(StreamId id) const {
@@ -186,6 +240,24 @@ void Stream::advance(ConsumerGroup& group, StreamId id) const {
   group.last_delivered = id;
 }
 
+const IdempotencyWindow* Stream::window() const {
+  return extras_ != nullptr ? extras_->window.get() : nullptr;
+}
+
+IdempotencyWindow* Stream::window() { return extras_ != nullptr ? extras_->window.get() : nullptr; }
+
+void Stream::set_window(std::unique_ptr<IdempotencyWindow> window) {
+  extras().window = std::move(window);
+}
+
+Time Stream::next_expiry() const { return window() != nullptr ? window()->next_expiry() : kNever; }
+
+size_t Stream::forget_messages(Time now, size_t most) {
+  size_t forgotten = 0;
+  for (; forgotten < most && next_expiry() < now; ++forgotten) window()->forget_next();
+  return forgotten;
+}
+
 void Stream::check() const {
   blocks_.check();
   size_t size = 0;
@@ -200,6 +272,7 @@ void Stream::check() const {
   }
   CHECK(size == size_ && bytes == block_bytes_ && newest <= history_.last_id);
   groups().check();
+  if (window() != nullptr) window()->check();
 }
 
 }  // namespace roarkv

@@ -37,6 +37,8 @@ Result<Entry::Ptr> read_module(Reader& in, std::string_view key, Time deadline) 
       return make_entry(key, deadline, read_bitmap64(in), in);
     case kIntegerIndexModule:
       return make_entry(key, deadline, read_integer_index(in), in);
+    case kSparseStringModule:
+      return make_entry(key, deadline, read_sparse_string(in), in);
     case kTableModule:
       return make_entry(key, deadline, read_table(in), in);
     default:
@@ -44,15 +46,22 @@ Result<Entry::Ptr> read_module(Reader& in, std::string_view key, Time deadline) 
   }
 }
 
-Status unsupported(uint8_t type) { return fail("RDB type {} is not supported", type); }
+Status unsupported(uint8_t type) {
+  constexpr std::pair<uint8_t, std::string_view> kKnown[] = {{28, "an array"},
+                                                             {34, "a set whose members expire"},
+                                                             {35, "a set whose members expire"},
+                                                             {36, "a GCRA rate limiter"}};
+  for (const auto& [number, name] : kKnown) {
+    if (number == type) return fail("it is {} (RDB type {}), which is not supported", name, type);
+  }
+  return fail("RDB type {} is not supported", type);
+}
 
 }  // namespace
 
 void write_value(Writer& out, const Entry& entry) {
-  if (entry.type() == Type::kString) {
-    out.begin_value(Encoding::kString);
-    return out.string(entry.string());
-  }
+  if (entry.type() == Type::kString) return write(out, entry.string());
+  if (entry.is_short()) return write_value(out, *entry.expanded());
   visit(entry, [&]<typename T>(const T& value) {
     if constexpr (module_of(T::kType) != 0) {
       out.begin_value(Encoding::kModule);
@@ -76,7 +85,7 @@ std::function<void(Writer&)> write_value_later(const Entry& entry) {
     }
     return nullptr;
   };
-  if (auto frozen = entry.is_short_string() ? nullptr : visit(entry, freeze)) return frozen;
+  if (auto frozen = entry.is_short() ? nullptr : visit(entry, freeze)) return frozen;
   return
       [clone = std::shared_ptr(entry.clone({}, kNever))](Writer& out) { write_value(out, *clone); };
 }
@@ -86,13 +95,14 @@ Result<Entry::Ptr> ValueReader::read(Reader& in, uint8_t type, std::string_view 
   using enum Encoding;
   const auto encoding = static_cast<Encoding>(type);
   // Redis and Valkey gave the same numbers to different encodings.
-  if (encoding >= kHashWithDeadlinesValkey &&
-      (encoding == kHashWithDeadlinesValkey) != (version_ == kValkeyVersion)) {
-    return unsupported(type);
+  if (version_ == kValkeyVersion && type >= kValkeyHashWithDeadlines) {
+    if (type != kValkeyHashWithDeadlines)
+      return fail("Valkey's RDB type {} is not supported", type);
+    return make_entry(key, deadline, read_valkey_hash(in, limits_), in);
   }
   switch (encoding) {
     case kString:
-      return Entry::make(key, TRY(in.string(scratch_)), deadline);
+      return read_string(in, key, deadline, scratch_);
     case kList:
     case kListZiplist:
     case kListQuicklist:
@@ -108,9 +118,11 @@ Result<Entry::Ptr> ValueReader::read(Reader& in, uint8_t type, std::string_view 
     case kSortedSetListpack:
       return make_entry(key, deadline, read_sorted_set(in, encoding, limits_), in);
     case kHash:
+    case kHashZipmap:
     case kHashZiplist:
     case kHashListpack:
-    case kHashWithDeadlinesValkey:
+    case kHashWithDeadlinesRc:
+    case kHashListpackWithDeadlinesRc:
     case kHashWithDeadlines:
     case kHashListpackWithDeadlines:
       return make_entry(key, deadline, read_hash(in, encoding, limits_), in);
@@ -122,6 +134,14 @@ Result<Entry::Ptr> ValueReader::read(Reader& in, uint8_t type, std::string_view 
       return make_entry(key, deadline, read_stream(in, encoding, limits_), in);
     case kModule:
       return read_module(in, key, deadline);
+    case kHashTemplateListpack:
+    case kHashTemplateListpackRef:
+    case kHashTemplateArray:
+    case kHashTemplateArrayRef:
+      return make_entry(key, deadline, hash_templates.read_hash(in, encoding, limits_), in);
+    case kBitmap:
+      if (version_ < kFirstVersionWithBitmaps) break;
+      return make_entry(key, deadline, read_native_bitmap(in), in);
   }
   return unsupported(type);
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <mutex>
 
 #include "server/base/registry.h"
 #include "server/clients/suspension.h"
@@ -34,12 +36,19 @@ class BlockedClients {
 
   void release_all();
 
+  // Has a key's waiters retried at that time, or at an earlier one that is set already. Those that
+  // go on waiting set the next.
+  using Key = std::pair<int, std::string>;
+  void set_alarm(Key key, Time time);
+  std::vector<Key> take_due_alarms(Time now);
+
   // A suspended client that is to write the key once long commands have let go of its keys. No
   // further one should pin the key meanwhile, or the client could wait for ever.
   void add_writer(Client& client, int database, std::string_view key);
   bool has_writer(int database, std::string_view key) const;
 
   const Registry<Waiter>& by_key() const { return by_key_; }
+  const Registry<Waiter>& for_removal() const { return for_removal_; }
   size_t client_count() const { return clients_.size(); }
   std::shared_ptr<Suspension> find(uint64_t client_id) const;  // Null unless it is blocked.
 
@@ -60,6 +69,8 @@ class BlockedClients {
   Registry<Waiter> movers_;
   Registry<Suspension> clients_;
   Registry<Suspension> writers_;
+  std::mutex alarms_mutex_;
+  std::map<Key, Time> alarms_;
 };
 
 }  // namespace roarkv

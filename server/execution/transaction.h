@@ -38,6 +38,9 @@ class Transaction final : private Observer {
   // Runs `action` once the record is in the journal, before the locks are released.
   void defer(std::function<void()> action) { deferred_.push_back(std::move(action)); }
 
+  // Has commit() retry the clients that are blocked on a key, as a change of it would.
+  void wake(int database, std::string_view key);
+
   // A blocked client has been served, and gets its reply after the commit.
   void note_served(std::shared_ptr<Waiter> waiter) { served_.push_back(std::move(waiter)); }
   bool unblocks_clients() const { return !awaited_keys_.empty(); }
@@ -56,6 +59,10 @@ class Transaction final : private Observer {
   void on_change(const Change& change) override;
   void on_replace(int database) override;
   void touch(int database, std::string_view key);
+  inline void append(std::string_view frame);
+  void stamp(uint64_t log_offset) {
+    if (log_offset != 0) locks.stamp(log_offset);
+  }
 
   const ServeBlocked serve_blocked_;
   bool suppressed_ = false;

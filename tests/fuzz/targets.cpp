@@ -101,11 +101,12 @@ void text(std::string_view input) {
 }
 
 void check_value(const Entry& entry) {
-  if (entry.type() == Type::kString) return;
+  if (entry.is_short())
+    return entry.type() == Type::kString ? void() : check_value(*entry.expanded());
   visit(entry, [](const auto& value) {
     if constexpr (requires { value.check_invariants(); }) value.check_invariants();
   });
-  CHECK(rdb::restore_payload(rdb::dump_payload(entry), "key", kNever, {}).ok());
+  CHECK(rdb::restore_payload(rdb::own_payload(entry), "key", kNever, {}).ok());
 }
 
 void restore(std::string_view input) {
@@ -177,7 +178,7 @@ void config(std::string_view input) {
   CHECK(ftruncate(kFile, 0) == 0 &&
         pwrite(kFile, input.data(), input.size(), 0) == std::ssize(input));
   Settings settings;
-  if (!read_config(fmt::format("/proc/self/fd/{}", kFile), settings).ok()) return;
+  if (!DirectiveList(settings).read(fmt::format("/proc/self/fd/{}", kFile)).ok()) return;
   settings.aclfile.clear();
   Users users(node.node().services.commands);
   if (users.load(settings).ok()) CHECK(!users.lines().empty());
