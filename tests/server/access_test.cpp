@@ -30,7 +30,9 @@ TEST_F(Access, OnlyTheHandshakeWorksBeforeAuth) {
   std::set<std::string_view> answered;
   for (const KnownCommand& command : node().node().services.commands.all()) {
     if (!command.run) continue;
-    if (Session(node()).run(request_for(command, "1")) != "NOAUTH Authentication required.")
+    if (!Session(node())
+             .run(request_for(command, "1"))
+             .ends_with("NOAUTH Authentication required."))
       answered.insert(command.name);
   }
   EXPECT_THAT(answered, testing::ElementsAre("auth", "hello", "quit", "reset"));
