@@ -63,7 +63,8 @@ def one_round(path: Path, lines: int) -> tuple[Usage, float, Usage]:
         before = cpu_seconds(server.process)
         loader = client(server, "load", path, *OPTIONS)
         spent = cpu_seconds(server.process) - before
-        if server("RT.TREND", "people", "*", "2025-01-01", "2025-12-31", "PER", "ALL", "MEASURE", "events")[1][1] != lines:
+        trend = server("RT.TREND", "people", "*", "2025-01-01", "2025-12-31", "PER", "ALL", "MEASURE", "events")
+        if trend[1][1] != lines:
             raise RuntimeError("the table has another count of events than the file")
     peer = measure([PEERS / "duckdb-cli/bin/duckdb", "-c", f"SET threads = 1; CREATE TABLE t AS FROM '{path}'"])
     return loader, spent, peer
@@ -96,7 +97,8 @@ def loading(people: int = 370_000, events: int = 3_700_000) -> None:
             lines = int(peer("SELECT count(*) FROM events")[0][0])
             for file, order in FILES.values():
                 peer(f"COPY ({LINES} ORDER BY {order}) TO '{file}'")
-        print(f"\n{lines:,} events of {people:,} people, in {os.path.getsize(folder / 'events.csv') / MILLION:.0f} MB of CSV")
+        size = (folder / "events.csv").stat().st_size
+        print(f"\n{lines:,} events of {people:,} people, in {size / MILLION:.0f} MB of CSV")
         print_table(["µs of CPU a line", "Loader", "Server", "DuckDB", "Ratio", "Loader's MB"],
                     [compare(title, folder / file, lines) for title, (file, _) in FILES.items()])
         beside(folder / "events.csv", lines)

@@ -9,35 +9,27 @@
 namespace roarkv::tables {
 namespace {
 
-class PageWriter {
+class PageFinder {
  public:
-  PageWriter(const Table& table, const EventScan& scan, Grid& grid)
-      : table_(table), scan_(scan), grid_(grid), at_(scan.cursor) {}
+  PageFinder(const Table& table, const EventScan& scan)
+      : table_(table), scan_(scan), at_(scan.cursor) {}
 
-  Result<std::optional<EventCursor>> write() {
-    std::vector<std::string> names = {"id", "time", "event"};
-    table_.properties().for_each([&](int64_t, const Property& each) {
-      properties_.push_back(&each);
-      names.push_back(each.name);
-    });
-    TRY(grid_.header(names));
+  EventScan::Page find() && {
     if (const Day first = std::max(scan_.days.first, scan_.horizon.events); at_.day < first)
       at_ = {first};
     while (!is_full()) {
       const DayEvents* events = seek();
-      if (events == nullptr) return std::nullopt;
-      Dictionary::Room room;
-      name_ = table_.event_names().text(at_.name, room);
+      if (events == nullptr) return {std::move(parts_)};
       const bool has_details = at_.day >= scan_.horizon.details && table_.lifetimes().details != 0;
-      TRY(has_details ? write_details(*events) : write_rows(events->rows));
-      if (!is_cut_) at_ = {at_.day, at_.name + 1};
+      const bool is_cut = has_details ? take_packs(*events) : take_rows(events->rows);
+      if (!is_cut) at_ = {at_.day, at_.name + 1};
     }
-    return at_;
+    return {std::move(parts_), at_};
   }
 
  private:
   // Looking at a name's days takes about a tenth of the time that writing a line does.
-  bool is_full() const { return lines_ + lookups_ / 10 >= scan_.count; }
+  bool is_full() const { return lines_ != 0 && lines_ + lookups_ / 10 >= scan_.count; }
 
   // Moves on to the next day and name that have events.
   const DayEvents* seek() {
@@ -64,62 +56,82 @@ class PageWriter {
     return at_.day <= scan_.days.last ? found : nullptr;
   }
 
+  // These two return whether the page has ended before the day and name have.
+
+  bool take_rows(const Bitmap& rows) {
+    for (auto row = rows.find(true, at_.row); row; row = rows.find(true, *row + 1)) {
+      at_ = {at_.day, at_.name, static_cast<Row>(*row)};
+      if (is_full()) return true;
+      parts_.push_back({at_});
+      ++lines_;
+    }
+    return false;
+  }
+
+  bool take_packs(const DayEvents& events) {
+    return events.details.any_of(
+        key_of(at_.row), UINT16_MAX, [&](uint64_t key, const ChunkEvents& chunk) {
+          std::span<const EventPack> packs = chunk.packs();
+          if (const auto own = chunk.packs_for(low_of(at_.row));
+              key == key_of(at_.row) && !own.empty())
+            packs = packs.subspan(own.data() - packs.data() +
+                                  std::min<uint64_t>(at_.passed, own.size() - 1));
+          for (const EventPack& pack : packs) {
+            if (const Row first = id_of(key, pack.first_row()); first > at_.row)
+              at_ = {at_.day, at_.name, first};
+            if (is_full()) return true;
+            parts_.push_back({at_, &pack});
+            lines_ += pack.size();
+            ++at_.passed;
+          }
+          return false;
+        });
+  }
+
+  const Table& table_;
+  const EventScan& scan_;
+  EventCursor at_;
+  std::vector<EventScan::Page::Part> parts_;
+  uint64_t lines_ = 0;
+  uint64_t lookups_ = 0;
+};
+
+class PageWriter {
+ public:
+  PageWriter(const Table& table, Grid& grid) : table_(table), grid_(grid) {}
+
+  Status write(std::span<const EventScan::Page::Part> parts) {
+    std::vector<std::string> names = {"id", "time", "event"};
+    table_.properties().for_each([&](int64_t, const Property& each) {
+      properties_.push_back(&each);
+      names.push_back(each.name);
+    });
+    TRY(grid_.header(names));
+    for (const auto& [start, pack] : parts) {
+      Dictionary::Room room;
+      const std::string_view name = table_.event_names().text(start.name, room);
+      TRY(pack != nullptr ? write_pack(*pack, start.row, name) : write_day(start, name));
+    }
+    return {};
+  }
+
+ private:
   Status begin_line(Row row) {
-    ++lines_;
     TRY(grid_.line());
     Dictionary::Room room;
     table_.ids() == Table::Ids::kInt ? grid_.integer(row) : grid_.text(table_.id_of_row(row, room));
     return {};
   }
 
-  Status write_rows(const Bitmap& rows) {
-    const std::string day = format_day(at_.day);
-    const uint64_t lines_before = lines_;
-    for (auto row = rows.find(true, at_.row); row; row = rows.find(true, *row + 1)) {
-      at_ = {at_.day, at_.name, static_cast<Row>(*row)};
-      is_cut_ = is_full() && lines_ != lines_before;
-      if (is_cut_) break;
-      TRY(begin_line(*row));
-      grid_.text(day);
-      grid_.text(name_);
-      for (size_t left = properties_.size(); left > 0; --left) grid_.nil();
-    }
+  Status write_day(const EventCursor& place, std::string_view name) {
+    TRY(begin_line(place.row));
+    grid_.text(format_day(place.day));
+    grid_.text(name);
+    for (size_t left = properties_.size(); left > 0; --left) grid_.nil();
     return {};
   }
 
-  Status write_details(const DayEvents& events) {
-    Status status;
-    const uint64_t lines_before = lines_;
-    uint64_t unwanted = at_.passed;
-    events.details.any_of(key_of(at_.row), UINT16_MAX, [&](int64_t key, const ChunkEvents& chunk) {
-      std::span<const EventPack> packs = chunk.packs();
-      if (std::cmp_equal(key, key_of(at_.row))) {
-        if (const auto own = chunk.packs_for(low_of(at_.row)); !own.empty())
-          packs = packs.subspan(own.data() - packs.data());
-      }
-      for (size_t index = 0; index < packs.size() && status.ok(); ++index) {
-        const EventPack& pack = packs[index];
-        if (const Row first = id_of(key, pack.first_row()); first > at_.row) {
-          at_ = {at_.day, at_.name, first};
-          unwanted = 0;
-        }
-        is_cut_ = is_full() && lines_ != lines_before;
-        if (is_cut_) break;
-        const bool is_of_one_row =
-            index + 1 < packs.size() && packs[index + 1].first_row() == pack.first_row();
-        if (is_of_one_row && unwanted >= pack.size()) {
-          unwanted -= pack.size();
-        } else {
-          status = write_pack(pack, key, unwanted);
-        }
-      }
-      return is_cut_ || !status.ok();
-    });
-    return status;
-  }
-
-  // Leaves out the rows before the cursor's, and the first `unwanted` events of that one.
-  Status write_pack(const EventPack& pack, uint64_t key, uint64_t& unwanted) {
+  Status write_pack(const EventPack& pack, Row first_row, std::string_view name) {
     const UnpackedEvents events = pack.unpack();
     std::vector<const Datum*> columns;
     for (const Property* property : properties_) {
@@ -128,16 +140,10 @@ class PageWriter {
       columns.push_back(values != events.properties.end() ? values->data.data() : nullptr);
     }
     for (size_t at = 0; at < events.size(); ++at) {
-      const Row row = id_of(key, events.rows[at]);
-      if (row < at_.row) continue;
-      if (row == at_.row && unwanted != 0) {
-        --unwanted;
-        continue;
-      }
-      if (row == at_.row) ++at_.passed;
-      TRY(begin_line(row));
+      if (events.rows[at] < low_of(first_row)) continue;
+      TRY(begin_line(id_of(key_of(first_row), events.rows[at])));
       grid_.integer(events.times[at]);
-      grid_.text(name_);
+      grid_.text(name);
       for (size_t column = 0; column < columns.size(); ++column)
         grid_.datum(*properties_[column],
                     columns[column] != nullptr ? columns[column][at] : Datum());
@@ -146,14 +152,8 @@ class PageWriter {
   }
 
   const Table& table_;
-  const EventScan& scan_;
   Grid& grid_;
   std::vector<const Property*> properties_;
-  EventCursor at_;
-  std::string_view name_;
-  uint64_t lines_ = 0;
-  uint64_t lookups_ = 0;
-  bool is_cut_ = false;  // The page has ended within a day and name.
 };
 
 }  // namespace
@@ -179,8 +179,12 @@ std::string EventCursor::to_string() const {
   return fmt::format("{}:{}:{}:{}", day, name, row, passed);
 }
 
-Result<std::optional<EventCursor>> EventScan::write(const Table& table, Grid& grid) const {
-  return PageWriter(table, *this, grid).write();
+EventScan::Page EventScan::find_page(const Table& table) const {
+  return PageFinder(table, *this).find();
+}
+
+Status EventScan::Page::write(const Table& table, Grid& grid) const {
+  return PageWriter(table, grid).write(parts);
 }
 
 }  // namespace roarkv::tables

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/table/grid.h"
 #include "core/table/table.h"
@@ -19,15 +20,29 @@ struct EventCursor {
   Day day = kFirstDay;
   Dictionary::Code name = 0;
   Row row = 0;
-  uint64_t passed = 0;  // Of that row's events.
+  uint64_t passed = 0;  // Of the full packs that the row has to itself.
 };
 
-// A page of all of a table's events. A day that has no details gives a line for each row and name,
-// with the day as its time.
+// Goes through all of a table's events in pages. A day that has no details gives a line for each
+// row and name, with the day as its time.
 struct EventScan {
-  // Writes a grid of id, time, event and each property. Returns the next cursor, unless it has
-  // reached the end. It writes whole packs, and so can pass `count` by one of them.
-  Result<std::optional<EventCursor>> write(const Table& table, Grid& grid) const;
+  // It points into the table.
+  struct Page {
+    // A pack's events from some row on or, with no pack, only that row.
+    struct Part {
+      EventCursor start;
+      const EventPack* pack = nullptr;
+    };
+
+    // Writes a grid of id, time, event and each property.
+    Status write(const Table& table, Grid& grid) const;
+
+    std::vector<Part> parts;
+    std::optional<EventCursor> next;  // Empty at the end.
+  };
+
+  // It takes whole packs, and so can pass `count` by most of one.
+  Page find_page(const Table& table) const;
 
   EventCursor cursor;
   Days days;

@@ -54,8 +54,12 @@ void ask_questions(const Table& table) {
   table.rows().for_each([&](uint64_t row) { ask(EventsQuery{row}); });
   IgnoredGrid grid;
   EventScan scan{.horizon = plan.horizon()};
-  while (const std::optional<EventCursor> next = scan.write(table, grid).value())
+  for (std::optional<EventCursor> next = scan.cursor; next;) {
     scan.cursor = *next;
+    const EventScan::Page page = scan.find_page(table);
+    CHECK(page.write(table, grid).ok());
+    next = page.next;
+  }
 }
 
 // The parts are ids, times, events, and then pairs of a name and a column.

@@ -67,7 +67,7 @@ class Loader:
 
     def load(self, table, text, *options):
         result = self.run("load", table, self.file(text), *options)
-        assert (result.returncode, result.stderr) == (0, b"")
+        assert result.returncode == 0 and not result.stderr, (table, result.stderr)
         return result.stdout.decode()
 
     def refusal(self, table, text, *options):

@@ -84,6 +84,7 @@ SAME = {
     "gzip in two members": gzip.compress(CLEAN[:50].encode()) + gzip.compress(CLEAN[50:].encode()),
     "JSON Lines": json_lines(),
     "JSON Lines from Windows": "\ufeff" + json_lines(ensure_ascii=False).replace("\n", "\r\n\r\n"),
+    "JSON Lines from pandas": json_lines().replace("null", "NaN"),
     "seconds": joined(changed(1, lambda text: f"{at(text + 'Z') / 1000}")),
     "milliseconds": joined(changed(1, lambda text: f"{at(text + 'Z')}")),
     "microseconds": joined(changed(1, lambda text: f"{at(text + 'Z')}000")),
@@ -111,9 +112,10 @@ def test_every_usual_form_of_a_file_gives_the_same_table(server, loader):
 def test_records_that_straddle_the_read_buffer(server, loader):
     notes = [f'"{"x" * (number % 97)}""\r\n{"y" * 300}"' for number in range(8000)]
     text = "id,note,last\r\n" + "".join(f"{number},{note},v{number}\r\n" for number, note in enumerate(notes))
-    assert "8000 lines, 8000 new rows" in loader.load("t", gzip.compress(text.encode(), 1), "--id", "id", "--field", "last")
+    loader.load("t", gzip.compress(text.encode(), 1), "--id", "id", "--field", "last")
+    assert server.client("RT.COUNT", "t", "has(last)") == 8000
     assert server.client("RT.GET", "t", 7999) == [b"last", b"v7999"]
-    assert "line 16002: it has 2 cells" in loader.refusal("u", text + "1,2\r\n", "--id", "id")
+    assert "line 16002: the header has 3 cells" in loader.refusal("u", text + "1,2\r\n", "--id", "id")
 
 
 def test_what_is_ambiguous_names_its_line_and_the_option_that_settles_it(server, loader):
@@ -151,12 +153,13 @@ def test_a_bad_line_stops_the_load_before_anything_is_sent(server, loader):
     many = CLEAN + "104,2026-04-03,login,DE,1,1.5\n" * 5000
     for line, cause in [
         ("9,yesterday,login,,,", '"yesterday" is no time'),
+        ("9,März,login,,,", '"März" is no time'),
         ("9,2026-02-30,login,,,", "no date of the calendar"),
         ("9,2026-03-04 09:30 PST,login,,,", "is no time"),
         ("9,,login,,,", 'no time in "ts"'),
         ("9,2026-03-04,,,,", 'no event in "name"'),
         ("9,2026-03-04,*,,,", "invalid event name"),
-        ("9,2026-03-04,login", "3 cells, and the header has 6"),
+        ("9,2026-03-04,login", "has 6 cells, and this line 3"),
         ("9,2026-03-04,login,,,1,5", "needs quotes"),
         ("9,2026-03-04,login,Korea, South,1,", "needs quotes"),
         ('9,2026-03-04,login,"DE,,', "never closed"),
@@ -217,7 +220,8 @@ def test_types_come_from_all_of_all_files(server, loader):
 
 
 def test_null_and_lines_with_no_id(server, loader):
-    printed = loader.load("t", "id,country\n1,NA\nNA,DE\n,FR\n2,ES\n", "--id", "id", "--field", "country", "--null", "NA")
+    printed = loader.load("t", "id,country\n1,NA\nNA,DE\n,FR\n2,ES\n", "--id", "id", "--field", "country",
+                          "--null", "NA")
     assert "2 lines with no id skipped" in printed
     assert contents(server.client, "t") == {b"1": ({}, []), b"2": ({b"country": b"ES"}, [])}
 
@@ -235,7 +239,8 @@ def test_times_with_no_offset_are_in_the_zone(server, loader):
     assert [line[0] for line in server.client("RT.EVENTS", "t", 1)[1:]] == [
         at(text) for text in ("2026-03-29 00:30Z", "2026-03-29 01:30Z", "2026-06-30 22:30Z", "2026-07-01 22:30Z",
                               "2026-11-30 23:00Z")]
-    assert server.client("RT.TREND", "t", "e", "2026-07-01", "2026-07-02")[1:] == [[b"2026-07-01", 1], [b"2026-07-02", 1]]
+    assert server.client("RT.TREND", "t", "e", "2026-07-01", "2026-07-02")[1:] == [
+        [b"2026-07-01", 1], [b"2026-07-02", 1]]
 
 
 def test_a_file_must_fit_the_table_that_exists(server, loader):

@@ -17,7 +17,8 @@ LINES = 40_000
 
 
 def many_lines():
-    return "id,ts,name,plan,n\n" + "".join(f"u{n % 5000},{START + n * 60_000},e{n % 3},p{n % 7},{n}\n" for n in range(LINES))
+    return "id,ts,name,plan,n\n" + "".join(f"u{n % 5000},{START + n * 60_000},e{n % 3},p{n % 7},{n}\n"
+                                           for n in range(LINES))
 
 
 def check_each_line_came_once(client):

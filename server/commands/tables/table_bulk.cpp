@@ -100,12 +100,12 @@ Status scan_events(Call& call, Reading& reading) {
   const uint64_t cells =
       (scan.count + EventPack::kMaxEvents) * (3 + reading.table.properties().count());
   TRY(offload_if_long(call, cells, cells * kBytesOfCell));
-  const size_t start = call.reply.position();
+  const EventScan::Page page = scan.find_page(reading.table);
+  call.reply.array(2);
+  call.reply.bulk(page.next ? page.next->to_string() : "0");
   GridReply grid(call);
-  const std::optional<EventCursor> next = TRY(scan.write(reading.table, grid));
-  TRY(grid.finish());
-  call.reply.bulk(next ? next->to_string() : "0");
-  return call.reply.insert(start, &Reply::array, 2);
+  TRY(page.write(reading.table, grid));
+  return grid.finish();
 }
 
 constexpr Command kCommands[] = {

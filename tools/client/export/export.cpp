@@ -7,12 +7,13 @@
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
-#include "core/base/excerpt.h"
+#include "core/base/text.h"
 #include "core/table/calendar.h"
 #include "tools/client/csv.h"
 #include "tools/client/load/line_reader.h"
 #include "tools/client/load/progress_bar.h"
 #include "tools/client/load/schema.h"
+#include "tools/client/load/shown.h"
 #include "tools/client/printing.h"
 #include "tools/client/unicode.h"
 
@@ -71,7 +72,7 @@ class Export {
     if (!options_.fields.empty()) values_.clear();
     for (const std::string& name : options_.fields) {
       const tables::Declaration* field = schema_.find(name, true);
-      if (field == nullptr) return fail("the table has no field {}", excerpt(name));
+      if (field == nullptr) return fail("the table has no field {}", shown(name));
       if (!has_value(name)) values_.push_back(*field);
     }
     names_ = options_.has_events ? Command{"id", "time", "event"} : Command{"id"};
@@ -100,7 +101,7 @@ class Export {
       for (const std::string& parameter : options_.parameters) {
         const size_t equals = parameter.find('=');
         if (equals == std::string::npos)
-          return fail("--param needs NAME=VALUE, not {}", excerpt(parameter));
+          return fail("--param needs NAME=VALUE, not {}", shown(parameter));
         request.insert(request.end(),
                        {"PARAM", parameter.substr(0, equals), parameter.substr(equals + 1)});
       }
@@ -205,7 +206,7 @@ class Export {
 Status export_table(const ServerOptions& server, const ExportOptions& options) {
   Connection connection(server);
   std::optional<Schema> schema = TRY(Schema::fetch(connection, options.table));
-  if (!schema) return fail("there is no table {}", excerpt(options.table));
+  if (!schema) return fail("there is no table {}", shown(options.table));
   return Export(connection, options, std::move(*schema)).run();
 }
 

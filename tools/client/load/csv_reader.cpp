@@ -7,9 +7,9 @@
 
 #include <fmt/ranges.h>
 
-#include "core/base/excerpt.h"
 #include "tools/client/csv.h"
 #include "tools/client/load/line_reader.h"
+#include "tools/client/load/shown.h"
 
 namespace roarkv::client {
 namespace {
@@ -196,9 +196,9 @@ class CsvReader final : public LineReader {
       return Error{"it is one JSON array, and JSON Lines are needed: jq -c '.[]' makes them"};
     std::vector<std::string> names(std::min(nearest.names.size(), kMostShown));
     std::transform(nearest.names.begin(), nearest.names.begin() + std::ssize(names), names.begin(),
-                   excerpt);
+                   shown);
     return fail("there is no column {}. The nearest to a header is line {}, with {}",
-                excerpt(nearest.missing[0]), nearest.line, fmt::join(names, ", "));
+                shown(nearest.missing[0]), nearest.line, fmt::join(names, ", "));
   }
 
   Status take_header(Candidate found) {
@@ -212,7 +212,7 @@ class CsvReader final : public LineReader {
         return is_spelled_so ? name == column : loose_name(name) == loose_name(column);
       };
       if (std::ranges::count_if(header_, matches) > 1)
-        return fail("the header has more than one column {}", excerpt(column));
+        return fail("the header has more than one column {}", shown(column));
       positions_.push_back(std::ranges::find_if(header_, matches) - header_.begin());
     }
     while (header_.size() > std::ranges::max(positions_) + 1 && header_.back().empty())
@@ -257,7 +257,7 @@ class CsvReader final : public LineReader {
          std::all_of(cells.begin() + std::ssize(header_), cells.end(), is_empty)))
       return {};
     return fail(
-        "it has {} cells, and the header has {}{}", cells.size(), header_.size(),
+        "the header has {} cells, and this line {}{}", header_.size(), cells.size(),
         cells.size() > header_.size() ? ": a value that holds the separator needs quotes" : "");
   }
 

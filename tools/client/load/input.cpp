@@ -13,7 +13,7 @@
 
 #include <zstd.h>
 
-#include "core/base/excerpt.h"
+#include "tools/client/load/shown.h"
 
 namespace roarkv::client {
 namespace {
@@ -138,7 +138,7 @@ class EncodedInput final : public Conversion {
     size_t out_left = to.size();
     const bool has_failed = iconv(converter_, &in, &in_left, &out, &out_left) == SIZE_MAX;
     if (has_failed && errno == EILSEQ && out_left == to.size())
-      return Error{"the text is not in its encoding here: give the right --encoding"};
+      return Error{"the text does not fit its encoding: give the right --encoding"};
     return Step{from.size() - in_left, to.size() - out_left, true};
   }
 
@@ -167,7 +167,7 @@ Result<std::unique_ptr<Input>> Input::open(const std::string& path, const std::s
   if (!encoding.empty() || is_utf16) {
     iconv_t converter = iconv_open("UTF-8", encoding.empty() ? "UTF-16" : encoding.c_str());
     if (reinterpret_cast<intptr_t>(converter) == -1)
-      return fail("unknown encoding {}: iconv --list names them", excerpt(encoding));
+      return fail("unknown encoding {}: iconv --list names them", shown(encoding));
     input = std::make_unique<EncodedInput>(std::move(input), converter);
   }
   constexpr std::string_view kMark = "\xef\xbb\xbf";

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "core/base/excerpt.h"
 #include "tools/client/load/line_reader.h"
+#include "tools/client/load/shown.h"
 
 namespace roarkv::client {
 namespace {
@@ -79,7 +79,7 @@ class JsonReader final : public LineReader {
     line_ = 0;
     const auto absent = std::ranges::find(columns_, false, &Column::was_found);
     if (absent == columns_.end()) return false;
-    return fail("no line has the key {}", excerpt(absent->name));
+    return fail("no line has the key {}", shown(absent->name));
   }
 
   // Lines mostly have the same keys in the same order, so each is compared with the line before.
@@ -105,8 +105,7 @@ class JsonReader final : public LineReader {
       json::value& value = field.value();
       if (!key.columns.empty()) {
         TRY(take(key, TRY(read_value(key, value)), cells));
-      } else if (prefix.size() < kLongestPrefix &&
-                 TRY(checked(value.type())) == json::json_type::object) {
+      } else if (prefix.size() < kLongestPrefix && value.raw_json_token().starts_with('{')) {
         TRY(read_object(TRY(checked(value.get_object())), key.path + '.', cells));
       }
     }
@@ -115,21 +114,23 @@ class JsonReader final : public LineReader {
 
   // Numbers keep their digits, and arrays their JSON.
   static Result<Cell> read_value(const Key& key, json::value& value) {
+    const std::string_view token = trimmed(value.raw_json_token());
+    if (token == "null" || token == "NaN")
+      return Cell();  // Python writes NaN, though JSON has none.
     const json::json_type type = TRY(checked(value.type()));
     if (type == json::json_type::string) return Cell(TRY(checked(value.get_string())));
     if (type == json::json_type::array)
       return Cell(trimmed(TRY(checked(TRY(checked(value.get_array())).raw_json()))));
     if (type == json::json_type::object)
-      return fail("{0} is an object: name one of its members, as {0}.name", quote(key.path));
-    const std::string_view token = trimmed(value.raw_json_token());
-    return token == "null" ? Cell() : Cell(token);
+      return fail("{0} is an object: name one of its members, as {0}.name", shown(key.path));
+    return Cell(token);
   }
 
   Status take(const Key& key, Cell cell, std::span<Cell> cells) {
     for (const size_t at : key.columns) {
       Column& column = columns_[at];
       const Match match = key.path == column.name ? kExact : kLoose;
-      if (match == column.match) return fail("it has more than one key {}", excerpt(column.name));
+      if (match == column.match) return fail("it has more than one key {}", shown(column.name));
       if (match < column.match) continue;
       cells[at] = cell;
       column.match = match;

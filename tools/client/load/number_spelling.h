@@ -8,6 +8,8 @@
 
 namespace roarkv::client {
 
+constexpr tables::Wide kBillion = 1'000'000'000;
+
 // A number as spreadsheets and programs write it: 1,234.5, 1 234,5, (12.50), $3 or 1e-05.
 struct SpelledNumber {
   static std::optional<SpelledNumber> read(std::string_view text, DecimalMark mark);

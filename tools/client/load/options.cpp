@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "core/base/excerpt.h"
+#include "core/base/text.h"
 #include "core/table/limits.h"
 #include "core/table/names.h"
+#include "tools/client/load/shown.h"
 
 namespace roarkv::client {
 
@@ -23,7 +24,7 @@ std::string take_type(std::string_view& text, std::initializer_list<std::string_
 }
 
 Result<ValueOption> ValueOption::parse(std::string_view text, bool is_field) {
-  const std::string option = fmt::format("--{} {}", is_field ? "field" : "property", excerpt(text));
+  const std::string option = fmt::format("--{} {}", is_field ? "field" : "property", shown(text));
   std::string type = take_type(text, {"TAG", "TAGS", "INT", "DECIMAL"});
   const size_t equals = text.find('=');
   ValueOption value{is_field, std::string(text.substr(0, equals)),
@@ -53,7 +54,7 @@ Result<ValueOption> ValueOption::parse(std::string_view text, bool is_field) {
 
 std::string ValueOption::with_type(std::string_view type) const {
   return fmt::format("--{} {}{}:{}", is_field ? "field" : "property", name,
-                     column == name ? "" : '=' + quote(column), type);
+                     column == name ? "" : '=' + shown(column), type);
 }
 
 }  // namespace roarkv::client

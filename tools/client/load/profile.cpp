@@ -4,6 +4,7 @@
 
 #include <boost/json/parse.hpp>
 
+#include "core/base/text.h"
 #include "core/table/batch.h"
 #include "core/table/limits.h"
 
@@ -65,7 +66,7 @@ Status IdProfile::check() const {
   if (!is_exact_) {
     if (labels_.shortened) return lost_digits(labels_.shortened, "--exact to take it as the id");
     const Sighting& gap = labels_.placeholder;
-    if (gap && (!labels_.other || gap.text != excerpt("NA")))
+    if (gap && (!labels_.other || gap.text != shown("NA")))
       return gap.fault(
           "may stand for a missing id. Give --null {} to skip such lines, or --exact to take it as "
           "an id",
@@ -86,17 +87,17 @@ void ValueProfile::Reading::add(const SpelledNumber& number, std::string_view te
   written_places = std::max(written_places, number.written_places);
   if (number.places > places) {
     places = number.places;
-    finest = {line, excerpt(text)};
+    finest = {line, shown(text)};
   }
   // Only a number that may not fit needs its place remembered.
   const bool is_large = number.billionths < INT64_MIN || number.billionths > INT64_MAX;
   if (is_large && number.billionths < lowest) {
     lowest = number.billionths;
-    at_lowest = {line, excerpt(text)};
+    at_lowest = {line, shown(text)};
   }
   if (is_large && number.billionths > highest) {
     highest = number.billionths;
-    at_highest = {line, excerpt(text)};
+    at_highest = {line, shown(text)};
   }
 }
 
@@ -123,6 +124,7 @@ bool ValueProfile::add_list(std::string_view text, uint64_t line) {
 }
 
 bool ValueProfile::add_number(std::string_view text, uint64_t line) {
+  constexpr tables::Wide kLeastShortened = 100'000'000'000;  // Spreadsheets write out smaller ones.
   std::optional<SpelledNumber> numbers[2];
   for (const DecimalMark mark : {kPoint, kComma}) {
     if (options_->decimal.value_or(mark) == mark)
@@ -136,9 +138,11 @@ bool ValueProfile::add_number(std::string_view text, uint64_t line) {
 
   ++numbers_;
   fractions_ += any.places + any.written_places > 0 ? 1 : 0;
-  if (any.is_code ||
-      (any.places == 0 && any.billionths / 1'000'000'000 > INT64_MAX && !is_shortened(text)))
+  if (is_shortened(text)) {
+    if (any.billionths >= kLeastShortened * kBillion) shortened_.note(line, text);
+  } else if (any.is_code || (any.places == 0 && any.billionths > INT64_MAX * kBillion)) {
     code_.note(line, text);
+  }
   for (size_t mark = 0; mark < 2; ++mark) {
     if (!numbers[mark]) continue;
     readings_[mark].add(*numbers[mark], text, line);
@@ -188,14 +192,14 @@ Result<int> ValueProfile::settle_numbers(std::optional<DecimalMark> others,
 }
 
 Status ValueProfile::check(const tables::Declaration& declared, bool is_inferred) const {
-  if (labels_.shortened && !options_->is_exact && (is_inferred || !declared.is_number())) {
+  if (declared.is_number()) {
+    if (!shortened_ || !is_inferred) return check_numbers(declared);
     return lost_digits(
-        labels_.shortened,
-        declared.is_number()
-            ? option_->with_type(declared.kind == Kind::kInt ? "INT" : "DECIMAL") + " for a number"
-            : "--exact to take it as it is");
+        shortened_,
+        option_->with_type(declared.kind == Kind::kInt ? "INT" : "DECIMAL") + " for a number");
   }
-  if (declared.is_number()) return check_numbers(declared);
+  if (labels_.shortened && !options_->is_exact)
+    return lost_digits(labels_.shortened, "--exact to take it as it is");
   if (declared.kind == Kind::kTags && bad_list_)
     return bad_list_.fault(R"(is no list of tags for {}: expected JSON such as ["a","b"])",
                            declared.name);

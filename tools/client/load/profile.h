@@ -112,7 +112,7 @@ class ValueProfile {
   uint64_t lists_ = 0;
 
   LabelProfile labels_;
-  Sighting text_, code_, bad_list_, long_list_;
+  Sighting text_, code_, shortened_, bad_list_, long_list_;
   std::string_view currency_;
   Reading readings_[2];
   DecimalMark mark_ = DecimalMark::kPoint;

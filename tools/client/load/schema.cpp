@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "core/base/excerpt.h"
+#include "core/base/text.h"
+#include "tools/client/load/shown.h"
 
 namespace roarkv::client {
 namespace {
@@ -19,7 +20,7 @@ Result<std::vector<tables::Declaration>> read_columns(const ParsedReply& map) {
     const size_t space = type.find(' ');
     const auto* kind = std::ranges::find(tables::Column::kKindNames, type.substr(0, space));
     if (kind == std::end(tables::Column::kKindNames))
-      return fail("the table has the type {}, which needs a later roarkv", excerpt(type));
+      return fail("the table has the type {}, which needs a later roarkv", shown(type));
     columns.push_back({std::string(map.elements[at].text),
                        static_cast<tables::Column::Kind>(kind - tables::Column::kKindNames),
                        parse_decimal<int>(type.substr(space + 1)).value_or(0)});

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/base/excerpt.h"
 #include "core/base/result.h"
+#include "tools/client/load/shown.h"
 
 namespace roarkv::client {
 
@@ -14,7 +14,7 @@ struct Sighting {
   explicit operator bool() const { return line != 0; }
 
   void note(uint64_t at, std::string_view value) {
-    if (line == 0) *this = {at, excerpt(value)};
+    if (line == 0) *this = {at, shown(value)};
   }
 
   // Such as: line 7: "12,5x" is no number.

@@ -174,7 +174,7 @@ class FileSurvey {
   }
 
   Status add_time(const Cell& cell) {
-    if (!cell) return fail("it has an id, and no time in {}", excerpt(options_.time));
+    if (!cell) return fail("it has an id, and no time in {}", shown(options_.time));
     const Time time = TRY(file_.times.read(*cell, line_));
     append_fixed(times_, time);
     if (time == TimeReader::kUnsettled) tables::append_text(unsettled_times_, *cell);
@@ -182,12 +182,12 @@ class FileSurvey {
   }
 
   Status add_event(const Cell& name) {
-    if (!name) return fail("it has an id, and no event in {}", excerpt(options_.event));
+    if (!name) return fail("it has an id, and no event in {}", shown(options_.event));
     if (!events_.add(*name) || event_names_.contains(*name)) return {};
     TRY(tables::check_event_name(*name));
     if (event_names_.size() == tables::kMaxEventNames)
       return fail("a table has at most {} event names: is {} the right --event?",
-                  tables::kMaxEventNames, excerpt(options_.event));
+                  tables::kMaxEventNames, shown(options_.event));
     event_names_.emplace(*name);
     return {};
   }

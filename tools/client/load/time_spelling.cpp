@@ -185,7 +185,7 @@ bool is_compact_date(std::string_view text) {
 Status not_a_time(std::string_view text) {
   return fail(
       "{} is no time: expected such as 2026-03-04 09:30:00, with no zone or with Z, UTC or +01:00",
-      excerpt(text));
+      shown(text));
 }
 
 }  // namespace
@@ -199,14 +199,14 @@ Result<Time> TimeReader::read(std::string_view text, uint64_t line) {
   const std::optional<Time> iso = tables::parse_iso_time(text, zone_);
   const Time time = iso ? *iso : TRY(read_any(text, line));
   if (time != kUnsettled && (time < tables::kFirstTime || time > tables::kLastTime))
-    return fail("the time {} is outside the years 1 to 9999", excerpt(text));
+    return fail("the time {} is outside the years 1 to 9999", shown(text));
   return time;
 }
 
 Result<Time> TimeReader::read_any(std::string_view text, uint64_t line) {
   if (is_shortened(text) && text.size() < std::string_view("1.234567890e+12").size()) {
     return fail("the time {} has been shortened by a spreadsheet: save the column as text",
-                excerpt(text));
+                shown(text));
   }
   const std::string_view whole = whole_number_in(text);
   if (format_ < kSeconds && is_compact_date(whole)) return read_words(whole, line);
@@ -218,7 +218,6 @@ Result<Time> TimeReader::read_any(std::string_view text, uint64_t line) {
 }
 
 Result<Time> TimeReader::read_number(std::string_view text) const {
-  constexpr Wide kBillion = 1'000'000'000;
   constexpr Day kExcelEpoch = -25'569;  // 1899-12-30.
   const size_t mark = text.find_first_of(".,");
   const bool has_comma = mark != std::string_view::npos && text[mark] == ',';
@@ -234,7 +233,7 @@ Result<Time> TimeReader::read_number(std::string_view text) const {
     return fail(
         "the time {} could be in any unit: give --time-format s, ms, us or ns for Unix time, or "
         "excel for a spreadsheet's days",
-        excerpt(text));
+        shown(text));
   }
   const auto bounded = [](Wide time) {
     return static_cast<Time>(
@@ -271,18 +270,18 @@ Result<Time> TimeReader::read_words(std::string_view text, uint64_t line) {
       day = reading;
     }
     if (allowed.none() && (spelling.day(kDmy) || spelling.day(kMdy))) {
-      if (!deciding_) return fail("{} does not fit the --time-format", excerpt(text));
-      return fail("{} has its day and month in another order than {} on line {}", excerpt(text),
+      if (!deciding_) return fail("{} does not fit the --time-format", shown(text));
+      return fail("{} has its day and month in another order than {} on line {}", shown(text),
                   deciding_.text, deciding_.line);
     }
     if (allowed.any() && std::exchange(orders_, allowed) != allowed)
-      deciding_ = {line, excerpt(text)};
+      deciding_ = {line, shown(text)};
     has_only_dots_ &= spelling.separator == '.';
     if (is_unsettled) return unsettled_.note(line, text), kUnsettled;
   } else {
     day = spelling.day(spelling.own_order());
   }
-  if (!day) return fail("{} is no date of the calendar", excerpt(text));
+  if (!day) return fail("{} is no date of the calendar", shown(text));
   const Time reading = *day * kDayLength + spelling.clock;
   return spelling.offset ? reading - *spelling.offset : zone_.from_wall_clock(reading);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/text.h"
 #include "core/table/batch.h"
 #include "tools/client/load/progress_bar.h"
 
