@@ -24,8 +24,8 @@ Task define_query(CLI::App& command) {
       "The command and its arguments follow the options:\n"
       "  roarkv query --csv RT.TREND users login today-6 today");
   command.prefix_command();  // So that an argument such as -inf is not taken for an option.
-  CLI::Option* csv = command.add_flag("--csv", "Print CSV.");
-  const CLI::Option* json = command.add_flag("--json", "Print JSON.")->excludes(csv);
+  CLI::Option* csv = command.add_flag("--csv")->description("Print CSV.");
+  const CLI::Option* json = command.add_flag("--json")->description("Print JSON.")->excludes(csv);
 
   return [&command, csv, json](const ServerOptions& server) -> Status {
     const Command words = command.remaining();
