@@ -88,6 +88,12 @@ Status PeerClient::log_in(const Settings& settings) {
       .status();
 }
 
+void PeerClient::reset_on_close() {
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  setsockopt(socket_->transport->socket().native_handle(), SOL_SOCKET, SO_LINGER, &at_once,
+             sizeof at_once);
+}
+
 void PeerClient::queue(std::initializer_list<std::string_view> command) {
   Reply(output, Protocol::kResp2).bulks(command);
 }

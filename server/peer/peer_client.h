@@ -31,6 +31,9 @@ class PeerClient {
   Status open(const Endpoint& server, ssl_ctx_st* tls, const std::string& tls_name, int keepalive);
   Status open_file(const std::string& unix_socket);
 
+  // Makes the end of this object or process reset the connection, which stops a long command.
+  void reset_on_close();
+
   void queue(std::initializer_list<std::string_view> command);
   Status flush();
   Status send(std::initializer_list<std::string_view> command) { return queue(command), flush(); }

@@ -158,6 +158,7 @@ Result<std::unique_ptr<PeerClient>> Connection::open(const ServerOptions& server
   if (status.ok()) status = log_in(*peer, server);
   if (!status.ok())
     return fail_as(kDisconnected, "cannot connect to {}: {}", server.address(), status.message());
+  peer->reset_on_close();
   peer->exchange_timeout(std::numeric_limits<Time>::max());
   return peer;
 }

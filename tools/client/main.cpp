@@ -65,6 +65,7 @@ int run(int argc, char** argv) {
     add_server_options(*command, server);
   };
   add_task("query", define_query);
+  add_task("console", define_console);
   add_server_options(app, server);
 
   refuse_flags_as_values(app, std::span(argv, argc));

@@ -24,8 +24,6 @@ bool is_list(const ParsedReply& reply) {
          reply.kind == ParsedReply::kPush;
 }
 
-bool is_aggregate(const ParsedReply& reply) { return is_map(reply) || is_list(reply); }
-
 std::string_view text_of(const ParsedReply& scalar) {
   constexpr std::string_view kFormat = "txt:";
   if (scalar.kind == ParsedReply::kBoolean) return scalar.text == "t" ? "true" : "false";
@@ -144,6 +142,8 @@ void append_aligned(std::string& out, const ParsedReply& reply, bool is_grid, si
 }
 
 }  // namespace
+
+bool is_aggregate(const ParsedReply& reply) { return is_map(reply) || is_list(reply); }
 
 std::string to_aligned(const ParsedReply& reply, bool is_grid) {
   if (reply.kind == ParsedReply::kNull) return "(nil)\n";

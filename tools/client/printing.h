@@ -8,6 +8,8 @@
 // A reply as text. A grid is an array of lines, of which the first names the columns.
 namespace roarkv::client {
 
+bool is_aggregate(const ParsedReply& reply);
+
 // For people: lines in aligned columns, and maps as indented names. Safe to send to a terminal.
 std::string to_aligned(const ParsedReply& reply, bool is_grid);
 

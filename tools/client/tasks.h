@@ -16,5 +16,6 @@ namespace roarkv::client {
 using Task = std::function<Status(const ServerOptions&)>;
 
 Task define_query(CLI::App& command);
+Task define_console(CLI::App& command);
 
 }  // namespace roarkv::client

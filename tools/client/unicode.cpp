@@ -10,6 +10,9 @@ namespace roarkv::client {
 namespace {
 
 constexpr int32_t kInvalid = -1;
+constexpr int32_t kStrayBytes = 0x10fe00;
+
+bool stands_for_byte(int32_t character) { return (character & ~0x7f) == kStrayBytes + 0x80; }
 
 // Calls `visit` with each character and its bytes. A stray byte comes alone, as kInvalid.
 void for_each_character(std::string_view text, const auto& visit) {
@@ -60,6 +63,33 @@ std::string printable(std::string_view bytes, std::string_view kept) {
   return escape_where(bytes, [kept](int32_t character, std::string_view spelling) {
     return steers_terminal(character) && kept.find(spelling) == std::string_view::npos;
   });
+}
+
+std::string to_lossless_utf8(std::string_view bytes) {
+  std::string text;
+  for_each_character(bytes, [&](int32_t character, std::string_view spelling) {
+    if (character != kInvalid && !stands_for_byte(character)) {
+      text += spelling;
+      return;
+    }
+    for (const unsigned char byte : spelling) {
+      uint8_t encoded[4];
+      text.append(encoded, encoded + utf8proc_encode_char(kStrayBytes + byte, encoded));
+    }
+  });
+  return text;
+}
+
+std::string from_lossless_utf8(std::string_view text) {
+  std::string bytes;
+  for_each_character(text, [&](int32_t character, std::string_view spelling) {
+    if (stands_for_byte(character)) {
+      bytes += static_cast<char>(character - kStrayBytes);
+    } else {
+      bytes += spelling;
+    }
+  });
+  return bytes;
 }
 
 size_t display_width(std::string_view text) {
