@@ -18,6 +18,9 @@ export class Failure extends Error {
 
 let viewRequests = new AbortController();
 
+/** It aborts when the user leaves the view that is shown now. */
+export const viewSignal = () => viewRequests.signal;
+
 /** Stops all that the last view was waiting for, on the server too. */
 export function cancelRequests() {
   viewRequests.abort();

@@ -1,5 +1,5 @@
 // The server, and the tables that it has.
-import {request, run} from './api.js';
+import {request, run, viewSignal} from './api.js';
 import * as state from './state.js';
 
 /** @type {{address: string, options: string[]}} */
@@ -29,16 +29,15 @@ function toMap(flat) {
 }
 
 /** @param {string} name @returns {Promise<Table>} */
-export async function describeTable(name) {
-  const info = toMap(await run(['RT.INFO', name]));
-  const events = [...toMap(info.get('events'))].sort((a, b) => b[1] - a[1]);
+export async function describeTable(name, signal = viewSignal()) {
+  const info = toMap(await run(['RT.INFO', name], signal));
   return {
     name,
     timezone: info.get('timezone'),
     rows: info.get('rows'),
     fields: toMap(info.get('fields')),
     properties: toMap(info.get('properties')),
-    events: new Map(events),
+    events: toMap(info.get('events')),
     memory: toMap(info.get('memory')),
     firstDay: info.get('first-day'),
     lastDay: info.get('last-day'),
@@ -49,12 +48,22 @@ export async function describeTable(name) {
 
 /** The table that the address names, or else the first, or null if the server has none. */
 export async function currentTable() {
+  const signal = viewSignal();
   const name = state.get('table') || (await tableNames())[0];
   if (name === undefined) return null;
-  const table = await describeTable(name);
+  const table = await describeTable(name, signal);
   state.set({table: name}, true);
   return table;
 }
+
+/**
+ * The events with their counts, the commonest first.
+ * @param {Table} table
+ */
+export const rankedEvents = table => [...table.events].sort((a, b) => Number(b[1]) - Number(a[1]));
+
+/** @param {Table} table */
+export const eventNames = table => rankedEvents(table).map(([name]) => name);
 
 /** @param {string} type */
 export const isNumeric = type => !type.startsWith('TAG');

@@ -1,6 +1,6 @@
 // What may come next in a filter or an expression, given the text before the caret.
 import {runGrid} from './api.js';
-import {isNumeric} from './catalog.js';
+import {eventNames, isNumeric} from './catalog.js';
 import {quoteEvent, quoteText} from './quoting.js';
 
 const OFFERED = 8;
@@ -76,7 +76,7 @@ export function filterCompleter(table, isForProperties = false) {
     if (name === 'in' && argument > 0) return valuesOf(first);
     if (name === 'between' && argument > 0) return [];
     if (EVENT_FUNCTIONS.includes(name)) {
-      if (argument === 0) return ofKind('event', [...table.events.keys()].map(e => quoteEvent(e)));
+      if (argument === 0) return ofKind('event', eventNames(table).map(e => quoteEvent(e)));
       return name === 'total' && argument === 1 ? columns(table.properties) : ofKind('day', DAYS);
     }
     if (isForProperties || open.some(bracket => bracket.name === '[')) {

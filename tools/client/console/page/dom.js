@@ -36,6 +36,12 @@ export const box = (className, ...children) => element('div', {class: className}
 /** @param {string} className @param {...Content} children */
 export const span = (className, ...children) => element('span', {class: className}, ...children);
 
+/** @param {string} className @param {HTMLElement} node */
+export function withClass(className, node) {
+  node.classList.add(className);
+  return node;
+}
+
 /** @param {string} id */
 export const byId = id => /** @type {HTMLElement} */ (document.getElementById(id));
 

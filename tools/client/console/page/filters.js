@@ -1,8 +1,9 @@
 // The controls that choose rows and events.
 import {run} from './api.js';
+import {eventNames} from './catalog.js';
 import {filterCompleter} from './completion.js';
 import {dropdown, field, iconButton, named} from './controls.js';
-import {box, fill} from './dom.js';
+import {box, fill, withClass} from './dom.js';
 import {expressionBox} from './expression-box.js';
 import {byteLength, count, number} from './format.js';
 import {quoteEvent} from './quoting.js';
@@ -14,7 +15,7 @@ export const rowFilter = () => state.get('filter').trim();
 export function filterField(table) {
   const {node} = expressionBox({
     title: 'Filter',
-    placeholder: 'All rows. Type a field, or did(',
+    placeholder: 'Type a field, or did(',
     value: state.get('filter'),
     complete: filterCompleter(table),
     async check(text, signal) {
@@ -23,9 +24,7 @@ export function filterField(table) {
     },
     commit: filter => state.set({filter, page: ''}, true),
   });
-  const wrapper = field('Filter', node);
-  wrapper.classList.add('wide');
-  return wrapper;
+  return withClass('wide', field('Filter', node));
 }
 
 /** @typedef {{name: string, where: string}} EventChoice An event, and a filter of properties. */
@@ -62,7 +61,7 @@ export function eventPicker(table, title, choice, onChange) {
     return editor.input;
   }
 
-  const events = dropdown(title, [...named(table.events.keys()), ['*', 'Any event']], choice.name,
+  const events = dropdown(title, [...named(eventNames(table)), ['*', 'Any event']], choice.name,
     name => {
       choice.name = name;
       onChange(false);

@@ -1,8 +1,9 @@
 // What the views of a table's events share: their layout, range of days, filter and command.
 import {runGrid} from './api.js';
-import {currentTable} from './catalog.js';
+import {currentTable, eventNames} from './catalog.js';
 import {segments} from './controls.js';
 import {dateRange, dateRangeControl} from './date-range.js';
+import {addDays, daysBetween, nextPeriod, today} from './days.js';
 import {box, element} from './dom.js';
 import {filterField, rowFilter} from './filters.js';
 import {capitalized, period} from './format.js';
@@ -29,14 +30,28 @@ export const adviceToLoad = title =>
   box('card', emptyState(title, 'Load a file of events:', element('code', {}, LOAD)));
 
 /** @param {Table} table */
-export const commonestEvent = table => [...table.events.keys()][0];
+export const commonestEvent = table => eventNames(table)[0];
 
-/** @param {string[]} days @param {string} per */
-export const periodAxis = (days, per) => ({
-  axis: per === 'WEEK' ? 'Week from' : capitalized(per),
-  ticks: days.map(day => period(day, per, false)),
-  names: days.map(day => period(day, per)),
-});
+/**
+ * Whether the period that holds a day lacks events that may yet come, or that a file ended before.
+ * @param {string} day
+ * @param {Scope} scope
+ */
+export function isUnfinished(day, {table, per}) {
+  const end = addDays(nextPeriod(day, per), -1);
+  return end >= today() || end > (table.lastDay || '');
+}
+
+/** @param {string[]} days @param {Scope} scope */
+export function periodAxis(days, scope) {
+  const {from, to, per} = scope;
+  return {
+    axis: per === 'WEEK' ? 'Week from' : capitalized(per),
+    ticks: days.map(day => period(day, per, daysBetween(from, to) > 300)),
+    names: days.map(day => period(day, per)),
+    finished: days.filter(day => !isUnfinished(day, scope)).length,
+  };
+}
 
 /** @param {Insight} insight @returns {Promise<Content[]>} */
 export async function renderInsight({usualDays, usualPer, controls, needs, command, draw}) {

@@ -49,8 +49,12 @@ export function panel(...tools) {
 
   /** @param {unknown} error */
   const showError = error => fill(body, [errorState(error, () => ask(current))]);
-  const save = button('download', 'CSV',
-    () => current.csv && download(...current.csv).catch(showError));
+  const save = button('download', 'CSV', async () => {
+    if (!current.csv || save.ariaDisabled === 'true') return;
+    save.ariaDisabled = 'true';
+    await download(...current.csv).catch(showError);
+    save.ariaDisabled = 'false';
+  });
   save.setAttribute('aria-label', 'Download as CSV');
   const node = element('section', {class: 'card panel'},
     box('toolbar', ...tools, save), body, commands);

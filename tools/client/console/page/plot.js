@@ -19,16 +19,17 @@ const compact = new Intl.NumberFormat('en', {notation: 'compact', maximumSignifi
  * @property {string[]} ticks Short names of the points.
  * @property {string[]} names Their whole names.
  * @property {Series[]} series
- * @property {boolean} [isUnfinished] The last point's period is not over, so its line is dashed.
+ * @property {number} [finished] How many points are of periods that are over. The rest are faint.
  */
 
 /** @param {Series} series @param {Plot} plot */
-function dataset({name, color, values, isBelowAxis}, {type, series, isUnfinished}) {
+function dataset({name, color, values, isBelowAxis}, {type, series, finished = Infinity}) {
   const ink = theme(color);
   const sign = isBelowAxis ? -1 : 1;
   const data = values.map(value => (value === null ? null : sign * Number(value)));
   if (type === 'bar') {
-    return {label: name, data, backgroundColor: ink, borderRadius: 3, maxBarThickness: 56};
+    const backgroundColor = data.map((_, i) => (i < finished ? ink : `${ink}70`));
+    return {label: name, data, backgroundColor, borderRadius: 3, maxBarThickness: 56};
   }
   return {
     label: name, data, borderColor: ink, borderWidth: 2, cubicInterpolationMode: 'monotone',
@@ -38,7 +39,7 @@ function dataset({name, color, values, isBelowAxis}, {type, series, isUnfinished
     pointRadius: data.map((_, i) => ([data[i - 1], data[i + 1]].some(Number.isFinite) ? 0 : 3)),
     segment: {
       borderDash: (/** @type {{p1DataIndex: number}} */ {p1DataIndex}) =>
-        (isUnfinished && p1DataIndex === data.length - 1 ? [4, 5] : undefined),
+        (p1DataIndex < finished ? undefined : [4, 5]),
     },
   };
 }

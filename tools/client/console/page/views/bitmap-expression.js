@@ -2,7 +2,7 @@
 import {run} from '../api.js';
 import {completeExpression} from '../completion.js';
 import {field, iconButton} from '../controls.js';
-import {box, element, fill, span} from '../dom.js';
+import {box, element, fill, span, withClass} from '../dom.js';
 import {expressionBox} from '../expression-box.js';
 import {count, label} from '../format.js';
 import {panel} from '../panel.js';
@@ -78,6 +78,5 @@ export function bitmapExpression() {
     answer.ask(question());
   }
   update();
-  answer.node.classList.add('calculator');
-  return {node: answer.node, update};
+  return {node: withClass('calculator', answer.node), update};
 }

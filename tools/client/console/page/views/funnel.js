@@ -1,7 +1,7 @@
 import {button, choiceField, field, iconButton, named} from '../controls.js';
-import {box, element, fill, span} from '../dom.js';
+import {box, element, fill, span, withClass} from '../dom.js';
 import {eventPicker} from '../filters.js';
-import {count, label, number, percent, share} from '../format.js';
+import {label, number, percent, share} from '../format.js';
 import {renderInsight} from '../insight.js';
 import {quoteEvent} from '../quoting.js';
 import * as state from '../state.js';
@@ -13,13 +13,25 @@ const MAX_STEPS = 32;
 const MAX_BARS = 6;
 
 /**
- * Without any in the address, the steps are the commonest events.
+ * A guess to start from: events in the order that the table met them, each rarer than the last.
  * @param {Table} table
  */
+function usualSteps(table) {
+  const steps = [];
+  let fewest = Infinity;
+  for (const [name, times] of table.events) {
+    if (Number(times) > fewest) continue;
+    steps.push(name);
+    fewest = Number(times);
+  }
+  return (steps.length > 1 ? steps : [...table.events.keys()]).slice(0, 3);
+}
+
+/** @param {Table} table */
 function chosenSteps(table) {
   const names = state.getAll('step');
   const filters = state.getAll('step-where');
-  return (names.length > 0 ? names : [...table.events.keys()].slice(0, 3))
+  return (names.length > 0 ? names : usualSteps(table))
     .map((name, i) => ({name, where: filters[i] || ''}));
 }
 
@@ -54,9 +66,7 @@ function stepsField(table) {
     element('li', {}, add)]);
   }
   show();
-  const wrapper = field('Steps', list);
-  wrapper.classList.add('full');
-  return wrapper;
+  return withClass('full', field('Steps', list));
 }
 
 /** @param {Scope} scope */
@@ -102,7 +112,7 @@ function draw(lines, {table}) {
   const [[, first]] = groups;
   return [
     !by && tiles(['Conversion', percent(share(first[last], first[0]))],
-      ['Started', count(first[0], 'row')], ['Finished', count(first[last], 'row')]),
+      ['Started', number(first[0])], ['Finished', number(first[last])]),
     element('ol', {class: by ? 'funnel split' : 'funnel'},
       ...titles.map((title, step) => stepBars(title, step, groups))),
     by !== '' && dataTable('Steps', [{head: by}, ...numberColumns(...titles, 'Conversion')],

@@ -11,12 +11,12 @@ const STAGES = [
 ];
 
 /** @param {Lines} lines @param {import('../insight.js').Scope} scope */
-function draw(lines, {per}) {
+function draw(lines, scope) {
   if (lines.every(line => line.slice(1).every(rows => rows === '0'))) return null;
   return chartWithTable({
     type: 'bar',
     title: 'Rows by stage',
-    ...periodAxis(lines.map(([day]) => String(day)), per),
+    ...periodAxis(lines.map(([day]) => String(day)), scope),
     series: STAGES.map((stage, i) => ({...stage, values: lines.map(line => line[i + 1])})),
   });
 }

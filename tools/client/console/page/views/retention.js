@@ -1,8 +1,9 @@
 import {choiceField} from '../controls.js';
+import {nextPeriod} from '../days.js';
 import {box, element, span, styled} from '../dom.js';
 import {chosenEvent, eventField} from '../filters.js';
 import {capitalized, number, percent, period, share, sum} from '../format.js';
-import {commonestEvent, renderInsight} from '../insight.js';
+import {commonestEvent, isUnfinished, renderInsight} from '../insight.js';
 import * as state from '../state.js';
 import {scroller} from '../widgets.js';
 
@@ -18,40 +19,52 @@ function command({table, from, to}) {
   return words;
 }
 
-/** @param {string | null} part Null if its period has not begun. @param {string | null} whole */
-function heatCell(part, whole) {
-  if (part === null || whole === '0') return element('td', {});
-  const heat = share(part, whole);
-  const cell = element('td', {class: heat > 0.55 ? 'heat hot' : 'heat'},
-    span('', percent(heat)), element('small', {}, number(part)));
-  return styled(cell, {fraction: heat});
+/** @typedef {{size: string, returned: string | null, isOpen: boolean}} Cell */
+
+/** @param {Cell} cell `returned` is null if its period has not begun. */
+function heatCell({size, returned, isOpen}) {
+  if (returned === null || size === '0') return element('td', {});
+  const fraction = share(returned, size);
+  const kind = isOpen ? 'heat open' : fraction > 0.7 ? 'heat hot' : 'heat';
+  return styled(element('td', {class: kind},
+    span('', percent(fraction)), element('small', {}, number(returned))), {fraction});
 }
 
-/** @param {string} name @param {string | null} size @param {Node[]} cells */
-function heatLine(name, size, cells) {
+/** @param {{name: string, size: string, cells: Cell[]}} cohort */
+function heatLine({name, size, cells}) {
   return element('tr', {}, element('th', {scope: 'row'}, name),
-    element('td', {class: 'number'}, number(size)), ...cells);
+    element('td', {class: 'number'}, number(size)), ...cells.map(heatCell));
 }
 
 /** @param {Lines} lines @param {Scope} scope */
-function draw(lines, {per}) {
-  /** @param {Lines} cohorts @param {number} column */
-  const total = (cohorts, column) => sum(cohorts.map(line => String(line[column])));
-  if (total(lines, 1) === '0') return null;
-
-  const offsets = [...lines[0].slice(2).keys()];
-  const overall = offsets.map(offset => {
-    const begun = lines.filter(line => line[2 + offset] !== null);
-    return heatCell(total(begun, 2 + offset), total(begun, 1));
+function draw(lines, scope) {
+  const {per} = scope;
+  const cohorts = lines.map(([start, rows, ...counts]) => {
+    const size = String(rows);
+    let day = String(start);
+    const name = period(day, per);
+    return {name, size, cells: counts.map(returned => {
+      const isOpen = returned === null || isUnfinished(day, scope);
+      if (!isOpen) day = nextPeriod(day, per);
+      return {size, returned, isOpen};
+    })};
   });
-  const heads = ['Cohort', 'Rows', ...offsets.map(offset => `${capitalized(per)} ${offset}`)];
-  return [box('heatmap', scroller('Retention', element('table', {},
+  const size = sum(cohorts.map(cohort => cohort.size));
+  if (size === '0') return null;
+
+  const overall = cohorts[0].cells.map((_, offset) => {
+    const over = cohorts.map(({cells}) => cells[offset]).filter(cell => !cell.isOpen);
+    return {size: sum(over.map(cell => cell.size)),
+      returned: sum(over.map(cell => String(cell.returned))), isOpen: false};
+  });
+  const heads = ['Cohort', 'Rows', ...overall.map((_, offset) => `${capitalized(per)} ${offset}`)];
+  const table = element('table', {},
     element('thead', {},
       element('tr', {}, ...heads.map(head => element('th', {scope: 'col'}, head)))),
     element('tbody', {},
-      heatLine('All cohorts', total(lines, 1), overall),
-      ...lines.map(([day, size, ...cells]) =>
-        heatLine(period(String(day), per), size, cells.map(cell => heatCell(cell, size))))))))];
+      ...[{name: 'All cohorts', size, cells: overall}, ...cohorts].map(heatLine)));
+  const note = `A dashed ${per.toLowerCase()} lacks some days, and is left out of the first line.`;
+  return [box('heatmap', scroller('Retention', table), element('p', {class: 'muted'}, note))];
 }
 
 /** @type {View} */

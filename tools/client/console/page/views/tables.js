@@ -1,5 +1,5 @@
 import {isCancellation} from '../api.js';
-import {currentTable, describeTable, tableNames} from '../catalog.js';
+import {currentTable, describeTable, rankedEvents, tableNames} from '../catalog.js';
 import {field} from '../controls.js';
 import {daysBetween} from '../days.js';
 import {box, element, fill, span} from '../dom.js';
@@ -19,8 +19,7 @@ const linkTo = (parameters, name) =>
 
 /** @param {Table} table */
 function details(table) {
-  const [commonest] = table.events.values();
-  const events = [...table.events].map(([event, times]) => [
+  const events = rankedEvents(table).map(([event, times], _, [[, commonest]]) => [
     linkTo({view: 'trend', table: table.name, event}, event),
     bar(share(times, commonest)), number(times)]);
   const columns = Object.entries({Field: table.fields, Property: table.properties}).flatMap(

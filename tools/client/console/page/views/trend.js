@@ -1,6 +1,7 @@
 import {isNumeric} from '../catalog.js';
 import {choiceField, named} from '../controls.js';
-import {nextPeriod, periodsOver, today} from '../days.js';
+import {periodsOver} from '../days.js';
+import {withClass} from '../dom.js';
 import {chosenEvent, eventField} from '../filters.js';
 import {label} from '../format.js';
 import {commonestEvent, periodAxis, renderInsight} from '../insight.js';
@@ -42,7 +43,8 @@ function command({table, from, to, per}) {
 }
 
 /** @param {Lines} lines @param {Scope} scope */
-function draw(lines, {table, from, to, per}) {
+function draw(lines, scope) {
+  const {table, from, to, per} = scope;
   const by = state.get('by');
   const isCount = !measure().includes('(');
   if (lines.every(line => line[line.length - 1] === (isCount ? '0' : null))) return null;
@@ -68,10 +70,9 @@ function draw(lines, {table, from, to, per}) {
     type: 'line',
     title: [event === '*' ? 'Any event' : label(event), '·', measureName, by && `by ${by}`,
       rolling(per) && `over ${rolling(per)} days`].filter(Boolean).join(' '),
-    ...periodAxis(days, per),
+    ...periodAxis(days, scope),
     series: [...groups].sort((a, b) => size(b[1]) - size(a[1])).map(([group, values], i) =>
       ({name: by ? label(group) : measureName, color: colorOf(i), values})),
-    isUnfinished: nextPeriod(to, per) > today(),
   });
 }
 
@@ -88,8 +89,8 @@ export const trend = {
       choiceField('Measure', 'measure', measures(table)),
       choiceField(`Break down (top ${MAX_SERIES})`, 'by',
         [['', 'None'], ...named([...table.fields.keys(), ...table.properties.keys()])]),
-      choiceField('Each day covers', 'rolling',
-        [['', 'That day'], ['7', 'The last 7 days'], ['30', 'The last 30 days']]),
+      withClass('daily', choiceField('Each day covers', 'rolling',
+        [['', 'That day'], ['7', 'The last 7 days'], ['30', 'The last 30 days']])),
     ],
     needs: (per, table) => ({
       details: measure() !== 'rows' || table.properties.has(state.get('by')),
