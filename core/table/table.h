@@ -11,6 +11,7 @@
 #include "core/table/calendar.h"
 #include "core/table/column.h"
 #include "core/table/event_history.h"
+#include "core/table/load_records.h"
 #include "core/types/value.h"
 
 namespace roarkv::tables {
@@ -33,10 +34,8 @@ class Table {
 
   Table();
 
-  // A move is a copy, since the keyspace still measures a value that it has moved from.
   Table(const Table&) = default;
-  // NOLINTNEXTLINE(performance-move-constructor-init)
-  Table(Table&& other) noexcept : state_(other.state_) {}
+  Table(Table&& other) noexcept;  // Leaves an empty table, which the keyspace can still measure.
   Table& operator=(const Table&) = default;
   ~Table() = default;
 
@@ -44,6 +43,10 @@ class Table {
   bool empty() const { return rows().empty(); }
   std::string_view encoding() const { return "columns"; }
   size_t memory_usage() const;
+
+  // A number that no other table has had in this process, but for a clone until either changes.
+  // While it stays the same, pointers into the table stay valid.
+  uint64_t version() const { return state().version; }
 
   // --- The schema.
 
@@ -71,7 +74,7 @@ class Table {
   const Property* find_property(std::string_view name) const;
 
   // Only for a table with no rows yet.
-  void set_ids(Ids ids) { state_.edit().ids = ids; }
+  void set_ids(Ids ids) { edit_state().ids = ids; }
   void set_zone(Zone zone);
 
   Status add_field(Declaration declaration);
@@ -110,6 +113,9 @@ class Table {
   void erase(Row row);
   uint64_t lookups_to_erase(Row row) const;
 
+  // How far each bulk load has got. See batch.h.
+  const LoadRecords& loads() const { return state().loads; }
+
   // --- Dropping old days. Only trim() moves the horizon that writes go by, and it is logged, so
   // that a replay needs no clock.
 
@@ -125,11 +131,16 @@ class Table {
   Time next_expiry() const { return has_more_to_free() ? 0 : next_move(); }
 
  private:
+  friend class BatchWriter;
   friend class StoredForm;
 
   struct State {
     State clone() const { return *this; }
+    bool keeps_details_of(Day day) const {
+      return day >= horizon.details && lifetimes.details != 0;
+    }
 
+    uint64_t version = 0;
     Ids ids = Ids::kText;
     Zone zone;
     Lifetimes lifetimes;
@@ -145,9 +156,13 @@ class Table {
     SharedMap<Property> properties;
     Dictionary event_names;
     SharedMap<EventHistory> events;
+    LoadRecords loads;
   };
 
+  static const CopyOnWrite<State>& empty_state();
+
   const State& state() const { return state_.get(); }
+  State& edit_state();
 
   Status check_new_column(const Declaration& declaration) const;
   Result<std::optional<Row>> find_row_to_write(std::string_view id) const;

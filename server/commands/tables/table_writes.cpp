@@ -102,7 +102,7 @@ Status del(Call& call) {
     if (row) rows.push_back(*row);
     if (lookups >= kManyLookups) continue;
     lookups += row ? table.lookups_to_erase(*row) : 1;
-    if (lookups >= kManyLookups) TRY(call.offload_once(0));
+    if (lookups >= kManyLookups) TRY(call.offload(0));
   }
   std::ranges::sort(rows);
   rows.erase(std::ranges::unique(rows).begin(), rows.end());
@@ -118,29 +118,33 @@ Status del(Call& call) {
 constexpr Command kCommands[] = {
     {.name = "rt.set",
      .arity = -3,
-     .flags = kWrite | kGrows | kFast | kBlind,
+     .flags = kWrite | kGrows | kFast,
      .keys = kFirstKey,
+     .use = {kUpdate},
      .run = set,
      .syntax = "table id [field value ...]",
      .summary = "Sets fields of a row, and returns 1 if the row is new."},
     {.name = "rt.unset",
      .arity = -4,
-     .flags = kWrite | kFast | kBlind,
+     .flags = kWrite | kFast,
      .keys = kFirstKey,
+     .use = {kDelete},
      .run = unset,
      .syntax = "table id field [value]",
      .summary = "Removes a field's values from a row, and returns how many went."},
     {.name = "rt.track",
      .arity = -5,
-     .flags = kWrite | kGrows | kFast | kBlind,
+     .flags = kWrite | kGrows | kFast,
      .keys = kFirstKey,
+     .use = {kInsert},
      .run = track,
      .syntax = "table id event time [property value ...]",
      .summary = "Records an event, and returns 0 if it is older than the table keeps."},
     {.name = "rt.del",
      .arity = -3,
-     .flags = kWrite | kBlind,
+     .flags = kWrite,
      .keys = kFirstKey,
+     .use = {kDelete},
      .run = del,
      .syntax = "table id [id ...]",
      .summary = "Erases rows with their fields and events, and returns how many went."},
