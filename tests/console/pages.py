@@ -9,8 +9,7 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
-from consoles import CLIENT
-from servers import wait_until
+from servers import CLIENT, wait_until
 
 
 def start_browser(downloads):
@@ -30,10 +29,12 @@ def parse_csv(text):
 class Page:
     def __init__(self, browser, console, downloads):
         self.browser, self.console, self.downloads = browser, console, downloads
+        browser.get(console.url)
 
     def open(self, **parameters):
-        self.browser.get("about:blank")
-        self.browser.get(f"{self.console.url}#{urlencode({'token': self.console.token, **parameters}, doseq=True)}")
+        self.browser.execute_async_script(
+            "addEventListener('hashchange', () => arguments[1](), {once: true}); location.hash = arguments[0]",
+            urlencode({"token": self.console.token, **parameters}, doseq=True))
         self.settle()
 
     def settle(self):

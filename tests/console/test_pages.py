@@ -46,7 +46,7 @@ def filled(tmp_path_factory):
 @pytest.fixture(scope="module")
 def shared_page(filled, tmp_path_factory):
     downloads = tmp_path_factory.mktemp("downloads")
-    with Console(filled) as console, start_browser(downloads) as browser:
+    with Console.of(filled) as console, start_browser(downloads) as browser:
         yield Page(browser, console, downloads)
 
 
@@ -208,7 +208,7 @@ def test_bitmaps_are_measured_and_combined(page, filled):
 
 @pytest.mark.parametrize("view", ["trend", "retention", "funnel", "lifecycle"])
 def test_the_usual_range_avoids_dropped_days(page, view):
-    page.open(view=view, table="recent", per="WEEK", measure="events")
+    page.open(view=view, table="recent", per="WEEK", measure="events", cohort="any")
     assert page.texts(".state") == []
 
 

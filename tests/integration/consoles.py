@@ -3,20 +3,20 @@ import http.client
 import json
 import re
 import subprocess
-from pathlib import Path
 
-from servers import BINARY
-
-CLIENT = Path(BINARY).with_name("roarkv")
+from servers import CLIENT
 
 
 class Console:
-    def __init__(self, server, *options):
-        self.process = subprocess.Popen([CLIENT, "console", "-p", str(server.port), "--listen", "0", *options],
-                                        stdout=subprocess.PIPE, text=True)
-        self.url, port, self.token = re.search(r"(http://127.0.0.1:(\d+)/)#token=(\w+)",
-                                               self.process.stdout.readline()).groups()
+    def __init__(self, command, environment=None):
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
+        line = next(line for line in self.process.stdout if "http://" in line)
+        self.url, port, self.token = re.search(r"(http://127.0.0.1:(\d+)/)#token=(\w+)", line).groups()
         self.port = int(port)
+
+    @classmethod
+    def of(cls, server, *options):
+        return cls([CLIENT, "console", "-p", str(server.port), "--listen", "0", *options])
 
     def __enter__(self):
         return self

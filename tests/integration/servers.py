@@ -14,6 +14,7 @@ from resp import Client, Status
 ROOT = Path(__file__).parents[2]
 BINARY = os.environ.get("ROARKV_SERVER", str(ROOT / "build/release/roarkv-server"))
 ADMIN = Path(BINARY).with_name("roarkv-admin")
+CLIENT = Path(BINARY).with_name("roarkv")
 ORACLE = os.environ.get("ROARKV_ORACLE", "redis-server")
 SOURCES = [ORACLE, *os.environ.get("ROARKV_SOURCES", "").split()]
 

@@ -8,8 +8,7 @@ import subprocess
 
 import pytest
 
-from consoles import CLIENT
-from servers import free_port
+from servers import CLIENT, free_port
 
 
 def attempt(*arguments, **environment):

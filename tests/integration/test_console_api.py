@@ -5,14 +5,14 @@ import socket
 import pytest
 
 from consoles import Console
-from servers import run, wait_until
+from servers import CLIENT, run, wait_until
 
 
 @pytest.fixture
 def console(server):
     server.client("RT.CREATE", "t", "FIELD", "n", "INT")
     server.client("RT.SET", "t", "a", "n", 2**63 - 1)
-    with Console(server) as started:
+    with Console.of(server) as started:
         yield started
 
 
@@ -70,14 +70,14 @@ def test_it_has_only_its_users_rights(server):
     server.client("ACL", "SETUSER", "ann", "on", ">secret", "+@read", "~mine:*")
     for key in "mine:a", "theirs:a":
         server.client("R.SETBIT", key, 7, 1)
-    with Console(server, "--user", "ann", "-a", "secret") as console:
+    with Console.of(server, "--user", "ann", "-a", "secret") as console:
         assert [key["name"] for key in console.ask("bitmaps", "")["largest"]] == ["mine:a"]
         assert "NOPERM" in console.ask("command", "R.COUNT", "k1", "1", "theirs:a")[1]
         assert "secret" not in str(console.ask("server"))
 
 
 def test_a_port_in_use_is_an_error(server, console):
-    result = run("console", "-p", server.port, "--listen", console.port, binary=console.process.args[0])
+    result = run("console", "-p", server.port, "--listen", console.port, binary=CLIENT)
     assert result.returncode == 1 and "--listen" in result.stderr
 
 
@@ -88,7 +88,7 @@ def test_a_cluster_is_seen_whole(form):
     for tag, client in owner.items():
         client("RT.CREATE", tag)
         client.pipeline([["R.SETRANGE", f"d[1]:{{{tag}}}:{n}", 0, n] for n in range(1, 301)])
-    with Console(cluster.nodes[0]) as console:
+    with Console.of(cluster.nodes[0]) as console:
         assert console.ask("tables") == ["a", "b", "c"]
         assert [console.ask("command", "RT.COUNT", tag, "all()") for tag in owner] == ["0"] * 3
         survey = console.ask("bitmaps", "d[1]:")

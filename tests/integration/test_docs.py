@@ -1,11 +1,13 @@
 """Keeps the docs true: their examples run, and their tables match the server's."""
+import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from servers import BINARY, ROOT
+from consoles import Console
+from servers import BINARY, CLIENT, ROOT
 
 RUNNERS = {
     "python": "/usr/bin/python3 example.python",
@@ -23,15 +25,24 @@ def test_the_generated_tables_are_current(page):
 @pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
 def test_the_examples_print_what_the_page_says(server, tmp_path, page):
     def output_of(line):
-        script = f'redis-cli() {{ command redis-cli -p {server.port} --no-raw "$@"; }}; {line}'
+        script = (f'redis-cli() {{ command redis-cli -p {server.port} --no-raw "$@"; }}; '
+                  f'roarkv() {{ {CLIENT} -p {server.port} "$@"; }}; {line}')
         return subprocess.check_output(["bash", "-c", script], cwd=tmp_path, text=True)
 
+    (tmp_path / "scripts").symlink_to(ROOT / "scripts")
     blocks = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
     assert any(language == "console" for language, _ in blocks)
     for index, (language, text) in enumerate(blocks):
         if language == "console":
-            for line, expected in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", text, re.M):
+            for line, expected in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:[^$].*\n)*)", text, re.M):
                 assert output_of(line) == expected, line
         elif language in RUNNERS:
             (tmp_path / f"example.{language}").write_text(text.replace("6379", str(server.port)))
             assert ("text", output_of(RUNNERS[language])) == blocks[index + 1]
+
+
+def test_the_demo_serves_its_events_and_leaves_nothing_behind(tmp_path):
+    environment = {**os.environ, "ROARKV_PROGRAMS": str(CLIENT.parent), "TMPDIR": str(tmp_path)}
+    with Console([ROOT / "scripts/demo", "--users", "200"], environment) as console:
+        assert console.ask("command", "RT.COUNT", "users", "did(signup)") == "200"
+    assert list(tmp_path.iterdir()) == []

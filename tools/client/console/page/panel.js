@@ -49,11 +49,10 @@ export function panel(...tools) {
 
   /** @param {unknown} error */
   const showError = error => fill(body, [errorState(error, () => ask(current))]);
-  const save = button('download', 'CSV', async () => {
+  const save = button('download', 'CSV', () => {
     if (!current.csv || save.ariaDisabled === 'true') return;
     save.ariaDisabled = 'true';
-    await download(...current.csv).catch(showError);
-    save.ariaDisabled = 'false';
+    download(...current.csv).catch(showError).then(() => (save.ariaDisabled = 'false'));
   });
   save.setAttribute('aria-label', 'Download as CSV');
   const node = element('section', {class: 'card panel'},
