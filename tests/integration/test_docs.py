@@ -34,7 +34,7 @@ def test_the_examples_print_what_the_page_says(server, tmp_path, page):
     assert any(language == "console" for language, _ in blocks)
     for index, (language, text) in enumerate(blocks):
         if language == "console":
-            for line, expected in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:[^$].*\n)*)", text, re.M):
+            for line, expected in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", text, re.M):
                 assert output_of(line) == expected, line
         elif language in RUNNERS:
             (tmp_path / f"example.{language}").write_text(text.replace("6379", str(server.port)))
