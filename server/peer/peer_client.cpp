@@ -23,6 +23,13 @@ constexpr Error kTimedOut{"it has timed out"};
 constexpr Error kNotResp{"it does not speak Redis's protocol"};
 constexpr Error kUnwanted{"it is no longer wanted"};
 
+// TLS lets a client ask for a name, but not for an address.
+bool is_host_name(const std::string& text) {
+  error_code not_an_address;
+  asio::ip::make_address(text, not_an_address);
+  return !text.empty() && not_an_address;
+}
+
 }  // namespace
 
 struct PeerClient::Socket {
@@ -66,7 +73,7 @@ Status PeerClient::open(const Endpoint& server, ssl_ctx_st* tls, const std::stri
   tune(generic, keepalive);
   if (generic.non_blocking(true, error)) return Error{error.message()};
   socket_->transport.emplace(std::move(generic), tls, TlsSession::Side::kClient);
-  if (tls != nullptr && !tls_name.empty()) socket_->transport->tls()->ask_for(tls_name);
+  if (tls != nullptr && is_host_name(tls_name)) socket_->transport->tls()->ask_for(tls_name);
   return {};
 }
 

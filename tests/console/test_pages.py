@@ -99,15 +99,18 @@ def test_retention_shows_each_cell(page, grid):
     page.open(view="retention", filter="plan == 'pro'", **MARCH)
     expected = grid("RT.RETENTION", "users", "login", "login", *DAYS, "PER", "WEEK", "FIRST", "WHERE", "plan == 'pro'")
     overall, *cohorts = [line[1:] for line in page.cells("Retention")]
-    assert cohorts == [[size, *(f"{int(cell) / int(size):.1%}{cell}" for cell in cells)]
-                       for _, size, *cells in expected[1:]]
-    size, returned = (sum(int(line[column]) for line in expected[1:]) for column in (1, 3))
+    # The last event is on the Friday of the fifth week. That week is dashed, and later ones are blank.
+    assert cohorts == [[size, *(f"{int(cell) / int(size):.1%}{cell}" if week + offset <= 4 else ""
+                                for offset, cell in enumerate(cells))]
+                       for week, (_, size, *cells) in enumerate(expected[1:])]
+    assert page.texts(".open") == [line[1 + 4 - week] for week, line in enumerate(cohorts)]
+    size, returned = (sum(int(line[column]) for line in expected[1:4]) for column in (1, 3))
     assert overall[2] == f"{returned / size:.1%}{returned}"
     assert page.run_shown_command() == expected
 
 
 def test_a_funnel_gains_and_loses_steps(page, grid):
-    page.open(view="funnel", **MARCH)
+    page.open(view="funnel", step=["login", "trial", "purchase"], **MARCH)
     page.control("Remove step 2").click()
     page.find(".steps li:last-child button").click()
     page.settle()
@@ -165,6 +168,8 @@ def test_the_filter_box_completes_counts_and_marks_errors(page, filled):
     page.press("country == 'é東' & plna == 'x'")
     assert page.texts("mark") == ["plna"]
     assert page.texts(".problem")[0].startswith("Column 19: ") and "plan" in page.texts(".problem")[0]
+    page.open(view="trend", table="users")
+    assert "filter" not in page.state()
 
 
 def test_names_and_values_stay_text(page):

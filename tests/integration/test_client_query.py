@@ -4,10 +4,12 @@ import io
 import json
 import os
 import pty
+import socket
 import subprocess
 
 import pytest
 
+from resp import Client
 from servers import CLIENT, free_port
 
 
@@ -122,3 +124,28 @@ def test_tls_checks_the_server(start, identity):
     # What the system trusts must also bear the server's name.
     assert output(*ping, "PING", SSL_CERT_FILE=certificate) == "PONG\n"
     assert "certificate verify failed" in complaint(*ping, "--sni", "other", "PING", SSL_CERT_FILE=certificate)
+
+
+def test_it_follows_a_slot_that_is_moving():
+    def expect(link, words, reply):
+        assert link.read() == words.encode().split()
+        link.socket.sendall(f"{reply}\r\n".encode())
+
+    def greet(node):
+        node.settimeout(60)
+        link = Client(node.accept()[0])
+        expect(link, "HELLO 3", "%0")
+        return link
+
+    nodes = [socket.create_server(("127.0.0.1", 0)) for _ in range(3)]
+    first, source, target = (node.getsockname()[1] for node in nodes)
+    with subprocess.Popen([CLIENT, "query", "-p", str(first), "GET", "k"], stdout=subprocess.PIPE) as client:
+        link = greet(nodes[0])
+        expect(link, "GET k", f"-MOVED 7629 127.0.0.1:{source}")
+        owner = greet(nodes[1])
+        expect(owner, "GET k", "-TRYAGAIN later")
+        expect(owner, "GET k", f"-ASK 7629 :{target}")
+        importer = greet(nodes[2])
+        expect(importer, "ASKING", "+OK")
+        expect(importer, "GET k", "+found")
+        assert client.stdout.read() == b"found\n"

@@ -28,7 +28,7 @@ struct Response : ParsedReply {
 const ParsedReply* find_in_map(const ParsedReply& map, std::string_view key);
 
 // A connection to a server or a cluster, for one thread. It connects when it is first used, follows
-// a cluster's redirects, and waits out a slot's move or an election.
+// a cluster's redirects, and tries again for a while after TRYAGAIN or CLUSTERDOWN.
 //
 // An error reply is a failure with the reply's code, and leaves the connection usable. A failure of
 // the connection has the code kDisconnected. The commands that were unanswered then may or may not

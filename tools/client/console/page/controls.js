@@ -1,4 +1,5 @@
 // Form controls. Those named after a parameter read and write it in the address.
+import {viewSignal} from './api.js';
 import {box, element, icon, span} from './dom.js';
 import {label} from './format.js';
 import * as state from './state.js';
@@ -60,4 +61,15 @@ export function button(iconName, text, click) {
 export function iconButton(iconName, text, click) {
   return element('button', {'type': 'button', 'class': 'plain', 'title': text, 'aria-label': text,
     click}, icon(iconName));
+}
+
+/**
+ * Passes on an input's new text at Enter, or when the user leaves it. Going back in the history
+ * takes the focus away too, and the text must then stay out of the next view.
+ * @param {HTMLInputElement} input
+ * @param {(text: string) => unknown} use
+ */
+export function onEntered(input, use) {
+  input.addEventListener('change', () => use(input.value), {signal: viewSignal()});
+  return input;
 }

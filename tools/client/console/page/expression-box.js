@@ -1,6 +1,7 @@
 // A line for a filter or an expression. It completes names, asks the server about the text as it
 // is typed, and marks the column of an error.
 import {isCancellation, newestOnly} from './api.js';
+import {onEntered} from './controls.js';
 import {box, element, fill, span} from './dom.js';
 import {byteLength, label} from './format.js';
 
@@ -140,7 +141,7 @@ export function expressionBox({title, placeholder, value, complete, check, offse
     clearTimeout(timer);
     timer = setTimeout(refresh, TYPING_PAUSE_MS, true);
   });
-  input.addEventListener('change', () => input.isConnected && commit(input.value));
+  onEntered(input, commit);
   input.addEventListener('scroll', () => (backdrop.scrollLeft = input.scrollLeft));
   refresh();
   const line = box('line', box('editor', backdrop, input), note, completionList(input, complete));

@@ -1,5 +1,5 @@
 import {request} from '../api.js';
-import {iconButton} from '../controls.js';
+import {iconButton, onEntered} from '../controls.js';
 import {box, element} from '../dom.js';
 import {bytes, count, label, number, share, sum} from '../format.js';
 import {emptyState, panel} from '../panel.js';
@@ -56,9 +56,9 @@ export const bitmaps = {
   title: 'Bitmaps',
   about: 'Roaring keys and strings: how large they are, and which ids they share.',
   async render() {
-    /** @type {HTMLInputElement} */
     const input = element('input', {'type': 'search', 'aria-label': 'Prefix',
-      'placeholder': 'Keys that start with…', 'change': () => state.set({prefix: input.value})});
+      'placeholder': 'Keys that start with…'});
+    onEntered(input, prefix => state.set({prefix}));
     const survey = panel(input);
     const expression = bitmapExpression();
     /** @type {string | null} */

@@ -21,7 +21,7 @@ function command({table, from, to}) {
 
 /** @typedef {{size: string, returned: string | null, isOpen: boolean}} Cell */
 
-/** @param {Cell} cell `returned` is null if its period has not begun. */
+/** @param {Cell} cell `returned` is null for a period after the table's last event. */
 function heatCell({size, returned, isOpen}) {
   if (returned === null || size === '0') return element('td', {});
   const fraction = share(returned, size);
@@ -38,16 +38,19 @@ function heatLine({name, size, cells}) {
 
 /** @param {Lines} lines @param {Scope} scope */
 function draw(lines, scope) {
-  const {per} = scope;
+  const {table, per} = scope;
   const cohorts = lines.map(([start, rows, ...counts]) => {
     const size = String(rows);
     let day = String(start);
-    const name = period(day, per);
-    return {name, size, cells: counts.map(returned => {
-      const isOpen = returned === null || isUnfinished(day, scope);
-      if (!isOpen) day = nextPeriod(day, per);
+    const cells = counts.map(returned => {
+      if (returned === null || day > String(table.lastDay)) {
+        return {size, returned: null, isOpen: true};
+      }
+      const isOpen = isUnfinished(day, scope);
+      day = nextPeriod(day, per);
       return {size, returned, isOpen};
-    })};
+    });
+    return {name: period(String(start), per), size, cells};
   });
   const size = sum(cohorts.map(cohort => cohort.size));
   if (size === '0') return null;
@@ -58,13 +61,13 @@ function draw(lines, scope) {
       returned: sum(over.map(cell => String(cell.returned))), isOpen: false};
   });
   const heads = ['Cohort', 'Rows', ...overall.map((_, offset) => `${capitalized(per)} ${offset}`)];
-  const table = element('table', {},
+  const grid = element('table', {},
     element('thead', {},
       element('tr', {}, ...heads.map(head => element('th', {scope: 'col'}, head)))),
     element('tbody', {},
       ...[{name: 'All cohorts', size, cells: overall}, ...cohorts].map(heatLine)));
   const note = `A dashed ${per.toLowerCase()} lacks some days, and is left out of the first line.`;
-  return [box('heatmap', scroller('Retention', table), element('p', {class: 'muted'}, note))];
+  return [box('heatmap', scroller('Retention', grid), element('p', {class: 'muted'}, note))];
 }
 
 /** @type {View} */

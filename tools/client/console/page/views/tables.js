@@ -1,6 +1,6 @@
 import {isCancellation} from '../api.js';
 import {currentTable, describeTable, rankedEvents, tableNames} from '../catalog.js';
-import {field} from '../controls.js';
+import {field, onEntered} from '../controls.js';
 import {daysBetween} from '../days.js';
 import {box, element, fill, span} from '../dom.js';
 import {bytes, count, label, number, period, share, sum} from '../format.js';
@@ -74,9 +74,8 @@ async function allTables(names) {
  * @param {unknown} error
  */
 function unlisted(error) {
-  /** @type {HTMLInputElement} */
-  const input = element('input', {'type': 'text', 'aria-label': 'Open a table by name',
-    'change': () => (location.hash = state.link({table: input.value}, new URLSearchParams()))});
+  const input = element('input', {'type': 'text', 'aria-label': 'Open a table by name'});
+  onEntered(input, table => (location.hash = state.link({table}, new URLSearchParams())));
   return box('card', errorState(error, () => location.reload()),
     box('form', field('Open a table by name', input)));
 }
