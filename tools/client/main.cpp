@@ -67,6 +67,7 @@ int run(int argc, char** argv) {
   add_task("load", define_load);
   add_task("export", define_export);
   add_task("query", define_query);
+  add_task("console", define_console);
   add_server_options(app, server);
 
   refuse_flags_as_values(app, std::span(argv, argc));

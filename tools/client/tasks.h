@@ -18,5 +18,6 @@ using Task = std::function<Status(const ServerOptions&)>;
 Task define_load(CLI::App& command);
 Task define_export(CLI::App& command);
 Task define_query(CLI::App& command);
+Task define_console(CLI::App& command);
 
 }  // namespace roarkv::client
