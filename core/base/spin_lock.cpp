@@ -6,6 +6,19 @@
 #include <hwy/cache_control.h>
 
 namespace roarkv {
+namespace {
+
+// On arm64 Highway's pause is empty, and `yield` takes no time either, so the spins would be over
+// before a short section is. `isb` takes about as long as x86's `pause`.
+void idle_briefly() {
+#ifdef __aarch64__
+  asm volatile("isb");
+#else
+  hwy::Pause();
+#endif
+}
+
+}  // namespace
 
 void Backoff::pause() {
   constexpr int kSpins = 100;
@@ -13,7 +26,7 @@ void Backoff::pause() {
   if (attempts_ == kSpins + kYields) {
     std::this_thread::sleep_for(std::chrono::microseconds(20));
   } else if (attempts_++ < kSpins) {
-    hwy::Pause();
+    idle_briefly();
   } else {
     std::this_thread::yield();
   }
