@@ -5,13 +5,13 @@ WORKDIR /source
 COPY scripts/install-packages scripts/
 RUN scripts/install-packages build
 COPY . .
-RUN cmake --preset release -DROARKV_TESTS=OFF && cmake --build build/release \
-    && cmake --install build/release --strip --prefix /installed
+RUN cmake --preset release && cmake --build build/release \
+    && cmake --install build/release --component programs --strip --prefix /installed
 
 FROM ${BASE}
 RUN apt-get update && apt-get install -y --no-install-recommends \
-        curl libcctz2 libcurl4 libfmt9 libhwy1 liblzf1 libjemalloc2 libspdlog1.10 libxxhash0 libzstd1 \
-        libhiredis0.14 libssl3 libsystemd0 redis-tools tzdata \
+        ca-certificates curl libcctz2 libcsv3 libcurl4 libfmt9 libhwy1 libjemalloc2 liblzf1 libsimdjson14 \
+        libspdlog1.10 libssl3 libsystemd0 libutf8proc2 libxxhash0 libzstd1 redis-tools tzdata zlib1g \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --system --uid 999 --no-create-home roarkv && install -d -o roarkv /data
 COPY --from=build /installed /usr/local

@@ -1,7 +1,10 @@
 roarkv_library(server
   PUBLIC roarkv_core roarkv_persistence roarkv_protocol
-  PRIVATE Boost::json CLI11::CLI11 CURL::libcurl OpenSSL::SSL spdlog::spdlog
-          liblua5.1-bitop.a PkgConfig::lua)
+  PRIVATE Boost::json $<BUILD_INTERFACE:CLI11::CLI11> CURL::libcurl OpenSSL::SSL spdlog::spdlog
+          $<BUILD_INTERFACE:PkgConfig::lua> liblua5.1-bitop.a liblua5.1-c++.a)
+# Lua is linked statically, so that the linker can send its calls of luaS_newlstr, which makes every
+# string, to scripting/string_table.cpp.
+target_link_options(roarkv_server INTERFACE LINKER:--wrap=_Z12luaS_newlstrP9lua_StatePKcm)
 # Half of a typical file's compile time is spent in these.
 target_precompile_headers(roarkv_server PRIVATE command/call.h execution/executor.h)
 set_source_files_properties(base/version.cpp PROPERTIES

@@ -8,12 +8,22 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC roarkv_server)
 
+if(ROARKV_PRECOMPILE)
+  file(CONFIGURE OUTPUT empty.cpp CONTENT "\n")
+  add_library(test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+  target_link_libraries(test_headers PRIVATE GTest::gmock_main)
+  target_precompile_headers(test_headers PRIVATE ${standard_headers} <random> <gmock/gmock.h>)
+endif()
+
 # Makes the program <name>_test of every source file under a folder.
 function(roarkv_test folder)
   string(REPLACE / _ name ${folder})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE GTest::gmock_main ${ARGN})
+  if(ROARKV_PRECOMPILE)
+    target_precompile_headers(${name}_test REUSE_FROM test_headers)
+  endif()
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
 endfunction()
 

@@ -19,7 +19,10 @@ SOURCES = [ORACLE, *os.environ.get("ROARKV_SOURCES", "").split()]
 
 
 # Below those that the kernel hands out, so that no connection takes a port while its server is starting or down.
-PORTS = itertools.cycle(random.sample(range(12000, 32000), 20000))
+# For the same reason, each worker of a parallel run has ports of its own.
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+OWN_PORTS = range(12000 + WORKER, 32000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
+PORTS = itertools.cycle(random.sample(OWN_PORTS, len(OWN_PORTS)))
 
 
 def free_port():

@@ -1,0 +1,15 @@
+# For find_package(roarkv). The libraries are static, so what they link must be found too.
+include(CMakeFindDependencyMacro)
+find_dependency(Boost 1.81 COMPONENTS json)
+find_dependency(CURL 7.85)
+find_dependency(fmt)
+find_dependency(OpenSSL 3)
+find_dependency(PkgConfig)
+find_dependency(spdlog)
+find_dependency(Threads)
+pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(lzf REQUIRED IMPORTED_TARGET liblzf)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+
+include(${CMAKE_CURRENT_LIST_DIR}/roarkv-targets.cmake)
