@@ -31,6 +31,8 @@ void describe_value(const std::string& type, Parameter& parameter) {
     } else if (part == "DIR") {
       parameter.value = Parameter::Value::kFolder;
       parameter.value_name = "folder";
+    } else if (part == "INT" || part == "UINT" || part == "FLOAT") {
+      parameter.value_name = "number";
     } else if (part.starts_with('{')) {
       parameter.value = Parameter::Value::kChoice;
       parameter.choices = words_of(part.substr(1, part.size() - 2), ',');
@@ -87,7 +89,8 @@ void add_manual_option(CLI::App& app) {
   };
   app.add_option_function<std::string>("--generate", generate,
                                        "Print the man page, or a shell's completion, and exit.")
-      ->check(CLI::IsMember({"man", "bash", "zsh"}));
+      ->check(CLI::IsMember({"man", "bash", "zsh"}))
+      ->group("Options");
 }
 
 }  // namespace roarkv

@@ -4,6 +4,7 @@
 
 #include "server/base/version.h"
 #include "server/config/flags.h"
+#include "server/config/manual.h"
 #include "tools/client/tasks.h"
 #include "tools/client/unicode.h"
 
@@ -68,6 +69,7 @@ int run(int argc, char** argv) {
   add_task("console", define_console);
   add_server_options(app, server);
 
+  add_manual_option(app);
   refuse_flags_as_values(app, std::span(argv, argc));
   CLI11_PARSE(app, argc, argv);
   const Status status = chosen(server);
