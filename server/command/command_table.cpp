@@ -1,6 +1,9 @@
 #include "server/command/command_table.h"
 
+#include <algorithm>
+
 #include "core/base/check.h"
+#include "server/command/absent_commands.h"
 #include "server/command/call.h"
 
 namespace roarkv {
@@ -46,9 +49,9 @@ CommandTable::CommandTable(std::span<const Family> families) : slots_(kPlaces) {
       }
     }
   }
-  for (const KnownCommand* command : slots_) {
+  for (const auto& [name, command] : slots_) {
     if (command == nullptr || command->subcommands.empty()) continue;
-    add({.name = help_names_.emplace_back(fmt::format("{}|help", command->name)),
+    add({.name = rows_->help_names.emplace_back(fmt::format("{}|help", name)),
          .arity = 2,
          .flags = kWhileLoading,
          .run = help,
@@ -58,26 +61,45 @@ CommandTable::CommandTable(std::span<const Family> families) : slots_(kPlaces) {
 }
 
 void CommandTable::add(const Command& row, std::string_view group) {
-  CHECK(find(row.name) == nullptr && commands_.size() < kMaxCommands);
-  KnownCommand& command = commands_.emplace_back(KnownCommand{row, group, commands_.size()});
+  std::deque<KnownCommand>& commands = rows_->commands;
+  CHECK(find(row.name) == nullptr && commands.size() < kMaxCommands);
+  KnownCommand& command = commands.emplace_back(KnownCommand{row, group, commands.size()});
   if (const size_t bar = row.name.find('|'); bar != std::string_view::npos) {
     command.parent = find_top(row.name.substr(0, bar));
     CHECK(command.parent != nullptr);
-    commands_[command.parent->id].subcommands.push_back(&command);
+    commands[command.parent->id].subcommands.push_back(&command);
     command.first_argument = row.keys.first == 2 ? 3 : 2;
   } else {
-    size_t slot = first_slot(row.name);
-    while (slots_[slot] != nullptr) slot = (slot + 1) % kPlaces;
-    slots_[slot] = &command;
+    slots_[place_of(row.name)] = {row.name, &command};
     command.first_argument = row.keys.first == 1 && row.keys.last == 1 ? 2 : 1;
   }
 }
 
-const KnownCommand* CommandTable::find_top(std::string_view name) const {
-  size_t slot = first_slot(name);
-  while (slots_[slot] != nullptr && !equals_ignoring_case(slots_[slot]->name, name))
-    slot = (slot + 1) % kPlaces;
-  return slots_[slot];
+size_t CommandTable::place_of(std::string_view name) const {
+  size_t place = first_slot(name);
+  while (!slots_[place].name.empty() && !equals_ignoring_case(slots_[place].name, name))
+    place = (place + 1) % kPlaces;
+  return place;
+}
+
+// Logs and primaries use commands' own names, so no command may take the name of another.
+Status CommandTable::rename(std::string_view from, std::string_view to) {
+  const KnownCommand* command = find_top(from);
+  if (command == nullptr)
+    return why_absent(from).empty() ? Error{"there is no such command"} : Status();
+  const Slot& target = slots_[place_of(to)];
+  if (target.command == command) return {};
+  if (!target.name.empty()) return Error{"the new name is or was that of a command"};
+  if (new_names_.size() + all().size() + 1 >= kPlaces) return Error{"there are too many new names"};
+  slots_[place_of(from)].command = nullptr;
+  if (!to.empty())
+    slots_[place_of(to)] = {*new_names_.emplace_back(std::make_shared<std::string>(to)), command};
+  return {};
+}
+
+bool CommandTable::is_disabled(const KnownCommand& command) const {
+  const KnownCommand* top = command.parent != nullptr ? command.parent : &command;
+  return find_top(top->name) != top && std::ranges::count(slots_, top, &Slot::command) == 0;
 }
 
 const KnownCommand* CommandTable::find(std::string_view name) const {
@@ -100,6 +122,8 @@ Status CommandTable::explain(Argv argv) const {
   constexpr size_t kShown = 128;
   const KnownCommand* command = find_top(argv[0]);
   if (command == nullptr) {
+    if (const std::string_view reason = why_absent(argv[0]); !reason.empty())
+      return fail("unknown command '{}': {}", argv[0], reason);
     std::string shown;
     for (size_t i = 1; i < argv.size() && shown.size() < kShown; ++i) {
       shown += fmt::format("'{}' ", argv[i].substr(0, kShown - shown.size()));
@@ -110,6 +134,9 @@ Status CommandTable::explain(Argv argv) const {
   if (command->subcommands.empty() || argv.size() == 1) return wrong_arity(command->name);
   if (const KnownCommand* subcommand = find_subcommand(*command, argv[1]))
     return wrong_arity(subcommand->name);
+  const std::string name = fmt::format("{}|{}", command->name, argv[1].substr(0, kShown));
+  if (const std::string_view reason = why_absent(name); !reason.empty())
+    return fail("unknown subcommand '{}': {}", argv[1], reason);
   return fail("unknown subcommand '{}'. Try {} HELP.", argv[1].substr(0, kShown),
               to_upper(command->name));
 }
