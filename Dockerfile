@@ -11,7 +11,7 @@ RUN cmake --preset release && cmake --build build/release \
 FROM ${BASE}
 RUN apt-get update && apt-get install -y --no-install-recommends \
         ca-certificates curl libcctz2 libcsv3 libcurl4 libfmt9 libhwy1 libjemalloc2 liblzf1 libsimdjson14 \
-        libspdlog1.10 libssl3 libsystemd0 libutf8proc2 libxxhash0 libzstd1 redis-tools tzdata zlib1g \
+        libspdlog1.10-fmt9 libssl3 libsystemd0 libutf8proc2 libxxhash0 libzstd1 redis-tools tzdata zlib1g \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --system --uid 999 --no-create-home roarkv && install -d -o roarkv /data
 COPY --from=build /installed /usr/local

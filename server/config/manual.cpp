@@ -70,6 +70,13 @@ Usage usage_of(const CLI::App& app, const std::string& full_name) {
     if (option->get_group().empty()) continue;
     (option->nonpositional() ? usage.options : usage.arguments).push_back(parameter_of(*option));
   }
+  if (app.get_prefix_command()) {
+    usage.arguments.push_back({.value_name = "command",
+                               .value = Parameter::Value::kText,
+                               .summary = "A command, and then its arguments.",
+                               .required = true,
+                               .takes_several = true});
+  }
   for (const CLI::App* subcommand : app.get_subcommands({})) {
     if (subcommand->get_group().empty()) continue;
     usage.subcommands.push_back(usage_of(*subcommand, full_name + " " + subcommand->get_name()));

@@ -54,8 +54,8 @@ def test_the_packaged_server_keeps_its_bitmaps(machine, start):
     server = start(machine.root / "etc/roarkv/roarkv.conf", binary=machine.root / "usr/bin/roarkv-server")
     server.client("R.SETINTARRAY", "ids", 1, 2, 70000)
     server.crash_and_restart()
-    count = [machine.root / "usr/bin/roarkv", "-p", str(server.port), "query", "R.COUNT", "k1 - range(0, 1)", "1", "ids"]
-    assert subprocess.check_output(count, text=True) == "2\n"
+    query = [machine.root / "usr/bin/roarkv", "-p", str(server.port), "query"]
+    assert subprocess.check_output([*query, "R.COUNT", "k1 - range(0, 1)", "1", "ids"], text=True) == "2\n"
 
 
 def test_an_upgrade_restarts_the_service_and_keeps_its_settings(machine, package):
