@@ -31,6 +31,8 @@ void describe_value(const std::string& type, Parameter& parameter) {
     } else if (part == "DIR") {
       parameter.value = Parameter::Value::kFolder;
       parameter.value_name = "folder";
+    } else if (part == "INT" || part == "UINT" || part == "FLOAT") {
+      parameter.value_name = "number";
     } else if (part.starts_with('{')) {
       parameter.value = Parameter::Value::kChoice;
       parameter.choices = words_of(part.substr(1, part.size() - 2), ',');
@@ -68,6 +70,13 @@ Usage usage_of(const CLI::App& app, const std::string& full_name) {
     if (option->get_group().empty()) continue;
     (option->nonpositional() ? usage.options : usage.arguments).push_back(parameter_of(*option));
   }
+  if (app.get_prefix_command()) {
+    usage.arguments.push_back({.value_name = "command",
+                               .value = Parameter::Value::kText,
+                               .summary = "A command, and then its arguments.",
+                               .required = true,
+                               .takes_several = true});
+  }
   for (const CLI::App* subcommand : app.get_subcommands({})) {
     if (subcommand->get_group().empty()) continue;
     usage.subcommands.push_back(usage_of(*subcommand, full_name + " " + subcommand->get_name()));
@@ -87,7 +96,8 @@ void add_manual_option(CLI::App& app) {
   };
   app.add_option_function<std::string>("--generate", generate,
                                        "Print the man page, or a shell's completion, and exit.")
-      ->check(CLI::IsMember({"man", "bash", "zsh"}));
+      ->check(CLI::IsMember({"man", "bash", "zsh"}))
+      ->group("Options");
 }
 
 }  // namespace roarkv
