@@ -1,5 +1,6 @@
 #include "server/cluster/slot_router.h"
 
+#include "core/base/text.h"
 #include "server/execution/transaction.h"
 
 namespace roarkv {
@@ -21,7 +22,22 @@ bool reaches_unnamed_keys(const Command& command, Argv argv) {
          (command.keys.reaches_any != nullptr && command.keys.reaches_any(argv));
 }
 
+bool is_import(const Request& request) { return request.command->name == "cluster|import"; }
+
+// Refuses keys from a source primary that has been replaced: it could bring back a deleted key.
+Status route_import(const Routes& routes, Argv argv) {
+  const Slot slot = slot_of(argv[2]);
+  const bool is_expected = routes.is_primary && routes.arriving[slot] &&
+                           parse_integer(argv.back()) == routes.owner_of(slot)->leadership.term;
+  return is_expected ? Status() : routes.moved(slot);
+}
+
 }  // namespace
+
+// A cancelled move must be able to end, even if this node has filled up meanwhile.
+bool SlotRouter::must_take(const Request& request) const {
+  return is_import(request) && routes_->shard->takes_back;
+}
 
 void SlotRouter::refresh() {
   if (!cluster_.is_current(routes_.get())) routes_ = cluster_.routes();
@@ -44,6 +60,7 @@ Status SlotRouter::route(const Client& client, const Request& request) {
       [[likely]] {
     return {};
   }
+  if (is_import(request)) return route_import(routes, request.argv);
   std::optional<Slot> slot;
   bool crosses = false;
   uint32_t flags = 0;

@@ -15,6 +15,7 @@ class SlotRouter final : public Router {
   bool follows_a_primary() const override { return routes_->follows_a_primary(); }
 
   Status route(const Client& client, const Request& request) override;
+  bool must_take(const Request& request) const override;
   bool needs_recheck() const override { return moving_ || !cluster_.is_current(routes_.get()); }
   Status recheck(Client& client, const Request& request, Transaction& transaction) override;
 

@@ -62,7 +62,9 @@ Status Admission::admit_to_replica(const Client& client, const Request& request)
 Status Admission::admit_writes_of(const Client& client, const Request& request) const {
   if (out_of_memory_ && context_.keyspace.stalled()) return context_.busy_error();
   const uint32_t flags = flags_of(client, request);
-  return (flags & kWrite) != 0 ? admit_write((flags & kGrows) != 0) : Status();
+  if ((flags & kWrite) == 0) return {};
+  const bool is_exempt = out_of_memory_ && router_ != nullptr && router_->must_take(request);
+  return admit_write((flags & kGrows) != 0 && !is_exempt);
 }
 
 Status Admission::admit_write_to_replica(bool grows) const {

@@ -26,6 +26,9 @@ class Router {
   // Before the locks. A failure is a redirect.
   virtual Status route(const Client& client, const Request& request) = 0;
 
+  // Whether a request that route() has let through must run even over maxmemory.
+  virtual bool must_take(const Request& request) const = 0;
+
   // Under the locks: whether the map has changed since, or the request's slot is moving. If so,
   // recheck() must decide, and may suspend the client.
   virtual bool needs_recheck() const = 0;

@@ -220,6 +220,7 @@ def test_tables_move_with_their_slots_even_past_the_limits_on_requests(form):
     cluster.admin("add-node", address(taker))
     cluster.admin("rebalance")
     assert 0 < taker.client("DBSIZE") < len(keys)
+    assert int(taker.client.info("stats")["total_long_commands"]) >= taker.client("DBSIZE")
     router = Router(cluster)
     assert [router.retry("DUMP", key) for key in keys] == before
     assert router("RT.STORE", "elsewhere", keys[0], "all()").text.startswith("CROSSSLOT")

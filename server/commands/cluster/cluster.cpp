@@ -223,17 +223,14 @@ Status read_replica(ServerCall& call) {
   return call.reply.ok();
 }
 
-Status import_key(ServerCall& call, const Routes& routes) {
+// SlotRouter checks the slot and the term, also when a large key has been decoded on a worker.
+Status import_key(Call& call) {
+  if (!call.settings().cluster_enabled) return kNoCluster;
   const Time deadline = TRY(call.args.next_integer(0, kNever, kNotAnInteger));
   const std::string_view payload = call.args.take();
-  const int64_t term = TRY(call.args.next_integer());
-  // Refuse keys from a source primary that has been replaced: it could bring back a deleted key.
-  const Slot slot = slot_of(call.key());
-  if (!routes.arriving[slot] || routes.owner_of(slot)->leadership.term != term)
-    return routes.moved(slot);
   if (call.db.find(call.key()) != nullptr || call.db.has_passed(deadline)) return call.reply.ok();
-  // A cancelled move must be able to end, even if this node has filled up meanwhile.
-  TRY(call.executor.admission().admit_write(!routes.shard->takes_back));
+  constexpr size_t kQuicklyDecoded = 512 << 10;
+  if (payload.size() > kQuicklyDecoded) TRY(call.offload(0));
   call.db.put(TRY(rdb::restore_payload(payload, call.key(), deadline, call.limits())), "restore");
   call.log_as({"RESTORE", call.key(), IntegerText(deadline == kNever ? 0 : deadline), payload,
                "REPLACE", "ABSTTL"});
@@ -380,10 +377,10 @@ constexpr Command kCommands[] = {
      .summary = "Deletes this node's keys in a slot, even in one that is not its own."},
     {.name = "cluster|import",
      .arity = 6,
-     .flags = kBetweenNodes | kWrite | kAsking,
+     .flags = kBetweenNodes | kWrite | kGrows,
      .keys = kSecondKey,
      .use = {kUpdate},
-     .run = in_cluster<import_key>,
+     .run = import_key,
      .syntax = "key deadline payload term",
      .summary = "Between nodes: takes a key of an arriving slot."},
     {.name = "cluster|library",

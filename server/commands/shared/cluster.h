@@ -5,11 +5,13 @@
 
 namespace roarkv {
 
+constexpr Error kNoCluster{"This instance has cluster support disabled"};
+
 // The handler of a command that only a cluster's node has.
 template <Status (*kRun)(ServerCall&, const Routes&)>
 Status in_cluster(ServerCall& call) {
   const Cluster* cluster = call.server.cluster;
-  if (cluster == nullptr) return Error{"This instance has cluster support disabled"};
+  if (cluster == nullptr) return kNoCluster;
   return kRun(call, *cluster->routes());
 }
 
