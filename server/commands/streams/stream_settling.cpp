@@ -97,7 +97,7 @@ struct Release {
     while (!args.done()) {
       if (args.left() > 1 && args.accept("IDS")) {
         const size_t count =
-            TRY(args.next_integer(1, INT64_MAX, {"numids must be a positive integer"}));
+            TRY(args.next_integer(1, INT32_MAX, {"numids must be a positive integer"}));
         if (count > args.left()) return Error{"number of IDs doesn't match numids"};
         ids = args.take(count);
       } else if (args.left() > 1 && args.accept("RETRYCOUNT")) {
