@@ -21,6 +21,7 @@ constexpr Row kIgnored[] = {
     {"activedefrag", "no"},
     {"activerehashing", "yes"},
     {"always-show-logo", "no"},
+    {"aof-disable-auto-gc", "no"},
     {"aof-load-corrupt-tail-max-size", "0"},
     {"aof-rewrite-cpulist", ""},
     {"aof-rewrite-incremental-fsync", "yes"},
@@ -72,6 +73,7 @@ constexpr Row kIgnored[] = {
     {"io-threads", "1"},
     {"io-threads-do-reads", "no"},
     {"jemalloc-bg-thread", "yes"},
+    {"key-load-delay", "0"},
     {"key-memory-histograms", "no"},
     {"latency-tracking", "yes"},
     {"latency-tracking-info-percentiles", "50 99 99.9"},
@@ -98,6 +100,7 @@ constexpr Row kIgnored[] = {
     {"proc-title-template", "{title} {listen-addr} {server-mode}"},
     {"propagation-error-behavior", "ignore"},
     {"rdb-del-sync-files", "no"},
+    {"rdb-key-save-delay", "0"},
     {"rdb-save-incremental-fsync", "yes"},
     {"rdb-version-check", "strict"},
     {"rdbchecksum", "yes"},
@@ -132,7 +135,9 @@ constexpr Row kIgnored[] = {
     {"syslog-ident", "redis"},
     {"tcp-backlog", "511"},
     {"tls-dh-params-file", ""},
+    {"use-exit-on-panic", "no"},
     {"vset-force-single-threaded-execution", "no"},
+    {"watchdog-period", "0"},
 };
 
 // Ignoring another value of these would give wrong results, or put data or access at risk.

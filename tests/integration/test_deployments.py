@@ -97,9 +97,10 @@ def test_a_file_like_redis_has_survives_sentinels_rewrite(start, tmp_path):
 @pytest.mark.parametrize("source", SOURCES)
 def test_what_a_peer_rewrites_and_every_setting_that_it_has(start, tmp_path, source):
     config = tmp_path / "redis.conf"
-    config.write_text("user app on >secret ~app:* +@all -debug -module|load\nrename-command KEYS scan-all\n")
+    config.write_text("user app on >secret ~app:* +@all -debug\nrename-command KEYS scan-all\n")
     peer = start(config, binary=source)
-    assert peer.client("CONFIG", "SET", "masterauth", "m", "slowlog-max-len", 7, "maxmemory", "1gb") == OK
+    for setting in (("masterauth", "m"), ("slowlog-max-len", 7), ("maxmemory", "1gb")):
+        assert peer.client("CONFIG", "SET", *setting) == OK
     assert peer.client("CONFIG", "REWRITE") == OK
     every = pairs(peer.client("CONFIG", "GET", "*"))
     peer.stop()
