@@ -32,12 +32,13 @@ def sparse(server: Server) -> dict[str, float]:
 
 
 def dense(server: Server, title: str, is_padded_first: bool) -> dict[str, float]:
-    """A string that is first padded with zeros is in chunks, as one that SETBIT has filled is."""
+    """A string that is first padded with zeros goes through chunks, as one that SETBIT fills does."""
     chance = random.Random(1)
     for key in "ab":
         if is_padded_first:
             server("SETBIT", key, DENSE_BITS - 1, 0)
         server("SETRANGE", key, 0, chance.randbytes(DENSE_BITS // 8))
+        server.load(("SETBIT", key, offset, 1) for offset in range(100))
     figures = {"`MEMORY USAGE`, MB": server("MEMORY", "USAGE", "a") / MILLION,
                "`BITCOUNT`, µs": cpu_microseconds(server, ("BITCOUNT", "a"), 50),
                "`BITOP AND`, µs": cpu_microseconds(server, ("BITOP", "AND", "c", "a", "b"), 50),

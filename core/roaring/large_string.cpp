@@ -8,6 +8,10 @@ namespace {
 // How much one write moves between a long base and the bitmap.
 constexpr size_t kStep = 256 << 10;
 
+// A dense string is quicker flat. A longer one than this stays in chunks all the same, since the
+// allocator keeps their memory for a while after they are freed.
+constexpr size_t kLongestFlattened = 32 << 20;
+
 bool looks_sparse(std::string_view bytes) {
   return roarkv::looks_sparse(bytes.size(), [bytes](size_t offset, std::span<char> out) {
     bytes.copy(out.data(), out.size(), offset);
@@ -102,7 +106,9 @@ struct LargeString::Chunked {
   // Moves the first of the flipped bits into the base.
   void merge_into_base() {
     if (base.is_shared()) return;
-    if (size <= base.capacity() && size - base.size() <= kQuicklyConverted) base.edit(size);
+    const bool is_worth_filling =
+        size - base.size() <= kQuicklyConverted || view().stored_bytes() >= size / 8 * 7;
+    if (size <= base.capacity() && is_worth_filling) base.edit(std::min(size, base.size() + kStep));
     for (size_t moved = 0; moved < kStep && !flipped.empty() && flipped.min() / 8 < base.size();
          moved += kChunkBytes) {
       const size_t begin = flipped.begin()->key() * kChunkBytes;
@@ -130,7 +136,7 @@ LargeString::LargeString(std::string_view bytes) {
 
 LargeString::LargeString(size_t size, Bitmap bits) {
   form_.emplace(ChunkedPtr(new Chunked{size, std::move(bits)}));
-  settle();
+  if (size <= kQuicklyConverted) settle();
 }
 
 // The pieces go into a base until one looks sparse. The base's pages after that are never touched.
@@ -158,7 +164,7 @@ Result<LargeString> LargeString::assemble(size_t size,
   base.truncate(kept);
   LargeString string;
   string.form_.emplace(ChunkedPtr(new Chunked{size, bits.finish(), std::move(base)}));
-  string.settle();
+  if (kept != 0) string.settle();
   return string;
 }
 
@@ -175,7 +181,10 @@ StringRef LargeString::chunked_view() const { return form_.get_if<ChunkedPtr>()-
 size_t LargeString::memory_usage() const {
   if (const FlatString* flat = form_.get_if<FlatString>()) return flat->memory_usage();
   const Chunked& parts = *form_.get_if<ChunkedPtr>()->get();
-  return allocation_size(sizeof parts) + parts.base.memory_usage() + parts.flipped.memory_usage();
+  // Room in the base that has yet to be filled has no pages.
+  const size_t unfilled = parts.size <= parts.base.capacity() ? parts.size - parts.base.size() : 0;
+  return allocation_size(sizeof parts) + parts.base.memory_usage() - unfilled +
+         parts.flipped.memory_usage();
 }
 
 void LargeString::grow(size_t size, size_t to_be_written) {
@@ -221,10 +230,11 @@ LargeString::Chunked& LargeString::chunked() {
   return *form_.get_if<ChunkedPtr>()->get();
 }
 
-// Looks now and then whether a flat string has become sparse.
+// Looks now and then whether a flat string has become sparse: seldom enough to pay for converting
+// it.
 void LargeString::count_changes(FlatString& flat, size_t changes) {
-  constexpr uint32_t kBetweenLooks = 1024;
-  if (flat.size() <= kLongestAlwaysFlat || (flat.changes() += changes) < kBetweenLooks) return;
+  const size_t between_looks = std::max<size_t>(1024, flat.size() / 256);
+  if (flat.size() <= kLongestAlwaysFlat || (flat.changes() += changes) < between_looks) return;
   flat.changes() = 0;
   if (!looks_sparse(flat.view())) return;
   chunked().drops_base = true;
@@ -234,9 +244,16 @@ void LargeString::count_changes(FlatString& flat, size_t changes) {
 // Takes one step towards being all base or all bitmap.
 void LargeString::settle() {
   Chunked& parts = chunked();
-  if (parts.base.size() != 0) {
-    parts.drops_base |=
-        parts.base.size() <= kQuicklyConverted && parts.size > parts.base.capacity();
+  const bool suits_flat = parts.size > kQuicklyConverted && parts.size <= kLongestFlattened &&
+                          parts.view().stored_bytes() >= parts.size;
+  if (parts.base.size() == 0 && suits_flat) {
+    parts.base = FlatString::with_capacity(parts.size);
+    parts.drops_base = false;
+  }
+  if (parts.base.capacity() != 0) {
+    // A base that has been outgrown goes through chunks, and if it is dense into a larger one.
+    parts.drops_base |= parts.size > parts.base.capacity() &&
+                        (parts.base.size() <= kQuicklyConverted || suits_flat);
     parts.drops_base ? parts.shorten_base() : parts.merge_into_base();
   }
   if (parts.base.size() == parts.size && parts.flipped.empty() && !parts.drops_base) {

@@ -15,8 +15,9 @@ namespace roarkv {
 //   - what a string gains by being padded with many zeros;
 //   - the changes to a base that a clone shares, which later writes move back into the base.
 //
-// So a write beside a clone copies one chunk, and no write converts more than a megabyte. Clones
-// are O(pages), and may be used on another thread.
+// A dense string goes back to being flat in the same way, if it is at most 32 MB. So a write beside
+// a clone copies one chunk, and no write converts more than a megabyte. Clones are O(pages), and
+// may be used on another thread.
 class LargeString {
  public:
   static constexpr Type kType = Type::kString;

@@ -14,9 +14,14 @@ FlatString::Block* FlatString::make_block(std::string_view bytes, size_t capacit
   return block;
 }
 
-FlatString FlatString::uninitialized(size_t size) {
+FlatString FlatString::with_capacity(size_t capacity) {
   FlatString string;
-  string.block_ = make_block({}, size);
+  string.block_ = make_block({}, capacity);
+  return string;
+}
+
+FlatString FlatString::uninitialized(size_t size) {
+  FlatString string = with_capacity(size);
   string.block_->size = size;
   return string;
 }

@@ -16,6 +16,7 @@ class FlatString {
   explicit FlatString(std::string_view bytes) : block_(make_block(bytes, bytes.size())) {}
   // Room for `size` bytes, which the caller must fill through edit().
   static FlatString uninitialized(size_t size);
+  static FlatString with_capacity(size_t capacity);  // Empty.
 
   FlatString(FlatString&& other) noexcept : block_(std::exchange(other.block_, nullptr)) {}
   FlatString& operator=(FlatString&& other) noexcept {

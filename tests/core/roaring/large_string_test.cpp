@@ -154,6 +154,22 @@ TEST(LargeStringTest, OneThatIsClearedShrinksByStepsAndOneThatIsFilledBecomesFla
   EXPECT_TRUE(small.view().is_flat());
 }
 
+TEST(LargeStringTest, ALongOneThatBecomesDenseIsFlattenedByStepsEachTimeItOutgrowsItsRoom) {
+  const std::string bytes = noise(6 * kMegabyte);
+  LargeString string(std::string(3 * kMegabyte, '\0'));
+  for (const size_t size : {3 * kMegabyte, 6 * kMegabyte}) {
+    string.grow(size);
+    string.write(0, std::string_view(bytes).substr(0, size));
+    int steps = 0;
+    for (; steps < 100 && !string.view().is_flat(); ++steps) {
+      EXPECT_LT(string.memory_usage(), size * 5 / 4);
+      string.set_bit(0, get_bit(bytes, 0));
+    }
+    EXPECT_TRUE(steps > 5 && string.view().is_flat()) << steps;
+    EXPECT_TRUE(string.view().equals(std::string_view(bytes).substr(0, size)));
+  }
+}
+
 TEST(LargeStringTest, PiecesKeepTheirDenseBeginningFlatAndTheRestInChunks) {
   for (const size_t dense : {size_t{0}, kMegabyte / 2, 2 * kMegabyte, 8 * kMegabyte}) {
     std::string bytes = noise(dense);
