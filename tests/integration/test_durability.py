@@ -9,14 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from generator import BUILDERS, Generator, read_commands
+from generator import BUILDERS, Generator, read_commands, shared_with
 from keyspace import compare_data, describe
 from resp import OK, Error, encode
 from servers import ROOT, wait_until
 
 # Random requests seldom name a pending entry, or meet equal scores.
 RARELY_EFFECTIVE = ["del s", "xadd s 1 f v", "xadd s 2 f v", "xgroup create s g 0", "xreadgroup group g c streams s >",
-                    "xack s g 1", "xdel s 2", "zadd z 0 a 0 b", "zremrangebylex z - [a"]
+                    "xnack s g fail ids 1 1", "xack s g 1", "xdel s 2", "xadd s 3 f v", "xadd s 4 f v",
+                    "xreadgroup group g c streams s >", "xackdel s g ids 1 3", "xdelex s ids 1 4",
+                    "xnack s g fatal ids 1 4", "set v a", "delifeq v a", "zadd z 0 a 0 b", "zremrangebylex z - [a"]
 
 
 def test_every_write_command_survives_the_log_and_a_snapshot(server):
@@ -94,7 +96,7 @@ def test_the_files_of_each_format_version_open_whole(start, tmp_path, folder):
 
 @pytest.mark.oracle
 def test_payloads_move_to_redis_and_back(server, oracle):
-    commands = read_commands(server.client)
+    commands = shared_with(oracle.client, read_commands(server.client))
     modern = int(oracle.client.info()["redis_version"].split(".")[0]) >= 8
     for source, target in ((server, oracle), (oracle, server)):
         for seed, group in enumerate(sorted(BUILDERS.keys() - {"roaring", "generic"})):
