@@ -1,5 +1,6 @@
 #include "core/types/consumer_group.h"
 #include "core/types/idempotency_window.h"
+#include "core/types/stream.h"
 #include "server/execution/executor.h"
 #include "tests/support/command_test.h"
 
