@@ -1,6 +1,7 @@
+#include "core/types/stream.h"
+
 #include "core/types/consumer_group.h"
 #include "core/types/idempotency_window.h"
-#include "core/types/stream.h"
 #include "server/execution/executor.h"
 #include "tests/support/command_test.h"
 
