@@ -30,6 +30,8 @@ SKIPPED = re.compile("|".join([
     r"lset \S+ -9223372036854775808|scan |(xadd|xtrim) .*~",
     rf"xadd (?!{LATER_KEY} ).* \* |xreadgroup .*COUNT.*CLAIM|set .*IFD(EQ|NE) (?!\w{{16}} ).*GET",
     rf"xsetid {LATER_KEY} \d{{20}}",  # Redis then counts the producer of an XADD that fails.
+    r"xreadgroup .*CLAIM.* [^>: ]+ >",  # Redis forgets CLAIM once it has read a stream's history.
+    r"hsetex \S+ (NX|XX) .* -1 FIELDS",  # Valkey tests the condition before the time.
     r"\w+rand\w+ \S+ (\S+ )?-\d{9}|setrange \S+ \d{9}|(setbit|bitfield) .*\b(2147483648|4294967296)",
     r"sort.* BY.* ALPHA|sort(_ro)? set:.* BY",
     r"(p?expire|[hpm]?setex|set|h?getex|increx|hp?expire) .*(EX|PX|:\d) (\S+ )?(\+?1|007|2|3|10|70000)\b",
