@@ -1,3 +1,5 @@
+#include "core/types/stream.h"
+
 #include "core/types/consumer_group.h"
 #include "core/types/idempotency_window.h"
 #include "server/execution/executor.h"
