@@ -64,7 +64,7 @@ def calendars(server: Server, as_roaring: bool) -> float:
 
 def measure(name: str) -> dict[str, float]:
     progress(f"string bitmaps on {name}")
-    figures = {}
+    figures: dict[str, float] = {}
     with running(name) as server:
         figures |= sparse(server)
     for title, is_padded_first in (("Dense, written whole", False), ("Dense, filled in", True)):
