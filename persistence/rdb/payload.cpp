@@ -48,6 +48,12 @@ size_t dump_cost(const Entry& entry) {
                   entry.type() == Type::kString ? entry.string().size() / kZerosForEachByte : 0);
 }
 
+uint64_t string_size_in(std::string_view payload) {
+  if (!payload.starts_with(static_cast<char>(Encoding::kString))) return 0;
+  const Result<Reader::StringHead> head = Reader(payload.substr(1)).string_head();
+  return head.ok() ? head->size : 0;
+}
+
 Result<Entry::Ptr> restore_payload(std::string_view payload, std::string_view key, Time deadline,
                                    const PackingLimits& limits) {
   const auto [value, version] = TRY(unseal(payload));

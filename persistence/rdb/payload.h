@@ -18,6 +18,9 @@ std::string own_payload(const Entry& entry);
 // A measure, in bytes, of the time and memory that dump_payload() takes.
 size_t dump_cost(const Entry& entry);
 
+// The length of the string in a payload, which LZF can make far shorter. 0 for any other type.
+uint64_t string_size_in(std::string_view payload);
+
 // Never null. Fails in Redis's words.
 Result<Entry::Ptr> restore_payload(std::string_view payload, std::string_view key, Time deadline,
                                    const PackingLimits& limits);

@@ -176,7 +176,8 @@ def test_writes_that_return_a_long_string_run_in_the_background_and_are_logged(s
                     ["GETEX", "d", "PERSIST"]):
         assert (client(*request) == expected) is True
     assert client("SET", "e", "new", "IFDEQ", client("DIGEST", "e"), "EX", 50) == OK
-    assert int(client.info()["total_long_commands"]) == 6
+    assert client("RESTORE", "f", 0, client("DUMP", "d")) == OK
+    assert int(client.info()["total_long_commands"]) == 8
     for _ in range(2):
         assert server.client("MGET", *"abce") == [None, b"new", b"new", b"new"]
         assert [(server.client("TTL", key) + 99) // 100 for key in "bcde"] == [0, 10, 0, 1]

@@ -141,6 +141,7 @@ Status restore(Call& call) {
   if (ttl < 0) return Error{"Invalid TTL value, must be >= 0"};
   const Time deadline = ttl == 0 ? kNever : TRY(to_deadline(call, ttl, options.form));
   TRY(offload_if_decoding_is_long(call, payload));
+  if (rdb::string_size_in(payload) >= kManyBytes) TRY(call.offload(0));
   Entry::Ptr entry = TRY(rdb::restore_payload(payload, call.key(), deadline, call.limits()));
   const AccessMeter& meter = call.db.access_meter();
   if (options.frequency && meter.by_frequency())
