@@ -1,6 +1,8 @@
 #include "core/table/batch.h"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 
 #include "core/base/check.h"
 #include "core/base/excerpt.h"
@@ -13,6 +15,36 @@ namespace {
 using Code = TextColumn::Code;
 
 Status too_many_values() { return fail("a batch has at most {} values", kMaxBatchValues); }
+
+using Line = uint16_t;
+using Lines = std::vector<Line>;
+
+// A stable radix sort. Comparing would take as long as writing the lines does.
+Lines sorted_by(Lines lines, const auto& key_of_line) {
+  constexpr int kBitsAtOnce = 10;
+  constexpr uint64_t kMask = (1 << kBitsAtOnce) - 1;
+  uint64_t bits = 0;
+  for (const Line line : lines) bits |= key_of_line(line);
+  Lines sorted(lines.size());
+  for (int shift = 0; shift < static_cast<int>(std::bit_width(bits)); shift += kBitsAtOnce) {
+    uint16_t starts[kMask + 1] = {};
+    for (const Line line : lines) ++starts[key_of_line(line) >> shift & kMask];
+    std::exclusive_scan(std::begin(starts), std::end(starts), starts, uint16_t{0});
+    for (const Line line : lines) sorted[starts[key_of_line(line) >> shift & kMask]++] = line;
+    lines.swap(sorted);
+  }
+  return lines;
+}
+
+// Visits each run of lines that have the same key.
+void for_each_run(std::span<const Line> lines, const auto& key_of_line, const auto& visit) {
+  for (auto first = lines.begin(); first != lines.end();) {
+    const auto key = key_of_line(*first);
+    const auto end =
+        std::find_if(first, lines.end(), [&](Line line) { return key_of_line(line) != key; });
+    visit(std::span(std::exchange(first, end), end));
+  }
+}
 
 Status check_times(const Batch& batch) {
   if (batch.times.size() != batch.lines() * sizeof(Time))
@@ -66,7 +98,8 @@ Result<std::string> Batch::days_in(const Zone& zone) const {
   return bytes;
 }
 
-// First checks all of a batch and looks up its texts, each once. Only then does it write.
+// First checks all of a batch and looks up its texts, each once. Only then does it write, in
+// the order of the rows, so that each part of the table is fetched from memory once.
 class BatchWriter {
  public:
   BatchWriter(Table& table, const Batch& batch) : table_(table), batch_(batch) {}
@@ -201,37 +234,86 @@ class BatchWriter {
   bool is_too_old(size_t line) const {
     return batch_.events && batch_.day(line) < table_.state().horizon.events;
   }
-  Row row_of(size_t line) const { return *rows_[batch_.ids.code(line) - 1]; }
+  Row row_of(Line line) const { return row_of_line_[line]; }
 
   // As with RT.TRACK, an event that is too old makes no row. A field's value beside it does.
   void add_rows() {
+    row_of_line_.resize(batch_.lines());
     for (size_t line = first_line_; line < batch_.lines(); ++line) {
+      const auto has_value = [line](const Parsed& field) { return field.column->code(line) != 0; };
+      if (is_too_old(line) && std::ranges::none_of(fields_, has_value)) continue;
       const Code code = batch_.ids.code(line);
       std::optional<Row>& row = rows_[code - 1];
-      const auto has_value = [line](const Parsed& field) { return field.column->code(line) != 0; };
-      if (row || (is_too_old(line) && std::ranges::none_of(fields_, has_value))) continue;
-      row = *table_.find_row(batch_.ids.text(code));  // Two texts can name one row.
-      if (row) continue;
-      row = table_.add_row(batch_.ids.text(code));
-      ++outcome_.new_rows;
+      if (!row) row = *table_.find_row(batch_.ids.text(code));  // Two texts can name one row.
+      if (!row) {
+        row = table_.add_row(batch_.ids.text(code));
+        ++outcome_.new_rows;
+      }
+      row_of_line_[line] = *row;
+      by_arrival_.push_back(line);
     }
+    by_row_ = sorted_by(by_arrival_, [this](Line line) { return row_of(line); });
   }
 
   void write_field(const Parsed& parsed) {
-    constexpr size_t kAhead = 8;
+    Lines lines = by_row_;
+    std::erase_if(lines, [&](Line line) { return parsed.column->code(line) == TextColumn::kNone; });
     table_.edit_state().fields.edit(parsed.id, [&](Field& field) {
-      const bool is_timed = !batch_.times.empty() && field.kind != Column::Kind::kTags;
-      const auto has_value = [&](size_t line) { return parsed.column->code(line) != 0; };
-      for (size_t line = first_line_; line < batch_.lines(); ++line) {
-        if (is_timed && line + kAhead < batch_.lines() && has_value(line + kAhead))
-          field.as_of().prefetch_for(row_of(line + kAhead));
-        if (!has_value(line)) continue;
-        for (const Input& input : parsed.inputs_of(parsed.column->code(line))) {
-          is_timed ? field.set_as_of(row_of(line), input, batch_.time(line))
-                   : field.set(row_of(line), input);
-        }
+      if (field.kind != Column::Kind::kTags)
+        lines = changes_to(field, parsed, latest_for(field, lines));
+      for (const Line line : lines) {
+        for (const Input& input : parsed.inputs_of(parsed.column->code(line)))
+          field.set(row_of(line), input);
       }
     });
+  }
+
+  // Each row's latest line, unless the field has a later value already.
+  Lines latest_for(Field& field, const Lines& lines) const {
+    const bool is_timed = !batch_.times.empty();
+    Lines latest;
+    for_each_run(
+        lines, [this](Line line) { return row_of(line); },
+        [&](std::span<const Line> own) {
+          Line last = own.back();
+          for (size_t at = own.size() - 1; is_timed && at-- > 0;) {
+            if (batch_.time(own[at]) > batch_.time(last)) last = own[at];
+          }
+          latest.push_back(last);
+        });
+    if (!is_timed) return latest;
+    constexpr size_t kAhead = 16;
+    Lines newer;
+    for (size_t at = 0; at < latest.size(); ++at) {
+      if (at + kAhead < latest.size()) field.as_of().prefetch_for(row_of(latest[at + kAhead]));
+      if (field.advance_as_of(row_of(latest[at]), batch_.time(latest[at])))
+        newer.push_back(latest[at]);
+    }
+    return newer;
+  }
+
+  // Most lines repeat their row's value, and to read many values is far quicker than to set them.
+  Lines changes_to(const Field& field, const Parsed& parsed, const Lines& lines) const {
+    std::vector<Datum> wanted;
+    for (const Input& input : parsed.inputs) wanted.push_back(field.find(input));
+    Lines changes;
+    std::vector<uint16_t> lows;
+    std::vector<int64_t> held;
+    for_each_run(
+        lines, [this](Line line) { return key_of(row_of(line)); },
+        [&](std::span<const Line> run) {
+          lows.clear();
+          for (const Line line : run) lows.push_back(low_of(row_of(line)));
+          held.resize(run.size());
+          field.values().read(key_of(row_of(run[0])), lows, held.data());
+          for (size_t at = 0; const Line line : run) {
+            const int64_t value = held[at++];
+            if (wanted[parsed.column->code(line) - 1] != value ||
+                (value == 0 && !field.rows().contains(row_of(line))))
+              changes.push_back(line);
+          }
+        });
+    return changes;
   }
 
   // Counts each tag's uses at once, and puts its code in the place of its number.
@@ -261,23 +343,55 @@ class BatchWriter {
       if (state.properties.find(parsed.id)->is_number()) continue;
       state.properties.edit(parsed.id, [&](Property& property) { use_tags(parsed, property); });
     }
-    Event::Value values[kMaxProperties];
-    for (size_t line = first_line_; line < batch_.lines(); ++line) {
-      if (is_too_old(line)) continue;
-      size_t count = 0;
-      for (const Parsed& parsed : properties_) {
-        if (const Code code = parsed.column->code(line))
-          values[count++] = {parsed.id, parsed.inputs[code - 1].number};
-      }
-      const Row row = row_of(line);
-      const Day day = batch_.day(line);
-      const Event details{low_of(row), batch_.time(line), {values, count}};
-      state.events.edit(event_of(line), [&](EventHistory& history) {
-        history.add(row, day, state.keeps_details_of(day) ? &details : nullptr);
-      });
-      ++outcome_.events;
-    }
+    for (Lines* lines : {&by_arrival_, &by_row_})
+      std::erase_if(*lines, [this](Line line) { return is_too_old(line); });
+    outcome_.events = by_arrival_.size();
     outcome_.old_events = outcome_.lines - outcome_.events;
+
+    // Both orders then have the same runs: those of one day, name and chunk of rows.
+    const std::vector<uint64_t> places = places_of_events();
+    const auto place_of = [&](Line line) { return places[line]; };
+    const Lines by_arrival = sorted_by(by_arrival_, place_of);
+    const Lines by_row = sorted_by(by_row_, place_of);
+    std::vector<uint64_t> rows;
+    Event::Value values[kMaxProperties];
+    for_each_run(by_arrival, place_of, [&](std::span<const Line> run) {
+      rows.clear();
+      for (const Line line : std::span(by_row).subspan(run.data() - by_arrival.data(), run.size()))
+        rows.push_back(row_of(line));
+      const Day day = batch_.day(run[0]);
+      state.events.edit(event_of(run[0]), [&](EventHistory& history) {
+        history.add_many(day, rows, state.keeps_details_of(day),
+                         [&](size_t at) { return details_of(run[at], values); });
+      });
+    });
+  }
+
+  // For each line, a small number that is the same for the same day, name and chunk. It also adds
+  // new names, in the order of their arrival.
+  std::vector<uint64_t> places_of_events() {
+    Day first_day = kLastDay;
+    uint64_t names = 0;
+    uint64_t chunks = 0;
+    for (const Line line : by_arrival_) {
+      first_day = std::min(first_day, batch_.day(line));
+      names = std::max<uint64_t>(names, event_of(line) + 1);
+      chunks = std::max(chunks, key_of(row_of(line)) + 1);
+    }
+    std::vector<uint64_t> places(batch_.lines());
+    for (const Line line : by_arrival_)
+      places[line] =
+          ((batch_.day(line) - first_day) * names + event_of(line)) * chunks + key_of(row_of(line));
+    return places;
+  }
+
+  Event details_of(Line line, Event::Value* room) const {
+    size_t count = 0;
+    for (const Parsed& parsed : properties_) {
+      if (const Code code = parsed.column->code(line))
+        room[count++] = {parsed.id, parsed.inputs[code - 1].number};
+    }
+    return {low_of(row_of(line)), batch_.time(line), {room, count}};
   }
 
   Table& table_;
@@ -289,6 +403,10 @@ class BatchWriter {
   // For each text of its column. Empty for one that the table lacks so far.
   std::vector<std::optional<Row>> rows_;
   std::vector<std::optional<Dictionary::Code>> events_;
+
+  std::vector<Row> row_of_line_;
+  Lines by_arrival_;  // Those that have something to write.
+  Lines by_row_;      // The same.
 
   std::vector<Parsed> fields_;
   std::vector<Parsed> properties_;

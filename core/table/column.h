@@ -90,10 +90,9 @@ class Field : public Column {
   // Replaces the row's value, or adds one to TAGS.
   void set(Row row, const Input& value);
 
-  // The same, unless it has been set as of a later time. Not for TAGS.
-  void set_as_of(Row row, const Input& value, Time time) {
-    if (as_of_.advance(row, time)) set(row, value);
-  }
+  // The time of each value that a load has set. A load leaves the value as it is if advancing
+  // fails.
+  bool advance_as_of(Row row, Time time) { return as_of_.advance(row, time); }
   const RowTimes& as_of() const { return as_of_; }
 
   // Removes that value, or any. Returns how many went.

@@ -91,6 +91,30 @@ void ChunkEvents::erase_row(uint16_t row, OnRemoved on_removed) {
   }
 }
 
+void EventHistory::add_many(Day day, const std::vector<uint64_t>& rows, bool has_details,
+                            FunctionRef<Event(size_t)> details) {
+  constexpr size_t kWorthMerging = 48;
+  const uint64_t key = key_of(rows.front());
+  days_.edit(day, [&](DayEvents& events) {
+    if (rows.size() >= kWorthMerging) {
+      const Bitmap added = Bitmap::of(rows);
+      events.rows.apply(Op::kOr, added);
+      ever_.apply(Op::kOr, added);
+    } else {
+      for (const uint64_t row : rows) {
+        if (events.rows.add(row)) ever_.add(row);
+      }
+    }
+    if (!has_details) return;
+    events.rows.favor_speed(key);
+    events.details.edit(key, [&](ChunkEvents& chunk) {
+      for (size_t at = 0; at < rows.size(); ++at) chunk.add(details(at));
+    });
+    events.detail_count += rows.size();
+    no_details_before_ = std::min(no_details_before_, day);
+  });
+}
+
 void EventHistory::add(Row row, Day day, const Event* details) {
   days_.edit(day, [&](DayEvents& events) {
     const bool is_new = events.rows.add(row);

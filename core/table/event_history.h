@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "core/base/shared_map.h"
 #include "core/roaring/bitmap.h"
@@ -79,6 +80,11 @@ class EventHistory {
   bool has_lost_days(const Horizon& horizon) const {
     return !dropped_.empty() || (!days_.empty() && days_.front().key < horizon.events);
   }
+
+  // Many events of one day and chunk. `rows` are theirs, in ascending order. `details` gives each
+  // event in its order of arrival, and is not called without `has_details`.
+  void add_many(Day day, const std::vector<uint64_t>& rows, bool has_details,
+                FunctionRef<Event(size_t)> details);
 
   // With no details, it notes only that the row had an event on that day.
   void add(Row row, Day day, const Event* details);

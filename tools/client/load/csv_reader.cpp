@@ -227,11 +227,23 @@ class CsvReader final : public LineReader {
       if (text.empty() && is_last) return false;
       const size_t size = text.empty() ? 0 : TRY(splitter_.split(text, is_last));
       if (size == 0) continue;
-      if (!is_exact_ && !is_utf8(text.substr(0, size))) return kNotUtf8;
+      if (!is_exact_) TRY(check_encoding(text, size));
       input_.consume(size);
       next_line_ += splitter_.lines;
       return true;
     }
+  }
+
+  // Of the record at the start of the text. It is quicker to check all the text's lines at once.
+  Status check_encoding(std::string_view text, size_t size) {
+    if (size > checked_) {
+      const size_t lines = std::max(size, text.find_last_of("\r\n") + 1);
+      if (has_only_utf8_) has_only_utf8_ = is_utf8(text.substr(0, lines));
+      if (!has_only_utf8_ && !is_utf8(text.substr(0, size))) return kNotUtf8;
+      checked_ = has_only_utf8_ ? lines : size;
+    }
+    checked_ -= size;
+    return {};
   }
 
   static bool is_empty(const Cell& cell) { return !cell || cell->empty(); }
@@ -269,6 +281,8 @@ class CsvReader final : public LineReader {
   std::vector<size_t> positions_;  // Of the columns, in the header.
   size_t width_ = 0;               // Of the first line after it.
   uint64_t next_line_ = 1;
+  size_t checked_ = 0;  // How much of the input's window is known to be UTF-8.
+  bool has_only_utf8_ = true;
 };
 
 }  // namespace

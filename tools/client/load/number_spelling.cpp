@@ -23,7 +23,8 @@ constexpr Wide power_of_ten(int exponent) {
 // Each returns what it has removed.
 std::string_view take_prefix(std::string_view& text, std::initializer_list<std::string_view> any) {
   for (const std::string_view prefix : any) {
-    if (text.starts_with(prefix)) return text.remove_prefix(prefix.size()), prefix;
+    if (!text.empty() && text[0] == prefix[0] && text.starts_with(prefix))
+      return text.remove_prefix(prefix.size()), prefix;
   }
   return {};
 }
@@ -158,7 +159,8 @@ Wide SpelledNumber::in_places(int count) const {
 }
 
 std::string_view whole_number_in(std::string_view text) {
-  take_suffix(text, {".0", ",0"});
+  if (text.size() > 2 && text.back() == '0' && (text.end()[-2] == '.' || text.end()[-2] == ','))
+    text.remove_suffix(2);
   const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
   return !digits.empty() && std::ranges::all_of(digits, is_digit) ? text : std::string_view();
 }

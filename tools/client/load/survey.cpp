@@ -18,14 +18,14 @@ using EventNames = std::set<std::string, std::less<>>;
 
 // A batch holds up the table's other users, so it ends at a few milliseconds of the server's work.
 // These are in about a tenth of a microsecond.
-constexpr size_t kCostOfBatch = 20'000;
+constexpr size_t kCostOfBatch = 40'000;
 constexpr size_t kCostOfLine = 4;
 constexpr size_t kCostOfField = 4;
 constexpr size_t kCostOfProperty = 1;
 constexpr size_t kBytesOfCost = 32;
 
 // With that many in its last line, a batch is still within the server's limit.
-constexpr size_t kMostTagsOfLine = 30'000;
+constexpr size_t kMostTagsOfLine = 20'000;
 static_assert(kCostOfBatch + kMostTagsOfLine + 2 + 2 * tables::kMaxFields +
                   tables::kMaxProperties <=
               tables::kMaxBatchValues);
