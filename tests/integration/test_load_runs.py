@@ -4,6 +4,7 @@ import pty
 import random
 import subprocess
 from datetime import date
+from pathlib import Path
 
 import pytest
 
@@ -68,6 +69,13 @@ def test_a_file_is_loaded_once_for_as_long_as_the_table_lives(server, loader):
     assert event_count(server.client, "t") == 6
     server.client("DEL", "t")
     assert "2 events" in loader.load("t", text, *OPTIONS)
+
+
+def test_a_stored_table_still_knows_its_files_and_the_times_of_its_fields(server, loader):
+    assert server.client("RESTORE", "t", 0, (Path(__file__).parent / "golden/loaded-table.dump").read_bytes()) == OK
+    assert "loaded before" in loader.load("t", f"id,ts,name,plan,n\nu,{START},e,p,1\n", *OPTIONS)
+    loader.load("t", f"id,ts,plan\nu,{START - 1},older\n", "--id", "id", "--time", "ts", "--field", "plan")
+    assert contents(server.client, "t") == {b"u": ({b"plan": b"p"}, [[START, b"e", 1]])}
 
 
 @pytest.mark.parametrize("victim", ["loader", "server"])

@@ -253,7 +253,7 @@ bool ValueProfile::respell(std::string_view text, const tables::Declaration& dec
   } else if (!looks_like_list(text)) {
     tables::append_text(out, text);
   } else {
-    const std::vector<std::string> tags = *read_list(text);
+    const std::vector<std::string> tags = read_list(text).value();
     for (const std::string& tag : tags) tables::append_text(out, tag);
   }
   return true;
