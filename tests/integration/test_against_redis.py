@@ -37,7 +37,7 @@ SKIPPED = re.compile("|".join([
     r"(p?expire|[hpm]?setex|set|h?getex|increx|hp?expire) .*(EX|PX|:\d) (\S+ )?(\+?1|007|2|3|10|70000)\b",
 ]))
 SKIPPED_ON_REDIS_7 = re.compile("|".join([
-    r"z(rev)?rank \S+ \S* ",
+    r"z(rev)?rank \S+ \S* |xread.* BLOCK 9223372036854775807",
     r"xinfo|xread .*\+|xgroup.*ENTRIESREAD|xsetid|bit(count|pos)|.*-9223372036854775808|[hsz]scan",
     r"xgroup \w+consumer|dbsize|sort(?!.*ALPHA)",
 ]))
