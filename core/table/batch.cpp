@@ -174,11 +174,7 @@ class BatchWriter {
     const std::span<const std::string_view> ids = batch_.ids.texts();
     if (table_.rows().cardinality() + ids.size() > kMaxRows)
       return fail("a table has at most {} rows", kMaxRows);
-    rows_.reserve(ids.size());
-    for (size_t at = 0; at < ids.size(); ++at) {
-      if (at % Dictionary::kMostPrefetched == 0) table_.prefetch_rows(ids.subspan(at));
-      rows_.push_back(TRY(table_.find_row(ids[at])));
-    }
+    rows_ = TRY(table_.find_rows(ids));
     return {};
   }
 

@@ -44,7 +44,11 @@ constexpr auto kDigits = [] {
 // A text as the dictionary stores it.
 class StoredText {
  public:
-  explicit StoredText(std::string_view text) {
+  StoredText() = default;
+  explicit StoredText(std::string_view text) { assign(text); }
+
+  void assign(std::string_view text) {
+    size_ = 1 + kUuidBytes;
     const bool has_dashes = text.size() == 36 && std::ranges::all_of(kDashes, [&](size_t at) {
                               return text[at] == '-';
                             });
@@ -70,8 +74,8 @@ class StoredText {
     return (seen & kSmall) == 0 || (seen & kCapital) == 0;
   }
 
+  size_t size_ = 0;
   char bytes_[1 + kLongestText];
-  size_t size_ = 1 + kUuidBytes;
 };
 
 uint32_t hash_of(std::string_view stored) { return static_cast<uint32_t>(hash_bytes(stored)); }
@@ -125,30 +129,56 @@ void prefetch_text(const SharedVector<char>& page, size_t slot) {
 
 }  // namespace
 
+struct Dictionary::Lookup {
+  uint32_t hash = 0;
+  const Bucket* bucket = nullptr;
+  std::optional<Code> candidate;  // The first code whose text has that hash.
+  StoredText text;
+};
+
 // Each loop reads what the one before has begun to load.
+void Dictionary::begin_lookups(std::span<const std::string_view> texts, Lookup* lookups) const {
+  const std::span all(lookups, texts.size());
+  for (size_t at = 0; Lookup & lookup : all) {
+    lookup.text.assign(texts[at++]);
+    lookup.hash = hash_of(lookup.text.view());
+    buckets_.prefetch_key(bucket_of(lookup.hash));
+  }
+  for (Lookup& lookup : all) {
+    lookup.bucket = buckets_.find(bucket_of(lookup.hash));
+    if (lookup.bucket != nullptr) prefetch_near(*lookup.bucket, item_of(lookup.hash, 0));
+  }
+  for (auto& [hash, bucket, candidate, text] : all) {
+    candidate.reset();
+    if (bucket == nullptr) continue;
+    const size_t place = lower_bound(*bucket, item_of(hash, 0));
+    if (place == bucket->size() || (*bucket)[place] >> 32 != hash) continue;
+    pages_.prefetch_key(candidate.emplace(static_cast<Code>((*bucket)[place])) / kPageCodes);
+  }
+  for (const Lookup& lookup : all) {
+    if (const std::optional<Code> code = lookup.candidate)
+      prefetch_text(*pages_.find(*code / kPageCodes), *code % kPageCodes);
+  }
+}
+
 void Dictionary::prefetch_for(std::span<const std::string_view> texts) const {
-  texts = texts.first(std::min(texts.size(), kMostPrefetched));
-  uint32_t hashes[kMostPrefetched];
+  Lookup lookups[kMostPrefetched];
+  begin_lookups(texts.first(std::min(texts.size(), kMostPrefetched)), lookups);
+}
+
+std::vector<std::optional<Dictionary::Code>> Dictionary::find_all(
+    std::span<const std::string_view> texts) const {
+  std::vector<std::optional<Code>> codes(texts.size());
+  Lookup lookups[kMostPrefetched];
   for (size_t at = 0; at < texts.size(); ++at) {
-    hashes[at] = hash_of(StoredText(texts[at]).view());
-    buckets_.prefetch_key(bucket_of(hashes[at]));
+    if (at % kMostPrefetched == 0)
+      begin_lookups(texts.subspan(at, std::min(texts.size() - at, kMostPrefetched)), lookups);
+    const Lookup& lookup = lookups[at % kMostPrefetched];
+    if (!lookup.candidate || texts[at].size() > kLongestText) continue;
+    codes[at] =
+        stored(*lookup.candidate) == lookup.text.view() ? lookup.candidate : find(texts[at]);
   }
-  const Bucket* buckets[kMostPrefetched];
-  for (size_t at = 0; at < texts.size(); ++at) {
-    buckets[at] = buckets_.find(bucket_of(hashes[at]));
-    if (buckets[at] != nullptr) prefetch_near(*buckets[at], item_of(hashes[at], 0));
-  }
-  Code codes[kMostPrefetched];
-  size_t count = 0;
-  for (size_t at = 0; at < texts.size(); ++at) {
-    if (buckets[at] == nullptr) continue;
-    const size_t place = lower_bound(*buckets[at], item_of(hashes[at], 0));
-    if (place == buckets[at]->size()) continue;
-    codes[count] = static_cast<Code>((*buckets[at])[place]);
-    pages_.prefetch_key(codes[count++] / kPageCodes);
-  }
-  for (const Code code : std::span(codes, count))
-    prefetch_text(*pages_.find(code / kPageCodes), code % kPageCodes);
+  return codes;
 }
 
 std::optional<Dictionary::Code> Dictionary::find(std::string_view text) const {
@@ -210,7 +240,6 @@ std::string_view Dictionary::stored(Code code) const {
   const Page& page = *pages_.find(code / kPageCodes);
   const size_t slot = code % kPageCodes;
   const char* texts = page.begin() + kEndsSize;
-  prefetch_text(page, slot);
   return {texts + start_of(page.begin(), slot), texts + start_of(page.begin(), slot + 1)};
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "core/base/shared_map.h"
 #include "core/roaring/bitmap.h"
@@ -30,6 +31,9 @@ class Dictionary {
   static constexpr size_t kMostPrefetched = 64;
   void prefetch_for(std::span<const std::string_view> texts) const;
 
+  // find() for any number of texts, and quicker than one by one.
+  std::vector<std::optional<Code>> find_all(std::span<const std::string_view> texts) const;
+
   // The code must be in use. The view lasts until `room` or the dictionary changes.
   std::string_view text(Code code, Room& room) const;
 
@@ -47,6 +51,9 @@ class Dictionary {
   // The hash's lowest bits choose the bucket, by linear hashing.
   using Bucket = SharedVector<uint64_t>;
 
+  struct Lookup;
+
+  void begin_lookups(std::span<const std::string_view> texts, Lookup* lookups) const;
   std::string_view stored(Code code) const;
   void store(Code code, std::string_view bytes);
   uint32_t bucket_of(uint32_t hash) const;

@@ -97,11 +97,13 @@ void UnpackedEvents::add(const Event& event) {
 }
 
 UnpackedEvents UnpackedEvents::select(FunctionRef<bool(uint16_t)> is_wanted) const {
-  std::vector<uint16_t> wanted;
-  wanted.reserve(size());
+  std::vector<uint16_t> wanted(size());
+  size_t count = 0;
   for (size_t at = 0; at < size(); ++at) {
-    if (is_wanted(rows[at])) wanted.push_back(at);
+    wanted[count] = at;
+    count += is_wanted(rows[at]) ? 1 : 0;
   }
+  wanted.resize(count);
   const auto pick = [&]<typename T>(const std::vector<T>& column) {
     std::vector<T> picked(wanted.size());
     std::ranges::transform(wanted, picked.begin(), [&](size_t at) { return column[at]; });

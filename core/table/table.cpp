@@ -53,6 +53,11 @@ std::vector<int64_t> keys_where(const SharedMap<T>& map, const auto& test) {
   return keys;
 }
 
+Status check_text_id(std::string_view id) {
+  if (!id.empty() && id.size() <= kMaxIdSize) return {};
+  return fail("an id has 1 to {} bytes", kMaxIdSize);
+}
+
 // Threads take versions in blocks, so that a write touches no shared counter.
 uint64_t next_version() {
   constexpr uint64_t kBlock = 1 << 12;
@@ -203,7 +208,7 @@ void Table::set_lifetimes(const Lifetimes& lifetimes) {
 
 Result<std::optional<Row>> Table::find_row(std::string_view id) const {
   if (ids() == Ids::kText) {
-    if (id.empty() || id.size() > kMaxIdSize) return fail("an id has 1 to {} bytes", kMaxIdSize);
+    TRY(check_text_id(id));
     return state().text_ids.find(id);
   }
   const std::optional<Row> row = parse_decimal<Row>(id);
@@ -212,6 +217,18 @@ Result<std::optional<Row>> Table::find_row(std::string_view id) const {
                 UINT32_MAX);
   }
   return rows().contains(*row) ? row : std::nullopt;
+}
+
+Result<std::vector<std::optional<Row>>> Table::find_rows(
+    std::span<const std::string_view> row_ids) const {
+  if (ids() == Ids::kText) {
+    for (const std::string_view id : row_ids) TRY(check_text_id(id));
+    return state().text_ids.find_all(row_ids);
+  }
+  std::vector<std::optional<Row>> found;
+  found.reserve(row_ids.size());
+  for (const std::string_view id : row_ids) found.push_back(TRY(find_row(id)));
+  return found;
 }
 
 std::string_view Table::id_of_row(Row row, Dictionary::Room& room) const {

@@ -94,6 +94,8 @@ class Table {
 
   // Fails for a text that cannot be an id. Empty if there is no such row.
   Result<std::optional<Row>> find_row(std::string_view id) const;
+  Result<std::vector<std::optional<Row>>> find_rows(
+      std::span<const std::string_view> row_ids) const;
   std::string_view id_of_row(Row row, Dictionary::Room& room) const;
 
   void prefetch_rows(std::span<const std::string_view> row_ids) const {

@@ -221,12 +221,12 @@ TEST_F(Tables, AnIdleTableIsTrimmedInStepsThatItsLogRepeats) {
 }
 
 TEST_F(Tables, DetailsResumeAfterTheLastDayThatLacksThem) {
-  expect({{"RT.ALTER t DETAIL 0", "OK"}, {"RT.TRACK t cy purchase 2023-11-16 amount 1", "1"}});
+  expect({{"RT.ALTER t DETAIL 0", "OK"}, {"RT.TRACK t cy purchase 2023-11-15 amount 1", "1"}});
   expect_refusals({{"RT.EVENTS t cy", "DETAIL 0 keeps none"}});
   expect({{"RT.ALTER t DETAIL UNLIMITED", "OK"},
-          {"RT.TRACK t cy purchase 2023-11-17 amount 2", "1"},
-          {"RT.COUNT t 'total(purchase, amount, today+3, today+9) == 2'", "1"}});
-  expect_refusals({{"RT.EVENTS t cy today+2 today+9", "the first day kept is 2023-11-17"}});
+          {"RT.TRACK t cy purchase 2023-11-16 amount 2", "1"},
+          {"RT.COUNT t 'total(purchase, amount, today+2, today+9) == 2'", "1"}});
+  expect_refusals({{"RT.EVENTS t cy today+1 today+9", "the first day kept is 2023-11-16"}});
 }
 
 TEST_F(Tables, AReplayDoesWhatWasDoneOnTheDay) {

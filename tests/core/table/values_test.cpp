@@ -170,6 +170,13 @@ TEST(Dictionary, GivesEachTextTheLowestFreeCodeAndSpellsItAsItCame) {
   for (const auto& [copy, expected] : copies) {
     ASSERT_EQ(copy.size(), expected.size());
     for (const auto& [text, code] : expected) ASSERT_EQ(copy.text(code, room), text);
+    std::vector<std::string_view> texts;
+    std::vector<std::optional<Dictionary::Code>> codes;
+    for (const auto& [text, code] : model) {
+      texts.push_back(text);
+      codes.push_back(copy.find(text));
+    }
+    ASSERT_EQ(copy.find_all(texts), codes);
   }
 }
 
