@@ -171,7 +171,7 @@ def test_a_batch_is_taken_whole_or_not_at_all(server):
         ([listed(b"\2\0", "a")], "no text"),
         ([ids[:-1]], "truncated"),
         ([ids, "EVENTS", column("e", "e")], "needs a time"),
-        ([ids, "TIMES", times(START, 1 << 62)], "outside the years"),
+        ([ids, "TIMES", times(START, 1 << 62)], "is not from 0001-01-02"),
         ([ids, *events[:3], column("e", "*")], "invalid event name"),
         ([ids, *events[:3], column("e")], "same number of lines"),
         ([ids, *events, "VALUES", "age", column("1", "x")], "expected an integer"),

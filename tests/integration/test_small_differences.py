@@ -159,7 +159,7 @@ def test_the_allocator_reports_and_gives_memory_back(server):
     if client.info("memory")["mem_allocator"] != "jemalloc":
         pytest.skip("the sanitizers bring their own allocator")
     assert b"jemalloc statistics" in client("MEMORY", "MALLOC-STATS")
-    client.pipeline([["SETRANGE", key, 60_000, "x"] for key in range(1000)])
+    client.pipeline([["SET", key, "x" * 60_000] for key in range(1000)])
     full = int(client.info("memory")["allocator_resident"])
     client.pipeline([["DEL", key] for key in range(1000)])
     assert client("MEMORY", "PURGE") == OK

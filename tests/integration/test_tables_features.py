@@ -140,7 +140,7 @@ def test_acl_notifications_resp3_and_command_docs(server):
     assert [listener.read()[2] for _ in range(6)] == b"rt.create rt.set rt.track rt.alter rt.trim rt.del".split()
 
     names = client("ACL", "CAT", "table")
-    assert sorted(names) == sorted(client("COMMAND", "LIST", "FILTERBY", "PATTERN", "rt.*")) and len(names) == 23
+    assert sorted(names) == sorted(client("COMMAND", "LIST", "FILTERBY", "PATTERN", "rt.*")) and len(names) == 26
     assert {pairs(doc)[b"group"] for doc in pairs(client("COMMAND", "DOCS", *names)).values()} == {b"table"}
     assert client("ACL", "SETUSER", "analyst", "on", "nopass", "%R~t", "%W~out", "+@table") == OK
     analyst("HELLO", 3, "AUTH", "analyst", "any")

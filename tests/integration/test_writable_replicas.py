@@ -125,7 +125,7 @@ def test_the_primarys_push_serves_a_blocked_move(server, replica, add_replica):
 
 def test_maxmemory_bounds_local_writes_and_not_the_primarys(server, add_replica):
     replica = add_replica(server, *WRITABLE, "--maxmemory", "1mb", "--maxmemory-policy", "allkeys-lru")
-    assert server.client("SET", "large", bytes(2 << 20)) == OK
+    assert server.client("SET", "large", b"x" * (2 << 20)) == OK
     catch_up(server, replica)
     assert replica.client("SET", "k", 1).text.startswith("OOM") and replica.client("DEL", "large") == 1
 
