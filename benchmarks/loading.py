@@ -88,7 +88,8 @@ def beside(path: Path, lines: int) -> None:
                 [[f"{wait:.1f}", f"{export / lines * MILLION:.2f}"]])
 
 
-def loading(people: int = 370_000, events: int = 3_700_000) -> None:
+def loading() -> None:
+    people, events = 370_000, 3_700_000
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with duckdb(folder) as peer:

@@ -234,7 +234,9 @@ LargeString::Chunked& LargeString::chunked() {
 // it.
 void LargeString::count_changes(FlatString& flat, size_t changes) {
   const size_t between_looks = std::max<size_t>(1024, flat.size() / 256);
-  if (flat.size() <= kLongestAlwaysFlat || (flat.changes() += changes) < between_looks) return;
+  if (flat.size() <= kLongestAlwaysFlat) return;
+  flat.changes() += changes;
+  if (flat.changes() < between_looks) return;
   flat.changes() = 0;
   if (!looks_sparse(flat.view())) return;
   chunked().drops_base = true;

@@ -291,6 +291,7 @@ class BatchWriter {
   // Most lines repeat their row's value, and to read many values is far quicker than to set them.
   Lines changes_to(const Field& field, const Parsed& parsed, const Lines& lines) const {
     std::vector<Datum> wanted;
+    wanted.reserve(parsed.inputs.size());
     for (const Input& input : parsed.inputs) wanted.push_back(field.find(input));
     Lines changes;
     std::vector<uint16_t> lows;

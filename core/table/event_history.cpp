@@ -20,6 +20,12 @@ void drop_last_pack(DayEvents& day, int64_t& budget, OnRemoved on_removed) {
   if (day.details.find(key) == nullptr) day.rows.optimize(key);
 }
 
+void prefetch_bit(const Bitmap& rows, Row row) {
+  const Chunk* chunk = rows.find(key_of(row));
+  if (chunk != nullptr && chunk->form() == Form::kBitset)
+    prefetch(chunk->view().words() + low_of(row) / 64);
+}
+
 }  // namespace
 
 // How many packs start at that row or before it.
@@ -130,13 +136,16 @@ void EventHistory::add_many(Day day, const std::vector<uint64_t>& rows, bool has
 
 void EventHistory::add(Row row, Day day, const Event* details) {
   days_.edit(day, [&](DayEvents& events) {
-    const bool is_new = events.rows.add(row);
-    if (is_new) ever_.add(row);
-    if (details == nullptr) return;
-    if (is_new) events.rows.favor_speed(key_of(row));
-    events.details.edit(key_of(row), [&](ChunkEvents& chunk) { chunk.add(*details); });
-    ++events.detail_count;
-    no_details_before_ = std::min(no_details_before_, day);
+    if (details != nullptr) {
+      prefetch_bit(events.rows, row);
+      prefetch_bit(ever_, row);
+      events.details.edit(key_of(row), [&](ChunkEvents& chunk) { chunk.add(*details); });
+      ++events.detail_count;
+      no_details_before_ = std::min(no_details_before_, day);
+    }
+    if (!events.rows.add(row)) return;
+    ever_.add(row);
+    if (details != nullptr) events.rows.favor_speed(key_of(row));
   });
 }
 

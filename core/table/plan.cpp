@@ -82,7 +82,8 @@ Status Plan::check_all_details(const EventChoice& events, bool ever) const {
 }
 
 Status Plan::will_parse(uint64_t cost) {
-  if ((parsing_cost_ += cost) < kLongWork || on_long_parse_ == nullptr) return {};
+  parsing_cost_ += cost;
+  if (parsing_cost_ < kLongWork || on_long_parse_ == nullptr) return {};
   return std::exchange(on_long_parse_, nullptr)();
 }
 

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include <fmt/core.h>
+
 #include "core/base/text.h"
 
 namespace roarkv {
