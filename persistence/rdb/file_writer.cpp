@@ -9,6 +9,8 @@
 namespace roarkv::rdb {
 namespace {
 
+constexpr int kVersionOfRedis74 = 12;
+
 std::string signature(int version) { return fmt::format("REDIS{:04}", version); }
 
 }  // namespace
@@ -67,6 +69,13 @@ Status FileWriter::add(int database, const Entry& entry) {
         "the stream {} has a field or value of a size that Redis 8.8 and Valkey 9.1 encode unlike "
         "earlier releases; name the server that will load it with CONFIG SET rdb-target, or with "
         "roarkv-admin export-rdb --target",
+        quote(entry.key()));
+  }
+  if (entry.type() == Type::kStream && out_.version() > kVersionOfRedis74 &&
+      (options_.target == Target::kRedis74 || options_.target == Target::kValkey91)) {
+    return fail(
+        "the stream {} has entries that XNACK released, which only Redis 8.8 can hold; claim or "
+        "acknowledge them first",
         quote(entry.key()));
   }
   return written_.copy();

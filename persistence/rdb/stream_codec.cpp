@@ -135,17 +135,19 @@ Status read_group(Reader& in, Encoding encoding, Stream& stream) {
   return unowned.empty() ? Status() : kMalformed;
 }
 
-Result<int64_t> read_limit(Reader& in, uint64_t most) {
-  const uint64_t limit = TRY(in.length());
+Result<int64_t> check_limit(uint64_t limit, uint64_t most) {
   if (limit == 0 || limit > most) return kMalformed;
   return static_cast<int64_t>(limit);
 }
 
 // window = seconds messages count (producer count (message id)...)... added duplicates
+// Where only roarkv reads it, a stream that has no window has just a 0.
 Status read_window(Reader& in, Stream& stream, const PackingLimits& settings) {
   using Limits = IdempotencyWindow::Limits;
-  const int64_t seconds = TRY(read_limit(in, Limits::kMostSeconds));
-  const Limits limits{seconds, TRY(read_limit(in, Limits::kMostMessages))};
+  const uint64_t seconds = TRY(in.length());
+  if (seconds == 0) return {};
+  const Limits limits{TRY(check_limit(seconds, Limits::kMostSeconds)),
+                      TRY(check_limit(TRY(in.length()), Limits::kMostMessages))};
   auto window = std::make_unique<IdempotencyWindow>(limits);
   std::string scratch[2];
   for (uint64_t producers = TRY(in.count()); producers > 0; --producers) {
@@ -239,11 +241,12 @@ void write_window(Writer& out, const IdempotencyWindow& window) {
   out.length(window.duplicates);
 }
 
-Encoding oldest_encoding(const Stream& stream) {
+Encoding oldest_encoding(const Stream& stream, Target target) {
   for (const auto& [name, group] : stream.groups()) {
     if (group.released_count() != 0) return kStream5;
   }
-  if (stream.window() != nullptr) return kStream4;
+  const bool target_has_windows = target == Target::kAny || target == Target::kRedis88;
+  if (stream.window() != nullptr && target_has_windows) return kStream4;
   for (const auto& [name, group] : stream.groups()) {
     for (const auto& [consumer_name, consumer] : group.consumers()) {
       if (consumer.active_at != consumer.seen_at) return kStream3;
@@ -282,7 +285,7 @@ Result<Stream> read_stream(Reader& in, Encoding encoding, const PackingLimits& l
 }
 
 void write(Writer& out, const Stream& stream) {
-  const Encoding encoding = oldest_encoding(stream);
+  const Encoding encoding = oldest_encoding(stream, out.target);
   out.begin_value(encoding);
   out.length(stream.blocks().size());
   for (const StreamBlock& block : stream.blocks()) write_node(out, block);
@@ -299,6 +302,7 @@ void write(Writer& out, const Stream& stream) {
     write_group(out, encoding, group);
   }
   if (encoding < kStream4) return;
+  if (stream.window() == nullptr && out.is_for_roarkv) return out.length(0);
   const IdempotencyWindow unused(IdempotencyWindow::Limits::of(PackingLimits()));
   write_window(out, stream.window() != nullptr ? *stream.window() : unused);
 }

@@ -13,7 +13,8 @@ void Keys::for_each(Argv argv, FunctionRef<void(size_t)> visit) const {
   }
   if (count_at != 0 && count_at < size) {
     const int64_t count = parse_integer(argv[count_at]).value_or(0);
-    for (int64_t key = 1; key <= count && count < size - count_at; ++key) visit(count_at + key);
+    const bool fits = count <= (size - count_at - 1) / step;
+    for (int64_t key = 0; fits && key < count; ++key) visit(count_at + 1 + key * step);
   }
   if (find != nullptr) find(argv, visit);
 }

@@ -334,6 +334,8 @@ bool Directive::is_secret() const {
 
 Status Directive::parse(Settings& settings, std::string_view text) const {
   if (scope == kIgnored || scope == kFixedInCluster) settings.ignored[name] = text;
+  // These locales order text by its bytes, as roarkv always does.
+  if (name == "locale-collate" && (text == "C" || text == "POSIX")) return {};
   if (scope == kFixed && !equals_ignoring_case(text, summary)) {
     return summary.empty() ? Error{"this is not supported, and ignoring it would not be safe"}
                            : fail("only `{}` is supported", summary);

@@ -76,7 +76,10 @@ std::string write_save_points(const Settings& settings) {
 
 // Keeps the letters in the order that Redis shows them in.
 Status read_event_letters(Settings& settings, std::string_view text) {
-  if (text.find_first_not_of("Ag$lshzxeKEtmdn") != std::string_view::npos) {
+  if (const size_t at = text.find_first_of("ocSTIV"); at != std::string_view::npos)
+    return fail("Redis's event class '{}' is not supported", text[at]);
+  // Redis's `a` selects the events of arrays, of which there are none here.
+  if (text.find_first_not_of("Ag$lshzxeKEtmdna") != std::string_view::npos) {
     return Error{"Invalid event class character. Use 'Ag$lshzxeKEtmdn'."};
   }
   const auto given = [text](std::string_view letters) {
@@ -88,7 +91,7 @@ Status read_event_letters(Settings& settings, std::string_view text) {
   };
   constexpr std::string_view kAll = "g$lshzxetd";
   const bool all = given("A") == "A" || given(kAll) == kAll;
-  settings.notify_keyspace_events = (all ? "A" : given(kAll)) + given("nKEm");
+  settings.notify_keyspace_events = (all ? "A" : given(kAll) + given("a")) + given("nKEm");
   return {};
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "server/scripting/cjson.h"
+#include "server/scripting/guards.h"
 #include "server/scripting/string_builder.h"
 
 namespace roarkv::lua {
@@ -81,6 +82,7 @@ class Encoder {
   void write_table(int depth) {
     if (depth > settings_.encode_max_depth || lua_checkstack(state_, 3) == 0)
       luaL_error(state_, "Cannot serialise, excessive nesting (%d)", depth);
+    unwrap_view(state_, -1);
     if (is_marked_as_array()) return write_array(static_cast<int>(lua_objlen(state_, -1)), depth);
     const int length = array_length();
     length > 0 ? write_array(length, depth) : write_object(depth);

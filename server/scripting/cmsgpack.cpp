@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "server/scripting/guards.h"
 #include "server/scripting/string_builder.h"
 
 namespace roarkv::lua {
@@ -46,7 +47,11 @@ class Packer {
     } else if (type == LUA_TBOOLEAN) {
       put(lua_toboolean(state_, index) != 0 ? kTrue : kFalse);
     } else if (type == LUA_TTABLE && depth < kMaxDepth) {
-      pack_table(index, depth + 1);
+      luaL_checkstack(state_, 4, "in cmsgpack.pack");
+      lua_pushvalue(state_, index);  // The original may be a key that lua_next still needs.
+      unwrap_view(state_, -1);
+      pack_table(lua_gettop(state_), depth + 1);
+      lua_pop(state_, 1);
     } else {
       put(kNil);
     }
@@ -80,7 +85,6 @@ class Packer {
   }
 
   void pack_table(int table, int depth) {
-    luaL_checkstack(state_, 3, "in cmsgpack.pack");
     int size = 0;
     double largest = 0;
     for (lua_pushnil(state_); lua_next(state_, table) != 0; lua_pop(state_, 1), ++size) {

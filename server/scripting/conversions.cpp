@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/base/text.h"
+#include "server/scripting/guards.h"
 #include "server/scripting/lua.h"
 
 namespace roarkv::lua {
@@ -83,6 +84,7 @@ class ReplyWriter {
 
   Reply::Done write_keys(bool with_values) {
     const int table = lua_gettop(state_);
+    unwrap_view(state_, table);
     size_t size = 0;
     for (lua_pushnil(state_); lua_next(state_, table) != 0; ++size) lua_pop(state_, 1);
     with_values ? reply_.map(size) : reply_.set(size);

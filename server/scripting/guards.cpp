@@ -28,11 +28,7 @@ void check_writable(lua_State* state) {
   if (is_view(state, 1)) refuse_write(state);
 }
 
-void look_through_view(lua_State* state) {
-  if (!is_view(state, 1)) return;
-  luaL_getmetafield(state, 1, "__index");
-  lua_replace(state, 1);
-}
+void look_through_view(lua_State* state) { unwrap_view(state, 1); }
 
 // table.insert moves every slot from the position up, and no script can be stopped meanwhile.
 void check_insert(lua_State* state) {
@@ -192,6 +188,12 @@ int read_only_view(lua_State* state) {
   lua_setfield(state, -2, "__metatable");
   lua_setmetatable(state, -2);
   return 1;
+}
+
+void unwrap_view(lua_State* state, int index) {
+  if (!is_view(state, index)) return;
+  luaL_getmetafield(state, index, "__index");
+  lua_replace(state, index < 0 ? index - 1 : index);
 }
 
 bool compile(lua_State* state, std::string_view source, const char* name) {

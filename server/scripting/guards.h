@@ -13,6 +13,10 @@ void guard_libraries(lua_State* state);
 // shows for the view.
 int read_only_view(lua_State* state);
 
+// If the value at `index` is a read-only view, puts its table there, for code that reads tables
+// raw. No script must get hold of that table.
+void unwrap_view(lua_State* state, int index);
+
 // Pushes the compiled source, or else returns false and pushes the reason.
 bool compile(lua_State* state, std::string_view source, const char* name);
 

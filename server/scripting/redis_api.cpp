@@ -47,13 +47,23 @@ Result<std::vector<std::string_view>> command_of(lua_State* state) {
   return words;
 }
 
-Result<int> call(lua_State* state) {
-  TRY(Activity::of(state).call(state, TRY(command_of(state))));
-  return 1;
+// Pushes the command's reply, or else returns false and pushes the error.
+bool run_command(lua_State* state) {
+  Result<std::vector<std::string_view>> command = command_of(state);
+  if (!command.ok()) return push_failure(state, command.status()), false;
+  const Status status = Activity::of(state).call(state, *std::move(command));
+  if (status.ok()) return true;
+  push_failure(state, status);
+  // Redis marks a command's errors so, and scripts can see the mark.
+  lua_pushboolean(state, 1);
+  lua_setfield(state, -2, "ignore_error_stats_update");
+  return false;
 }
 
+int call(lua_State* state) { return run_command(state) ? 1 : lua_error(state); }
+
 int pcall(lua_State* state) {
-  if (const Result<int> results = call(state); !results.ok()) push_failure(state, results.status());
+  run_command(state);
   return 1;
 }
 
@@ -196,7 +206,7 @@ Status Activity::register_function(
 }
 
 int open_redis_api(lua_State* state) {
-  constexpr luaL_Reg kFunctions[] = {{"call", raising<call>},
+  constexpr luaL_Reg kFunctions[] = {{"call", call},
                                      {"pcall", pcall},
                                      {"acl_check_cmd", raising<acl_check_cmd>},
                                      {"setresp", raising<setresp>},

@@ -238,16 +238,19 @@ Status hsetex(Call& call) {
     if (before->contains(pairs[at]) != fields_must_exist) return call.reply.integer(0);
   }
   const bool passed = deadline && call.db.has_passed(*deadline);
+  const bool is_new = before->empty();
   Hash* hash = TRY(call.db.edit_or_create<Hash>(call.key(), "hset"));
   for (size_t at = 0; at < pairs.size(); at += 2) {
     hash->put(pairs[at], pairs[at + 1], call.limits());
     if (!deadline && !keeps_deadline) hash->persist(pairs[at]);
     if (deadline) hash->set_deadline(pairs[at], *deadline);
     if (!passed) continue;
-    hash->erase(pairs[at]);
+    if (!is_new) hash->erase(pairs[at]);
     call.log_as({"HDEL", call.key(), pairs[at]});
   }
   if (deadline) call.db.announce(passed ? "hdel" : "hexpire");
+  // A new hash that its own edit left empty would have no events.
+  if (passed && is_new) call.db.erase(call.key());
   if (deadline && !passed) {
     call.log_as({"HSETEX", call.key(), "PXAT", IntegerText(*deadline), "FIELDS",
                  IntegerText(pairs.size() / 2)},

@@ -1,5 +1,6 @@
 // COMMAND, which describes the command table.
 #include <algorithm>
+#include <ranges>
 
 #include "server/command/categories.h"
 #include "server/command/releases.h"
@@ -97,9 +98,51 @@ void reply_key_specs(const KnownCommand& command, Reply& reply) {
   if (first_differs) range(keys.first, keys.first);
   if (keys.first != 0) range(keys.first + (first_differs ? keys.step : 0), keys.last);
   if (keys.count_at != 0)
-    spec(keys.count_at, "keynum", {{"keynumidx", 0}, {"firstkey", 1}, {"keystep", 1}});
+    spec(keys.count_at, "keynum", {{"keynumidx", 0}, {"firstkey", 1}, {"keystep", keys.step}});
   if (keys.find != nullptr) spec(0, "unknown", {});
   reply.insert(position, &Reply::set, count);
+}
+
+// Where a cluster client or a proxy should send a command that no one key places, and how it should
+// merge the replies.
+void reply_routing_tips(const KnownCommand& command, Reply& reply) {
+  struct Routing {
+    std::string_view request;
+    std::string_view response;
+    std::string_view commands;
+  };
+  constexpr Routing kRoutings[] = {
+      {"multi_shard", "", "mget"},
+      {"multi_shard", "agg_sum", "del exists touch unlink"},
+      {"multi_shard", "all_succeeded", "mset msetex"},
+      {"all_shards", "", "cluster|slot-stats keys"},
+      {"all_shards", "agg_logical_and", "script|exists"},
+      {"all_shards", "agg_min", "wait waitaof"},
+      {"all_shards", "agg_sum", "dbsize"},
+      {"all_shards", "all_succeeded",
+       "flushall flushdb function|delete function|flush function|load function|restore "
+       "memory|purge ping"},
+      {"all_shards", "one_succeeded", "function|kill script|kill"},
+      {"all_shards", "special",
+       "function|stats info memory|doctor memory|malloc-stats memory|stats randomkey"},
+      {"all_nodes", "", "slowlog|get"},
+      {"all_nodes", "agg_sum", "latency|reset slowlog|len"},
+      {"all_nodes", "all_succeeded",
+       "acl|deluser acl|save acl|setuser client|setinfo client|setname config|resetstat "
+       "config|rewrite config|set script|flush script|load slowlog|reset"},
+      {"all_nodes", "special",
+       "latency|doctor latency|graph latency|histogram latency|history latency|latest"},
+      {"special", "", "hotkeys|reset hotkeys|start hotkeys|stop"},
+      {"special", "special", "hotkeys|get scan"}};
+  const auto is_command = [&](auto name) { return std::ranges::equal(name, command.name); };
+  for (const auto& [request, response, commands] : kRoutings) {
+    if (std::ranges::none_of(std::views::split(commands, ' '), is_command)) continue;
+    reply.set(response.empty() ? 1 : 2);
+    reply.bulk(fmt::format("request_policy:{}", request));
+    if (!response.empty()) reply.bulk(fmt::format("response_policy:{}", response));
+    return;
+  }
+  reply.set(0);
 }
 
 void reply_info(const Commands& commands, Reply& reply) {
@@ -119,7 +162,7 @@ void reply_info(const Commands& commands, Reply& reply) {
     const std::vector<std::string_view> categories = categories_of(*command);
     reply.set(categories.size());
     for (const std::string_view category : categories) reply.status(fmt::format("@{}", category));
-    reply.set(0);  // Tips for proxies.
+    reply_routing_tips(*command, reply);
     reply_key_specs(*command, reply);
     reply_info(command->subcommands, reply);
   }

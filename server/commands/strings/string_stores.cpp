@@ -223,14 +223,10 @@ Status msetnx(Call& call) {
   return call.reply.integer(1);
 }
 
-Result<Argv> read_counted_pairs(Args& args) {
-  const size_t count = TRY(args.next_integer(1, INT32_MAX, {"invalid numkeys value"}));
-  if (count > args.left() / 2) return Error{"wrong number of key-value pairs"};
-  return args.take(2 * count);
-}
-
 Status msetex(Call& call) {
-  const Argv pairs = TRY(read_counted_pairs(call.args));
+  const size_t count = TRY(call.args.next_integer(1, INT32_MAX, {"invalid numkeys value"}));
+  if (count > call.args.left() / 2) return Error{"wrong number of key-value pairs"};
+  const Argv pairs = call.args.take(2 * count);
   ExistenceOption existence;
   DeadlineOption option;
   while (!call.args.done()) {
@@ -252,12 +248,6 @@ Status msetex(Call& call) {
     call.log_as({"MSETEX", call.args[1]}, words);
   }
   return call.reply.integer(1);
-}
-
-void find_counted_keys(Argv argv, FunctionRef<void(size_t)> found) {
-  Args args(argv, 1);
-  const Result<Argv> pairs = read_counted_pairs(args);
-  for (size_t at = 0; pairs.ok() && at < pairs->size(); at += 2) found(2 + at);
 }
 
 uint8_t use_of_set(Argv argv) {
@@ -345,7 +335,7 @@ constexpr Command kCommands[] = {
     {.name = "msetex",
      .arity = -4,
      .flags = kWrite | kGrows,
-     .keys = {.find = find_counted_keys},
+     .keys = {.step = 2, .count_at = 1},
      .use = {kOverwrite},
      .run = msetex,
      .syntax = "numkeys key value [key value ...] [NX | XX] [EX seconds | PX milliseconds | EXAT "
