@@ -243,7 +243,7 @@ Status hsetex(Call& call) {
   for (size_t at = 0; at < pairs.size(); at += 2) {
     hash->put(pairs[at], pairs[at + 1], call.limits());
     if (!deadline && !keeps_deadline) hash->persist(pairs[at]);
-    if (deadline) hash->set_deadline(pairs[at], *deadline);
+    if (deadline && !passed) hash->set_deadline(pairs[at], *deadline);
     if (!passed) continue;
     if (!is_new) hash->erase(pairs[at]);
     call.log_as({"HDEL", call.key(), pairs[at]});
