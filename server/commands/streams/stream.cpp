@@ -12,7 +12,10 @@ namespace {
 class TrimOptions {
  public:
   Result<bool> accept(Args& args) {
-    if (!references_ && (references_ = accept_references(args))) return true;
+    if (!references_) {
+      references_ = accept_references(args);
+      if (references_) return true;
+    }
     if (args.left() < 2) return false;
     if (args.accept("LIMIT")) {
       limit_ = TRY(args.next_integer());
@@ -100,7 +103,7 @@ struct WantedId {
 struct Origin {
   static Result<bool> accept(Args& args, std::optional<Origin>& origin) {
     const bool named = args.left() > 2 && args.accept("IDMP");
-    if (!named && !(args.left() > 1 && args.accept("IDMPAUTO"))) return false;
+    if (!named && (args.left() < 2 || !args.accept("IDMPAUTO"))) return false;
     if (origin) return Error{"syntax error, IDMP/IDMPAUTO specified multiple times"};
     origin = Origin{args.take(), std::string(named ? args.take() : "")};
     if (origin->producer.empty())

@@ -17,7 +17,10 @@ struct Deletion {
     std::optional<References> references;
     Argv ids;
     while (!args.done()) {
-      if (!references && (references = accept_references(args))) continue;
+      if (!references) {
+        references = accept_references(args);
+        if (references) continue;
+      }
       if (args.left() < 2 || !args.accept("IDS")) return kSyntaxError;
       const size_t count =
           TRY(args.next_integer(1, INT64_MAX, {"Number of IDs must be a positive integer"}));
