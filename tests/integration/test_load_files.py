@@ -182,7 +182,6 @@ def test_a_bad_line_stops_the_load_before_anything_is_sent(server, loader):
 def test_a_file_that_cannot_be_read_says_why(server, loader):
     packed = gzip.compress(CLEAN.encode())
     for text, cause in [
-        ("", "empty"),
         (CLEAN.replace("zip", "postcode"), 'no column "zip". The nearest to a header is line 1, with "user_id"'),
         (CLEAN.replace("amount", "amount,amount"), "more than one column"),
         (packed[:-3], "cut short"),

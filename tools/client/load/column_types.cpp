@@ -10,8 +10,13 @@ using Kind = tables::Column::Kind;
 
 class TypeChooser {
  public:
-  TypeChooser(const ValueOption& option, size_t position, std::span<SurveyedFile> files)
-      : option_(option), position_(position), files_(files) {}
+  TypeChooser(const LoadOptions& options, size_t position, std::span<SurveyedFile> files,
+              const TableTags& tags)
+      : option_(options.values[position]),
+        is_exact_(options.is_exact),
+        position_(position),
+        files_(files),
+        tags_(tags) {}
 
   Result<ColumnType> choose(const tables::Declaration* existing) {
     tables::Declaration declared{option_.name};
@@ -28,8 +33,10 @@ class TypeChooser {
       if (is_inferred && places != 0) declared.kind = Kind::kDecimal;
       if (existing == nullptr && declared.kind == Kind::kDecimal)
         declared.places = option_.places.value_or(places);
+    } else if (!is_exact_) {
+      TRY(settle_fractions(existing != nullptr));
     }
-    for (SurveyedFile& file : files_) TRY(file.blame(profile(file).check(declared, is_inferred)));
+    for (SurveyedFile& file : files_) TRY(file.blame(profile(file).check(declared)));
     return ColumnType{declared, existing == nullptr, note_};
   }
 
@@ -72,15 +79,50 @@ class TypeChooser {
       const Result<int> needed = profile(file).settle_numbers(common_mark(file), file.dialect);
       TRY(file.blame(needed.status()));
       places = std::max(places, *needed);
-      if (const Sighting& gap = profile(file).placeholder())
+      if (const Sighting& gap = profile(file).labels().placeholder)
         note_ = gap.text + " is read as no value";
     }
     return places;
   }
 
+  // The tag 12.0 is 12 among whole numbers, and stays beside 12.1. All the files decide that
+  // together, and with what the table has, so that one tag does not become two.
+  Status settle_fractions(bool exists) {
+    const SurveyedFile* first = nullptr;
+    std::vector<std::string> as_written;
+    std::vector<std::string> as_whole;
+    for (SurveyedFile& file : files_) {
+      for (const std::string& tag : profile(file).labels().some_with_fraction) {
+        if (first == nullptr) first = &file;
+        if (as_written.size() == kMostProbed || std::ranges::count(as_written, tag) != 0) continue;
+        as_written.push_back(tag);
+        as_whole.emplace_back(whole_number_in(tag));
+      }
+    }
+    if (first == nullptr || (exists && TRY(tags_.has_any(option_, as_written)))) return {};
+    const Sighting& example = first->values[position_].labels().with_fraction;
+    if (any_file(
+            [](const ValueProfile& values) { return static_cast<bool>(values.labels().other); })) {
+      if (!exists || tags_.are_partly_of_this_load || !TRY(tags_.has_any(option_, as_whole)))
+        return {};
+      return first->blame(
+          example.fault("ends in .0, and the table has such tags of {} without it. Mend the file, "
+                        "or give --exact to keep both spellings",
+                        option_.name));
+    }
+    for (SurveyedFile& file : files_) profile(file).drop_fractions();
+    note_ += fmt::format("{}{} is read without its .0, which --exact keeps",
+                         note_.empty() ? "" : "; ", example.text);
+    return {};
+  }
+
+  static constexpr size_t kMostProbed = 200;
+
   const ValueOption& option_;
+  const bool is_exact_;
   const size_t position_;
   const std::span<SurveyedFile> files_;
+  const TableTags& tags_;
   std::string note_;
 };
 
@@ -105,11 +147,11 @@ Status check_options_fit(const LoadOptions& options, const Schema& table) {
 }
 
 Result<std::vector<ColumnType>> choose_types(const LoadOptions& options, const Schema& table,
-                                             std::span<SurveyedFile> files) {
+                                             std::span<SurveyedFile> files, const TableTags& tags) {
   std::vector<ColumnType> types;
   for (const ValueOption& value : options.values) {
-    ColumnType type =
-        TRY(TypeChooser(value, types.size(), files).choose(table.find(value.name, value.is_field)));
+    ColumnType type = TRY(TypeChooser(options, types.size(), files, tags)
+                              .choose(table.find(value.name, value.is_field)));
     types.push_back(std::move(type));
   }
   return types;

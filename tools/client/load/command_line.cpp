@@ -105,6 +105,9 @@ Task define_load(CLI::App& command) {
              "What starts a number's fraction.");
   add_list("--null", typed->nulls, "TEXT", "A text that stands for no value, such as NA.");
   command.add_option("--encoding", typed->encoding, "Such as windows-1252, if it is not UTF-8.");
+  command.add_flag_function(
+      "--quotes,!--no-quotes", [typed](int64_t votes) { typed->has_quotes = votes > 0; },
+      "Whether quotes enclose a cell, or are text like any other.");
   command.add_flag("--exact", typed->is_exact, "Take ids and tags just as they are written.");
   command
       .add_option("--again", typed->again,

@@ -7,6 +7,7 @@
 
 #include <fmt/ranges.h>
 
+#include "core/base/text.h"
 #include "tools/client/csv.h"
 #include "tools/client/load/line_reader.h"
 #include "tools/client/load/shown.h"
@@ -15,6 +16,7 @@ namespace roarkv::client {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
+constexpr const char* kNoQuotes = ". Give --no-quotes if the file's quotes are only text";
 
 // Splits the record at the start of some text into cells.
 class Splitter {
@@ -44,6 +46,8 @@ class Splitter {
   }
 
   char separator = ',';
+  std::optional<bool> has_quotes;  // By default it has, unless they seem to swallow records.
+  size_t width = 0;                // The header's cells, once it is found.
   std::vector<Cell> cells;
   size_t lines = 0;  // More than one if a cell holds line ends.
 
@@ -60,7 +64,7 @@ class Splitter {
     for (const char* at = line.data();; ++at) {
       while (at != end && is_blank(*at)) ++at;
       const char* const begin = at;
-      if (at != end && *at == '"') {
+      if (at != end && *at == '"' && has_quotes.value_or(true)) {
         at = find(at + 1, '"');
         if (at == end) return false;
         cells.emplace_back(std::in_place, begin + 1, at++);
@@ -97,14 +101,35 @@ class Splitter {
       const size_t end = at + find_line_end(text.substr(at));
       const size_t size = std::min(end + 1, text.size()) - at;
       if (csv_parse(&parser, &text[at], size, on_cell, on_end, this) != size)
-        return Error{"a quote is out of place: one inside a quoted cell must be doubled"};
-      if (has_ended_) return end;
+        return fail("a quote is out of place: one inside a quoted cell must be doubled{}",
+                    kNoQuotes);
+      if (has_ended_) {
+        TRY(check_is_one_record(text.substr(0, end)));
+        return end;
+      }
       lines += text.substr(end).starts_with("\r\n") ? 0 : 1;
       at += size;
     }
     if (!is_last) return kNowhere;
-    if (csv_fini(&parser, on_cell, on_end, this) != 0) return Error{"a quote is never closed"};
+    if (csv_fini(&parser, on_cell, on_end, this) != 0)
+      return fail("a quote is never closed{}", kNoQuotes);
+    TRY(check_is_one_record(text));
     return text.size();
+  }
+
+  // Many programs write tabs or bars and quote nothing. Two stray quotes in such a file look like
+  // one cell, but each of its lines is as wide as the header.
+  Status check_is_one_record(std::string_view record) const {
+    if (lines == 1 || has_quotes.has_value() || separator == ',' || separator == ';') return {};
+    while (!record.empty()) {
+      const std::string_view line = record.substr(0, find_line_end(record));
+      if (!line.empty() && static_cast<size_t>(std::ranges::count(line, separator)) + 1 < width)
+        return {};
+      record.remove_prefix(std::min(line.size() + 1, record.size()));
+    }
+    return Error{
+        "a quote joins lines that look like records of their own. Give --no-quotes to read them "
+        "so, or --quotes to read one cell"};
   }
 
   std::deque<std::string> texts_;
@@ -119,14 +144,24 @@ std::string_view unguarded(std::string_view text) {
 
 class CsvReader final : public LineReader {
  public:
-  CsvReader(Input& input, std::vector<std::string> columns, bool is_exact)
-      : input_(input), columns_(std::move(columns)), is_exact_(is_exact) {}
+  CsvReader(Input& input, std::vector<std::string> columns, const LoadOptions& options)
+      : input_(input),
+        columns_(std::move(columns)),
+        nulls_(options.nulls),
+        is_exact_(options.is_exact) {
+    splitter_.has_quotes = options.has_quotes;
+  }
 
   Result<bool> next(std::span<Cell> cells) override {
     if (header_.empty()) TRY(find_header());
-    do {
+    for (;;) {
       if (!TRY(read_record())) return false;
-    } while (is_blank() || repeats_header());
+      if (is_blank()) continue;
+      if (!repeats_header()) break;
+      if (header_.size() > 1 || splitter_.cells[0]->starts_with(kByteOrderMark)) continue;
+      TRY(check_lone_header());
+      break;
+    }
     TRY(check_width());
     for (size_t at = 0; at < cells.size(); ++at) {
       Cell& cell = cells[at] = splitter_.cells[positions_[at]];
@@ -136,7 +171,7 @@ class CsvReader final : public LineReader {
   }
 
   Dialect dialect() const override {
-    return splitter_.separator == ';' ? Dialect::kSemicolons : Dialect::kOther;
+    return splitter_.separator == ';' ? Dialect::kRegional : Dialect::kOther;
   }
 
  private:
@@ -170,7 +205,6 @@ class CsvReader final : public LineReader {
     constexpr size_t kSearchedBytes = 1 << 20;
     constexpr uint64_t kSearchedLines = 100;
     const std::string_view start = TRY(input_.peek(kSearchedBytes));
-    if (trimmed(start).empty()) return Error{"the file is empty"};
     Candidate best{.missing = columns_};
     std::string_view rest = start;
     for (uint64_t line = 1; line <= kSearchedLines && !rest.empty(); ++line) {
@@ -217,6 +251,7 @@ class CsvReader final : public LineReader {
     }
     while (header_.size() > std::ranges::max(positions_) + 1 && header_.back().empty())
       header_.pop_back();
+    splitter_.width = header_.size();
     return {};
   }
 
@@ -252,11 +287,27 @@ class CsvReader final : public LineReader {
   // As files do that were joined with cat.
   bool repeats_header() const {
     const std::vector<Cell>& cells = splitter_.cells;
-    if (is_exact_ || header_.size() == 1 || cells.size() < header_.size()) return false;
+    if (is_exact_ || cells.size() < header_.size()) return false;
     for (size_t at = header_.size() - 1; at > 0; --at) {
-      if (cells[at].value_or("") != header_[at]) return false;
+      if (!equals_ignoring_case(cells[at].value_or(""), header_[at])) return false;
     }
-    return cells[0].value_or("").ends_with(header_[0]);  // After a byte-order mark, perhaps.
+    std::string_view first = cells[0].value_or("");
+    if (first.starts_with(kByteOrderMark)) {
+      first.remove_prefix(kByteOrderMark.size());
+      if (first.size() >= 2 && first.starts_with('"') && first.ends_with('"'))
+        first = first.substr(1, first.size() - 2);
+    }
+    return equals_ignoring_case(first, header_[0]);
+  }
+
+  // In a file of one column, a line that repeats the header could as well be an id.
+  Status check_lone_header() const {
+    const std::string_view cell = *splitter_.cells[0];
+    if (std::ranges::count(nulls_, cell) != 0) return {};
+    return fail(
+        "{0} may be the header again. Give --null {0} to skip such lines, or --exact to take it as "
+        "an id",
+        shown(cell));
   }
 
   // Lines may end in spare separators, if all have as many. A single line that has more has a
@@ -268,13 +319,15 @@ class CsvReader final : public LineReader {
         (cells.size() == width_ &&
          std::all_of(cells.begin() + std::ssize(header_), cells.end(), is_empty)))
       return {};
-    return fail(
-        "the header has {} cells, and this line {}{}", header_.size(), cells.size(),
-        cells.size() > header_.size() ? ": a value that holds the separator needs quotes" : "");
+    return fail("the header has {} cells, and this line {}{}", header_.size(), cells.size(),
+                cells.size() > header_.size() ? ": a value that holds the separator needs quotes"
+                : splitter_.lines > 1         ? kNoQuotes
+                                              : "");
   }
 
   Input& input_;
   const std::vector<std::string> columns_;
+  const std::span<const std::string> nulls_;
   const bool is_exact_;
   Splitter splitter_;
   std::vector<std::string> header_;
@@ -288,8 +341,8 @@ class CsvReader final : public LineReader {
 }  // namespace
 
 std::unique_ptr<LineReader> read_csv(Input& input, std::vector<std::string> columns,
-                                     bool is_exact) {
-  return std::make_unique<CsvReader>(input, std::move(columns), is_exact);
+                                     const LoadOptions& options) {
+  return std::make_unique<CsvReader>(input, std::move(columns), options);
 }
 
 }  // namespace roarkv::client

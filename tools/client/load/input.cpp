@@ -61,6 +61,8 @@ class Conversion : public Input {
     bool is_whole;  // The source may end here.
   };
 
+  Input& source() { return *source_; }
+
  private:
   virtual Result<Step> convert(std::string_view from, std::span<char> to) = 0;
 
@@ -130,6 +132,8 @@ class EncodedInput final : public Conversion {
       : Conversion(std::move(source)), converter_(converter) {}
   ~EncodedInput() override { iconv_close(converter_); }
 
+  std::string digest() override { return source().digest(); }
+
  private:
   Result<Step> convert(std::string_view from, std::span<char> to) override {
     char* in = const_cast<char*>(from.data());
@@ -162,19 +166,21 @@ Result<std::unique_ptr<Input>> open_decompressed(const std::string& path) {
 
 Result<std::unique_ptr<Input>> Input::open(const std::string& path, const std::string& encoding) {
   std::unique_ptr<Input> input = TRY(open_decompressed(path));
-  const std::string_view start = TRY(input->peek(2));
+  const std::string_view start = TRY(input->peek(kByteOrderMark.size()));
   const bool is_utf16 = start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff");
-  if (!encoding.empty() || is_utf16) {
-    iconv_t converter = iconv_open("UTF-8", encoding.empty() ? "UTF-16" : encoding.c_str());
-    if (reinterpret_cast<intptr_t>(converter) == -1)
-      return fail("unknown encoding {}: iconv --list names them", shown(encoding));
-    input = std::make_unique<EncodedInput>(std::move(input), converter);
-  }
-  constexpr std::string_view kMark = "\xef\xbb\xbf";
-  if (TRY(input->peek(kMark.size())).starts_with(kMark)) input->consume(kMark.size());
+  if (start.starts_with(kByteOrderMark)) input->consume(kByteOrderMark.size());
   input->drop_consumed();
   input->hash_ = XXH3_createState();
   XXH3_128bits_reset(input->hash_);
+  if (encoding.empty() && !is_utf16) return input;
+
+  iconv_t converter = iconv_open("UTF-8", encoding.empty() ? "UTF-16" : encoding.c_str());
+  if (reinterpret_cast<intptr_t>(converter) == -1)
+    return fail("unknown encoding {}: iconv --list names them", shown(encoding));
+  input = std::make_unique<EncodedInput>(std::move(input), converter);
+  input->is_utf16_ = is_utf16;
+  if (TRY(input->peek(kByteOrderMark.size())).starts_with(kByteOrderMark))
+    input->consume(kByteOrderMark.size());
   return input;
 }
 

@@ -13,6 +13,8 @@ struct XXH3_state_s;
 
 namespace roarkv::client {
 
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
 // A stream of bytes, seen through a window that grows only as far as its reader needs.
 class Input {
  public:
@@ -34,8 +36,10 @@ class Input {
   // Extends the window to at least that size, if the stream has so much.
   Result<std::string_view> peek(size_t size);
 
-  // Of all that has been consumed.
-  std::string digest();
+  // Of all that has been consumed, before it was decoded: a file is the same in any --encoding.
+  virtual std::string digest();
+
+  bool is_utf16() const { return is_utf16_; }
 
   // How much of the file has been read, from 0 to 1. Negative if its size is unknown.
   virtual double share_read() const = 0;
@@ -50,7 +54,8 @@ class Input {
   size_t begin_ = 0;
   size_t end_ = 0;
   bool has_ended_ = false;
-  XXH3_state_s* hash_ = nullptr;  // Only for the stream that open() returns.
+  bool is_utf16_ = false;
+  XXH3_state_s* hash_ = nullptr;  // Only for the stream of the decompressed file.
 };
 
 std::string digest_of(std::string_view bytes);

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "tools/client/load/line_reader.h"
-#include "tools/client/load/shown.h"
+#include "tools/client/load/sighting.h"
 
 namespace roarkv::client {
 namespace {
@@ -26,8 +26,9 @@ Result<T> checked(simdjson::simdjson_result<T> result) {
 
 class JsonReader final : public LineReader {
  public:
-  JsonReader(Input& input, std::vector<std::string> names) : input_(input) {
-    for (std::string& name : names) columns_.push_back({loose_name(name), std::move(name)});
+  JsonReader(Input& input, std::vector<std::string> names, bool is_exact) : input_(input) {
+    for (std::string& name : names)
+      columns_.push_back({loose_name(name), std::move(name), is_exact});
   }
 
   Result<bool> next(std::span<Cell> cells) override {
@@ -35,7 +36,6 @@ class JsonReader final : public LineReader {
       if (!TRY(read_line())) return finish();
     } while (trimmed(text_).empty());
     std::ranges::fill(cells, Cell());
-    for (Column& column : columns_) column.match = kNone;
     keys_passed_ = 0;
     text_.reserve(text_.size() + simdjson::SIMDJSON_PADDING);
     json::document document;
@@ -43,6 +43,10 @@ class JsonReader final : public LineReader {
     TRY(read_object(TRY(checked(document.get_object())), "", cells));
     if (document.current_location().error() != simdjson::OUT_OF_BOUNDS)
       return Error{"something follows the JSON object"};
+    for (Column& column : columns_) {
+      if (!column.fault.empty()) return fail("{}", column.fault);
+      column.match = kNone;
+    }
     return true;
   }
 
@@ -54,7 +58,10 @@ class JsonReader final : public LineReader {
   struct Column {
     std::string loose;
     std::string name;
-    Match match = kNone;  // In this line.
+    bool needs_exact_key = false;  // Once a line has shown that a similar key is another column.
+    Match match = kNone;           // In this line.
+    std::string fault;             // Of this line, unless a better match follows.
+    Sighting loose_key;
     bool was_found = false;
   };
 
@@ -103,11 +110,13 @@ class JsonReader final : public LineReader {
       const Key& key = prefix.empty() ? look_up(name) : look_up(prefix + std::string(name));
       if (!key.leads_to_column) continue;
       json::value& value = field.value();
-      if (!key.columns.empty()) {
-        TRY(take(key, TRY(read_value(key, value)), cells));
-      } else if (prefix.size() < kLongestPrefix && value.raw_json_token().starts_with('{')) {
-        TRY(read_object(TRY(checked(value.get_object())), key.path + '.', cells));
+      if (!value.raw_json_token().starts_with('{')) {
+        if (!key.columns.empty()) TRY(take(key, TRY(read_value(key, value)), cells));
+        continue;
       }
+      TRY(take(key, Cell(), cells, true));
+      if (prefix.size() < kLongestPrefix)
+        TRY(read_object(TRY(checked(value.get_object())), key.path + '.', cells));
     }
     return {};
   }
@@ -121,22 +130,45 @@ class JsonReader final : public LineReader {
     if (type == json::json_type::string) return Cell(TRY(checked(value.get_string())));
     if (type == json::json_type::array)
       return Cell(trimmed(TRY(checked(TRY(checked(value.get_array())).raw_json()))));
-    if (type == json::json_type::object)
-      return fail("{0} is an object: name one of its members, as {0}.name", shown(key.path));
-    return Cell(token);
+    if (type == json::json_type::number ? value.get_double().error() == simdjson::SUCCESS
+                                        : token == "true" || token == "false")
+      return Cell(token);
+    return fail("{} is no JSON value for {}: text needs quotes", shown(token), shown(key.path));
   }
 
-  Status take(const Key& key, Cell cell, std::span<Cell> cells) {
+  Status take(const Key& key, Cell cell, std::span<Cell> cells, bool is_object = false) {
     for (const size_t at : key.columns) {
       Column& column = columns_[at];
       const Match match = key.path == column.name ? kExact : kLoose;
-      if (match == column.match) return fail("it has more than one key {}", shown(column.name));
-      if (match < column.match) continue;
+      if (match == kLoose && column.needs_exact_key) continue;
+      if (column.match != kNone && !TRY(displaces(match, column))) continue;
+      if (match == kLoose) column.loose_key.note(line_, key.path);
+      if (is_object)
+        column.fault =
+            fmt::format("{0} is an object: name one of its members, as {0}.name", shown(key.path));
       cells[at] = cell;
       column.match = match;
       column.was_found = true;
     }
     return {};
+  }
+
+  // Whether a line's second key for a column is the better one, as id is beside _id.
+  Result<bool> displaces(Match match, Column& column) const {
+    if (match == column.match) {
+      column.fault = fmt::format("it has more than one key {}", shown(column.name));
+      return false;
+    }
+    if (column.loose_key && column.loose_key.line != line_) {
+      return fail(
+          "it has {0} beside a similar key, and line {1} has only {2}. Give --exact to read no key "
+          "but {0}",
+          shown(column.name), column.loose_key.line, column.loose_key.text);
+    }
+    column.loose_key = {};
+    column.needs_exact_key = true;
+    if (match == kExact) column.fault.clear();
+    return match == kExact;
   }
 
   static constexpr size_t kLongestPrefix = 256;
@@ -151,8 +183,9 @@ class JsonReader final : public LineReader {
 
 }  // namespace
 
-std::unique_ptr<LineReader> read_json_lines(Input& input, std::vector<std::string> columns) {
-  return std::make_unique<JsonReader>(input, std::move(columns));
+std::unique_ptr<LineReader> read_json_lines(Input& input, std::vector<std::string> columns,
+                                            const LoadOptions& options) {
+  return std::make_unique<JsonReader>(input, std::move(columns), options.is_exact);
 }
 
 bool is_utf8(std::string_view text) { return simdjson::validate_utf8(text); }

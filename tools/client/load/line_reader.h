@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tools/client/load/input.h"
+#include "tools/client/load/options.h"
 
 namespace roarkv::client {
 
@@ -17,7 +18,8 @@ using Cell = std::optional<std::string_view>;  // Empty for no value, which "" i
 // Reads some named columns of a file, a line at a time.
 class LineReader {
  public:
-  enum class Dialect : uint8_t { kJson, kSemicolons, kOther };
+  // kRegional is what a spreadsheet writes in its user's own way, where 1.234 may have thousands.
+  enum class Dialect : uint8_t { kJson, kRegional, kOther };
 
   virtual ~LineReader() = default;
 
@@ -34,9 +36,12 @@ class LineReader {
   uint64_t line_ = 0;
 };
 
-// A reader that is exact keeps bytes that are not UTF-8, and lines that repeat the header.
-std::unique_ptr<LineReader> read_csv(Input& input, std::vector<std::string> columns, bool is_exact);
-std::unique_ptr<LineReader> read_json_lines(Input& input, std::vector<std::string> columns);
+// With --exact, CSV keeps bytes that are not UTF-8 and lines that repeat the header, and JSON takes
+// only keys that are spelled as the columns are.
+std::unique_ptr<LineReader> read_csv(Input& input, std::vector<std::string> columns,
+                                     const LoadOptions& options);
+std::unique_ptr<LineReader> read_json_lines(Input& input, std::vector<std::string> columns,
+                                            const LoadOptions& options);
 
 // Without blanks and no-break spaces at either end.
 std::string_view trimmed(std::string_view text);

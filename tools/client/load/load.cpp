@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
+
 #include "tools/client/load/upload.h"
 #include "tools/client/printing.h"
 #include "tools/client/unicode.h"
@@ -77,6 +79,19 @@ std::string describe_file(const LoadOptions& options, const SurveyedFile& file,
   return text;
 }
 
+Result<bool> has_any_tag(Connection& server, const std::string& key, const Schema& table,
+                         const ValueOption& value, std::span<const std::string> tags) {
+  std::string filter = fmt::format("in({}, '{}')", value.name, fmt::join(tags, "', '"));
+  if (!value.is_field) {
+    if (!table.keeps_details || table.last_day.empty() || table.last_day < table.detail_from)
+      return false;
+    filter = table.detail_from.empty()
+                 ? fmt::format("did(*[{}])", filter)
+                 : fmt::format("did(*[{}], {}, {})", filter, table.detail_from, table.last_day);
+  }
+  return TRY(server.ask({"RT.COUNT", key, filter})).text != "0";
+}
+
 // Makes or extends the table. If another load does so first, the files must fit what that one made.
 Result<std::vector<ColumnType>> prepare_table(Connection& server, const LoadOptions& options,
                                               bool has_int_ids, std::span<SurveyedFile> files,
@@ -88,9 +103,11 @@ Result<std::vector<ColumnType>> prepare_table(Connection& server, const LoadOpti
     if (table.has_int_ids != has_int_ids)
       return Error{"the table has changed meanwhile: run the command again"};
     TRY(check_options_fit(options, table));
-    std::vector<ColumnType> types = TRY(choose_types(options, table, files));
-    for (const SurveyedFile& file : files.first(existing ? files.size() : 0))
-      TRY(upload.lines_taken(file));
+    if (existing) TRY(upload.recall());
+    const TableTags tags{upload.has_begun(files),
+                         std::bind_front(has_any_tag, std::ref(server), options.table, table)};
+    std::vector<ColumnType> types = TRY(choose_types(options, table, files, tags));
+    TRY(upload.check(files));
     if (const Command change = schema_change(options, existing.has_value(), types);
         !change.empty()) {
       Result<Response> reply = server.ask(change);

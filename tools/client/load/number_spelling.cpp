@@ -1,5 +1,7 @@
 #include "tools/client/load/number_spelling.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 
 #include "core/base/text.h"
@@ -171,6 +173,16 @@ bool is_shortened(std::string_view text) {
     return false;
   return parse_decimal<uint8_t>(text.substr(text.size() - 2)) &&
          text.find_first_not_of("0123456789.,") == text.size() - kExponentSize;
+}
+
+bool is_ip_address(std::string_view text) {
+  in_addr address = {};
+  return std::ranges::count(text, '.') == 3 &&
+         inet_pton(AF_INET, std::string(text).c_str(), &address) == 1;
+}
+
+bool is_formula_error(std::string_view text) {
+  return text.starts_with('#') && (text.ends_with('!') || text.ends_with('?'));
 }
 
 bool is_placeholder(std::string_view text) {

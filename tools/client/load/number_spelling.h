@@ -32,6 +32,12 @@ std::string_view whole_number_in(std::string_view text);
 // Whether it is such as 1.2E+17, which is what a spreadsheet leaves of a long code.
 bool is_shortened(std::string_view text);
 
+// Whether it is such as 192.168.100.200, whose dots separate no thousands.
+bool is_ip_address(std::string_view text);
+
+// Whether it is such as #REF!, which a spreadsheet shows for a formula that has failed.
+bool is_formula_error(std::string_view text);
+
 // Whether it is such as NA, NaN or NULL, which programs write for a missing value.
 bool is_placeholder(std::string_view text);
 

@@ -51,6 +51,7 @@ struct LoadOptions {
   std::vector<std::string> nulls;
   std::optional<DecimalMark> decimal;
   std::optional<TimeFormat> time_format;
+  std::optional<bool> has_quotes;
   bool is_exact = false;
   std::string again;
 };

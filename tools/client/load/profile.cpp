@@ -18,6 +18,8 @@ using tables::kMaxTagSize;
 
 static_assert(tables::kMaxIdSize == kMaxTagSize);
 
+constexpr size_t kMostSamples = 100;
+
 bool looks_like_list(std::string_view text) { return text.starts_with('[') && text.ends_with(']'); }
 
 // A JSON array of texts or whole numbers.
@@ -48,10 +50,21 @@ Status lost_digits(const Sighting& shortened, std::string_view otherwise) {
 
 void LabelProfile::add(std::string_view text, uint64_t line) {
   if (text.size() > kMaxTagSize) too_long.note(line, text);
-  if (is_placeholder(text)) return placeholder.note(line, text);
+  if (is_placeholder(text)) {
+    if (text != "NA") nameless.note(line, text);
+    return placeholder.note(line, text);
+  }
   const std::string_view whole = whole_number_in(text);
-  (whole.empty() ? other : whole.size() == text.size() ? bare : with_fraction).note(line, text);
-  if (is_shortened(text)) shortened.note(line, text);
+  if (whole.empty()) {
+    other.note(line, text);
+    if (is_shortened(text)) shortened.note(line, text);
+    if (is_formula_error(text)) nameless.note(line, text);
+  } else if (whole.size() == text.size()) {
+    bare.note(line, text);
+  } else if (some_with_fraction.size() < kMostSamples) {
+    with_fraction.note(line, text);
+    some_with_fraction.emplace(text);
+  }
 }
 
 void IdProfile::add(std::string_view id, uint64_t line) {
@@ -65,17 +78,23 @@ Status IdProfile::check() const {
     return labels_.too_long.fault("is too long: an id has up to {} bytes", tables::kMaxIdSize);
   if (!is_exact_) {
     if (labels_.shortened) return lost_digits(labels_.shortened, "--exact to take it as the id");
-    const Sighting& gap = labels_.placeholder;
-    if (gap && (!labels_.other || gap.text != shown("NA")))
+    const Sighting& gap = labels_.other ? labels_.nameless : labels_.placeholder;
+    if (gap)
       return gap.fault(
           "may stand for a missing id. Give --null {} to skip such lines, or --exact to take it as "
           "an id",
           gap.text);
-    if (!are_ints_ && labels_.has_needless_fractions() && labels_.bare) {
+    if (!are_ints_ && labels_.with_fraction && !labels_.other && labels_.bare) {
       return labels_.with_fraction.fault(
           "may be a whole number, as the id {} on line {} is. Give --id COLUMN:INT to read both as "
           "numbers, or --exact to keep their text",
           labels_.bare.text, labels_.bare.line);
+    }
+    if (!are_ints_ && labels_.with_fraction && labels_.other) {
+      return labels_.with_fraction.fault(
+          "may be a whole number, though the id {} on line {} is none. Mend it, or give --exact to "
+          "keep its text",
+          labels_.other.text, labels_.other.line);
     }
   }
   if (not_int_)
@@ -132,6 +151,7 @@ bool ValueProfile::add_number(std::string_view text, uint64_t line) {
   }
   const auto& [with_point, with_comma] = numbers;
   if (!with_point && !with_comma) return false;
+  if (!with_point && is_ip_address(text)) code_.note(line, text);
   const SpelledNumber& any = with_point ? *with_point : *with_comma;
   if (currency_.empty()) currency_ = any.currency;
   if (!any.currency.empty() && any.currency != currency_) return false;
@@ -180,8 +200,8 @@ Result<int> ValueProfile::settle_numbers(std::optional<DecimalMark> others,
   }
   std::optional<DecimalMark> mark = own_mark();
   if (!mark && dialect != LineReader::Dialect::kJson) mark = others;
-  // Programs write 1.234 for a fraction. Only a file of semicolons casts doubt on that.
-  const Sighting& doubt = comma.ambiguous || dialect != LineReader::Dialect::kSemicolons
+  // Programs write 1.234 for a fraction. Only a regional file casts doubt on that.
+  const Sighting& doubt = comma.ambiguous || dialect != LineReader::Dialect::kRegional
                               ? comma.ambiguous
                               : point.ambiguous;
   if (!mark && doubt)
@@ -191,12 +211,18 @@ Result<int> ValueProfile::settle_numbers(std::optional<DecimalMark> others,
   return std::min(std::max(reading(mark_).places, reading(mark_).written_places), kMaxPlaces);
 }
 
-Status ValueProfile::check(const tables::Declaration& declared, bool is_inferred) const {
+Status ValueProfile::check(const tables::Declaration& declared) const {
   if (declared.is_number()) {
-    if (!shortened_ || !is_inferred) return check_numbers(declared);
-    return lost_digits(
-        shortened_,
-        option_->with_type(declared.kind == Kind::kInt ? "INT" : "DECIMAL") + " for a number");
+    if (option_->kind) return check_numbers(declared);
+    const std::string as_number =
+        option_->with_type(declared.kind == Kind::kInt ? "INT" : "DECIMAL") + " for a number";
+    if (shortened_) return lost_digits(shortened_, as_number);
+    TRY(check_numbers(declared));
+    if (!code_) return {};
+    return code_.fault(
+        "looks like a code, but {} is {} in the table. Give {}, or load it under another name as "
+        "NAME={}:TAG",
+        declared.name, declared.type_name(), as_number, shown(option_->column));
   }
   if (labels_.shortened && !options_->is_exact)
     return lost_digits(labels_.shortened, "--exact to take it as it is");
@@ -218,11 +244,17 @@ Status ValueProfile::check_numbers(const tables::Declaration& declared) const {
                        text_.text);
   const Reading& numbers = reading(mark_);
   if (numbers.places > declared.places) {
+    if (numbers.places > kMaxPlaces) {
+      return numbers.finest.fault(
+          "has too many decimal places for {}. Nothing is rounded: round the column to at most {} "
+          "places",
+          column, declared.places);
+    }
     return numbers.finest.fault(
-        "has too many decimal places for {}. Nothing is rounded{}", column,
-        numbers.places > kMaxPlaces
-            ? fmt::format(": round the column to at most {} places", kMaxPlaces)
-            : "");
+        "has too many decimal places for {}. Nothing is rounded, and a table's types cannot be "
+        "changed: give {} for a new table, or another name as NAME={}",
+        column, option_->with_type(fmt::format("DECIMAL{}", numbers.places)),
+        shown(option_->column));
   }
   const auto in_places = [&](tables::Wide billionths) {
     return SpelledNumber{billionths}.in_places(declared.places);
@@ -235,7 +267,7 @@ Status ValueProfile::check_numbers(const tables::Declaration& declared) const {
 }
 
 bool ValueProfile::needs_respelling(const tables::Declaration& declared) const {
-  return declared.kind != Kind::kTag || (!options_->is_exact && labels_.has_needless_fractions());
+  return declared.kind != Kind::kTag || drops_fractions_;
 }
 
 bool ValueProfile::respell(std::string_view text, const tables::Declaration& declared,
@@ -246,8 +278,7 @@ bool ValueProfile::respell(std::string_view text, const tables::Declaration& dec
     out = tables::format_number(number ? number->in_places(declared.places) : 0, declared.places);
     return number.has_value();
   }
-  if (!options_->is_exact && labels_.has_needless_fractions() && !is_placeholder(text))
-    text = whole_number_in(text);
+  if (drops_fractions_ && !is_placeholder(text)) text = whole_number_in(text);
   if (declared.kind == Kind::kTag) {
     out = text;
   } else if (!looks_like_list(text)) {

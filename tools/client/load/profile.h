@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,12 +21,11 @@ class LabelProfile {
  public:
   void add(std::string_view text, uint64_t line);
 
-  // Whether all are whole numbers, and some are written as 12.0, as pandas does beside a gap.
-  bool has_needless_fractions() const { return with_fraction && !other; }
-
   Sighting bare;           // 12
-  Sighting with_fraction;  // 12.0
+  Sighting with_fraction;  // 12.0, as pandas writes 12 in a column with gaps.
+  std::set<std::string, std::less<>> some_with_fraction;
   Sighting placeholder;
+  Sighting nameless;  // A placeholder but NA, which is also a name, or a formula's error.
   Sighting other;
   Sighting shortened;  // Also among `other`.
   Sighting too_long;
@@ -38,7 +38,7 @@ class IdProfile {
   void add(std::string_view id, uint64_t line);
   Status check() const;
 
-  bool needs_respelling() const { return !is_exact_ && labels_.has_needless_fractions(); }
+  bool needs_respelling() const { return !is_exact_ && labels_.with_fraction; }
 
  private:
   bool are_ints_;
@@ -64,7 +64,10 @@ class ValueProfile {
 
   // A value that keeps the column from being one of numbers, if there is any.
   const Sighting& reason_for_tag() const;
-  const Sighting& placeholder() const { return labels_.placeholder; }
+  const LabelProfile& labels() const { return labels_; }
+
+  // Has the tag 12.0 read as 12. All must be whole numbers.
+  void drop_fractions() { drops_fractions_ = true; }
 
   // Fails for what looks like amounts with a slip among them, which should not pass for tags.
   Status check_is_no_slip() const;
@@ -76,7 +79,7 @@ class ValueProfile {
   Result<int> settle_numbers(std::optional<DecimalMark> others, LineReader::Dialect dialect);
 
   // Fails unless the server will take every value. Numbers must have been settled.
-  Status check(const tables::Declaration& declared, bool is_inferred) const;
+  Status check(const tables::Declaration& declared) const;
 
   // Sets `out` to what the server takes for that text. Returns false if it stands for no value.
   bool respell(std::string_view text, const tables::Declaration& declared, std::string& out) const;
@@ -116,6 +119,7 @@ class ValueProfile {
   std::string_view currency_;
   Reading readings_[2];
   DecimalMark mark_ = DecimalMark::kPoint;
+  bool drops_fractions_ = false;
 };
 
 }  // namespace roarkv::client

@@ -40,6 +40,9 @@ Result<std::optional<Schema>> Schema::fetch(Connection& server, const std::strin
                 TRY(read_columns(*TRY(part_of(info, "properties"))))};
   const std::vector<ParsedReply>& events = TRY(part_of(info, "events"))->elements;
   for (size_t at = 0; at < events.size(); at += 2) schema.events.emplace_back(events[at].text);
+  schema.keeps_details = TRY(part_of(info, "detail"))->text != "0";
+  schema.detail_from = TRY(part_of(info, "detail-from"))->text;
+  schema.last_day = TRY(part_of(info, "last-day"))->text;
   return schema;
 }
 

@@ -21,6 +21,9 @@ struct Schema {
   std::vector<tables::Declaration> fields;
   std::vector<tables::Declaration> properties;
   std::vector<std::string> events;
+  bool keeps_details = true;
+  std::string detail_from;  // Empty if no details have been dropped.
+  std::string last_day;     // Empty if there are no events.
 };
 
 }  // namespace roarkv::client

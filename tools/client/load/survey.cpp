@@ -57,6 +57,11 @@ class ColumnBuilder {
     }
   }
 
+  std::string_view text(size_t line) const {
+    const Known& known = known_[codes_[line] - 1];
+    return {texts_.data() + known.start, known.size};
+  }
+
   void move_to(std::string& block) {
     const std::string_view codes(reinterpret_cast<const char*>(codes_.data()),
                                  codes_.size() * sizeof(TextColumn::Code));
@@ -95,7 +100,12 @@ class FileSurvey {
 
   Status run(const std::string& path) {
     const std::unique_ptr<Input> input = TRY(Input::open(path, options_.encoding));
-    const std::unique_ptr<LineReader> reader = TRY(open_reader(*input));
+    constexpr size_t kStart = 1024;
+    const std::string_view start = TRY(input->peek(kStart));
+    if (start.size() < kStart && trimmed(start).empty()) return {};
+    const std::unique_ptr<LineReader> reader = trimmed(start).starts_with('{')
+                                                   ? read_json_lines(*input, columns(), options_)
+                                                   : read_csv(*input, columns(), options_);
     std::vector<Cell> cells(columns().size());
     for (;;) {
       Result<bool> has_line = reader->next(cells);
@@ -111,25 +121,55 @@ class FileSurvey {
     }
     if (cost_ != 0) TRY(end_block());
     file_.dialect = reader->dialect();
+    if (file_.dialect == LineReader::Dialect::kOther &&
+        (input->is_utf16() || file_.times.has_dotted_dates()))
+      file_.dialect = LineReader::Dialect::kRegional;
     file_.digest = input->digest();
     TRY(file_.ids.check());
-    return file_.times.settle();
+    TRY(file_.times.settle());
+    if (!options_.has_events() || file_.lines == 0) return {};
+    file_.first_event = TRY(settled(first_));
+    file_.last_event = TRY(settled(last_));
+    return {};
   }
 
  private:
+  struct Event {
+    std::string id;
+    std::string name;
+    Time time = 0;
+    std::string unsettled_time;
+  };
+
+  Result<EdgeEvent> settled(const Event& event) {
+    const Time time = event.time != TimeReader::kUnsettled
+                          ? event.time
+                          : TRY(file_.times.read(event.unsettled_time, 0));
+    const std::string_view id = file_.ids.needs_respelling() ? whole_number_in(event.id) : event.id;
+    return EdgeEvent{shown(id),
+                     digest_of(fmt::format("{} {} {}{}", time, id.size(), id, event.name))};
+  }
+
+  // Of the block that is about to end.
+  Status note_edges() {
+    std::vector<std::string_view> texts;
+    TRY(tables::split_texts(unsettled_times_, texts));
+    if (texts.empty()) texts.emplace_back();
+    const auto event_at = [&](size_t at, std::string_view time) {
+      return Event{std::string(ids_.text(at)), std::string(events_.text(at)),
+                   load<Time>(&times_[at * sizeof(Time)]), std::string(time)};
+    };
+    if (file_.blocks == 0) first_ = event_at(0, texts.front());
+    last_ = event_at(times_.size() / sizeof(Time) - 1, texts.back());
+    return {};
+  }
+
   std::vector<std::string> columns() const {
     std::vector<std::string> names = {options_.id};
     if (!options_.time.empty()) names.push_back(options_.time);
     if (!options_.event.empty()) names.push_back(options_.event);
     for (const ValueOption& value : options_.values) names.push_back(value.column);
     return names;
-  }
-
-  Result<std::unique_ptr<LineReader>> open_reader(Input& input) const {
-    constexpr size_t kStart = 1024;
-    const bool is_json = trimmed(TRY(input.peek(kStart))).starts_with('{');
-    return is_json ? read_json_lines(input, columns())
-                   : read_csv(input, columns(), options_.is_exact);
   }
 
   void clean(Cell& cell) const {
@@ -193,6 +233,7 @@ class FileSurvey {
   }
 
   Status end_block() {
+    if (options_.has_events()) TRY(note_edges());
     block_.clear();
     ids_.move_to(block_);
     for (std::string* part : {&times_, &unsettled_times_}) {
@@ -212,6 +253,7 @@ class FileSurvey {
   Spool& spool_;
   ProgressBar bar_{"Reading"};
   uint64_t line_ = 0;
+  Event first_, last_;
 
   const size_t cost_of_line_ = cost_of_line(options_);
   size_t cost_ = 0;

@@ -22,6 +22,12 @@ enum SpooledPart : uint8_t {
   kFirstValues,
 };
 
+// A file's first or last event, by which a file is known again after it has been edited.
+struct EdgeEvent {
+  std::string id;      // Quoted.
+  std::string digest;  // Of its id, time and name.
+};
+
 struct SurveyedFile {
   // Puts the file's name before a failure's message.
   Status blame(const Status& failure) const;
@@ -32,6 +38,7 @@ struct SurveyedFile {
   std::vector<ValueProfile> values;  // One for each of the options' values.
   LineReader::Dialect dialect = LineReader::Dialect::kOther;
   std::string digest;
+  EdgeEvent first_event, last_event;  // If it has events.
   uint64_t blocks = 0;
   uint64_t lines = 0;  // In those blocks.
   uint64_t lines_without_id = 0;

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <vector>
+
+#include <fmt/ranges.h>
 
 #include "core/base/text.h"
 #include "core/table/limits.h"
@@ -52,7 +55,9 @@ class Spelling {
     skip(" ,:");
     if (!take_word("T") && take_word("at")) skip(" ");
     if (!rest_.empty() && !has_clock_ && !(read_clock() && read_offset())) return false;
-    return rest_.empty() || (rest_.starts_with('(') && rest_.ends_with(')') && offset);
+    const bool names_zone = (rest_.starts_with('(') && rest_.ends_with(')')) ||
+                            (rest_.starts_with('[') && rest_.ends_with(']'));
+    return rest_.empty() || (names_zone && offset);
   }
 
   std::optional<Day> day(TimeFormat order) const {
@@ -157,6 +162,8 @@ class Spelling {
       const Part minutes = number(2);
       if (hours.digits == 0 || hours.value > 23 || minutes.value > 59) return false;
       offset = (hours.value * 60 + minutes.value) * Time{is_behind ? -60'000 : 60'000};
+      skip(" ");
+      if (word().size() >= 3) take(word());  // The zone's name, as in Go's "+0100 CET".
     }
     skip(" ");
     return true;
@@ -260,8 +267,8 @@ Result<Time> TimeReader::read_words(std::string_view text, uint64_t line) {
     std::bitset<3> allowed;
     bool is_unsettled = false;
     for (const TimeFormat order : {kDmy, kMdy, kYmd}) {
-      // Hardly anyone writes 26/03/04 with the year first, but some write 26-03-04.
-      if (order == kYmd && spelling.separator != '-' && format_ != kYmd) continue;
+      // The year may come first in 26/03/04 and 26-03-04, but hardly in 26.03.04.
+      if (order == kYmd && spelling.separator == '.' && format_ != kYmd) continue;
       const std::optional<Day> reading = spelling.day(order);
       const auto bit = static_cast<size_t>(order);
       if (!reading || !orders_[bit]) continue;
@@ -289,9 +296,12 @@ Result<Time> TimeReader::read_words(std::string_view text, uint64_t line) {
 Status TimeReader::settle() {
   if (!unsettled_ || orders_.count() == 1) return {};
   if (!has_only_dots_) {
-    return unsettled_.fault(
-        "could have its day or its month first: give --time-format dmy or mdy{}",
-        orders_[static_cast<size_t>(kYmd)] ? ", or ymd for the year" : "");
+    std::vector<std::string_view> names;
+    for (size_t order = 0; order < orders_.size(); ++order) {
+      if (orders_[order]) names.push_back(kTimeFormatNames[order]);
+    }
+    return unsettled_.fault("could have its parts in more than one order: give --time-format {}",
+                            fmt::join(names, " or "));
   }
   orders_.reset().set(static_cast<size_t>(kDmy));  // Those who write 03.04.2026 put the day first.
   return {};

@@ -25,6 +25,9 @@ class TimeReader {
   // After the last line. Fails if nothing has told the order.
   Status settle();
 
+  // Whether the file has dates such as 13.01.2026.
+  bool has_dotted_dates() const { return has_only_dots_ && deciding_; }
+
  private:
   Result<Time> read_any(std::string_view text, uint64_t line);
   Result<Time> read_number(std::string_view text) const;

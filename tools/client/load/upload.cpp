@@ -1,6 +1,7 @@
 #include "tools/client/load/upload.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/text.h"
 #include "core/table/batch.h"
@@ -10,6 +11,10 @@ namespace roarkv::client {
 namespace {
 
 using tables::TextColumn;
+
+constexpr size_t kFileDigits = 32;
+constexpr size_t kOptionDigits = 16;
+constexpr size_t kMarkDigits = 12;
 
 // `respell(text, out)` returns false for a text that stands for no value.
 Result<std::string> respelled(std::string_view bytes, const auto& respell) {
@@ -93,7 +98,6 @@ std::string Upload::digest_of_events(const SurveyedFile& file) const {
 }
 
 std::string Upload::digest_of_options() const {
-  constexpr size_t kDigits = 16;
   std::vector<std::string> terms = {"timezone " + zone_};
   for (const ValueOption& value : options_.values)
     terms.push_back(fmt::format("value {} {}", value.name, loose_name(value.column)));
@@ -104,28 +108,77 @@ std::string Upload::digest_of_options() const {
   if (options_.time_format)
     terms.push_back(
         fmt::format("time {}", kTimeFormatNames[static_cast<size_t>(*options_.time_format)]));
+  if (!options_.encoding.empty()) terms.push_back("encoding " + loose_name(options_.encoding));
+  if (!options_.has_quotes.value_or(true)) terms.emplace_back("no quotes");
   if (options_.is_exact) terms.emplace_back("exact");
   std::ranges::sort(terms);
-  return digest_of_texts(terms).substr(0, kDigits);
+  return digest_of_texts(terms).substr(0, kOptionDigits);
 }
 
-Result<uint64_t> Upload::lines_taken(const SurveyedFile& file) {
-  if (!options_.has_events()) return uint64_t{0};
-  const std::string prefix = digest_of_events(file);
-  const Response loads = TRY(server_.ask({"RT.LOADS", options_.table, prefix}));
-  if (const ParsedReply* own = find_in_map(loads, prefix + digest_of_options()))
-    return count_in(*own);
-  if (loads.elements.empty()) return uint64_t{0};
-  return fail(
-      "{}: the table has the events of {} of its lines already, from a load with other options. "
-      "Use "
-      "those options, or delete the table and start again. --again LABEL adds the events once more",
-      file.name, count_in(loads.elements.at(1)));
+std::string Upload::name_of(const SurveyedFile& file) const {
+  return digest_of_events(file) + digest_of_options() +
+         file.first_event.digest.substr(0, kMarkDigits) +
+         file.last_event.digest.substr(0, kMarkDigits);
+}
+
+Status Upload::recall() {
+  if (!options_.has_events()) return {};
+  const Response loads = TRY(server_.ask({"RT.LOADS", options_.table}));
+  for (size_t at = 0; at + 1 < loads.elements.size(); at += 2)
+    loads_[std::string(loads.elements[at].text)] = count_in(loads.elements[at + 1]);
+  return {};
+}
+
+const Upload::Loads::value_type* Upload::find_load(const std::string& prefix) const {
+  const auto found = loads_.lower_bound(prefix);
+  return found != loads_.end() && found->first.starts_with(prefix) ? &*found : nullptr;
+}
+
+const Upload::Loads::value_type* Upload::own_load(const SurveyedFile& file) const {
+  return find_load(digest_of_events(file) + digest_of_options());
+}
+
+bool Upload::has_begun(std::span<const SurveyedFile> files) const {
+  return std::ranges::any_of(files,
+                             [&](const SurveyedFile& file) { return own_load(file) != nullptr; });
+}
+
+Status Upload::check(std::span<const SurveyedFile> files) const {
+  if (!options_.has_events()) return {};
+  std::set<std::string> firsts, lasts, checked;
+  for (const auto& [name, lines] : loads_) {
+    constexpr size_t kMarksAt = kFileDigits + kOptionDigits;
+    if (name.size() != kMarksAt + 2 * kMarkDigits) continue;
+    firsts.insert(name.substr(kMarksAt, kMarkDigits));
+    lasts.insert(name.substr(kMarksAt + kMarkDigits));
+  }
+  for (const SurveyedFile& file : files) {
+    if (file.lines == 0 || own_load(file) != nullptr || !checked.insert(file.digest).second)
+      continue;
+    if (const auto* other = find_load(digest_of_events(file))) {
+      return fail(
+          "{}: the table has the events of {} of its lines already, from a load with other "
+          "options. Use those options, or delete the table and start again. To fill another field, "
+          "give --id, --time and --field with no event. --again LABEL adds the events once more",
+          file.name, other->second);
+    }
+    const bool starts_anew = firsts.insert(file.first_event.digest.substr(0, kMarkDigits)).second;
+    const bool ends_anew = lasts.insert(file.last_event.digest.substr(0, kMarkDigits)).second;
+    if ((starts_anew && ends_anew) || !options_.again.empty()) continue;
+    return fail(
+        "{0}: its {1} line, of the id {2}, has the same event as an earlier file's {1}. If that "
+        "file has grown or was saved again, its events would be doubled: load only the new lines, "
+        "or give --again LABEL to add them all",
+        file.name, starts_anew ? "last" : "first",
+        (starts_anew ? file.last_event : file.first_event).id);
+  }
+  return {};
 }
 
 Result<Upload::Outcome> Upload::send(SurveyedFile& file, std::span<const ColumnType> types) {
-  Outcome outcome{TRY(lines_taken(file))};
-  const std::string load = digest_of_events(file) + digest_of_options();
+  const auto* own = own_load(file);
+  Outcome outcome{own != nullptr ? own->second : 0};
+  const std::string load = own != nullptr ? own->first : name_of(file);
   ProgressBar bar("Sending");
   std::string block;
   uint64_t lines = 0;
@@ -151,6 +204,7 @@ Result<Upload::Outcome> Upload::send(SurveyedFile& file, std::span<const ColumnT
     outcome.old_events += count_in(reply->elements.at(2));
     bar.show(lines, static_cast<double>(lines) / static_cast<double>(file.lines));
   }
+  if (options_.has_events()) loads_[load] = file.lines;
   return outcome;
 }
 
