@@ -46,8 +46,7 @@ TEST_F(Sandboxed, NoScriptCanChangeWhatTheNextOneSees) {
         "select(2, pairs(string)).len = nil", "rawget(_G, 'string').len = nil",
         "getmetatable(_G).__index = nil", "getmetatable('').__index.len = nil", "os.clock = nil",
         "server.call = nil",
-        "table.foreach(_G, function(name, value) if name == 'math' then value.abs = nil end "
-        "end)"}) {
+        "table.foreach(_G, function(k, v) if k == 'math' then v.abs = nil end end)"}) {
     EXPECT_THAT(eval(script), StartsWith("ERR ")) << script;
   }
   EXPECT_EQ(eval("return {('abc'):len(), redis.call('ping')}"), "[3, PONG]");
