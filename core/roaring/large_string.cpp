@@ -103,9 +103,16 @@ struct LargeString::Chunked {
     base.truncate(kept);
   }
 
+  // A COPY shares the base for good. Once writes have reached half its chunks, copying it costs no
+  // more than copying each of those would have, and makes reads quick again.
+  bool is_worth_unsharing() const {
+    return base.size() == size && size <= kLongestFlattened &&
+           2 * flipped.chunk_count() * kChunkBytes >= size;
+  }
+
   // Moves the first of the flipped bits into the base.
   void merge_into_base() {
-    if (base.is_shared()) return;
+    if (base.is_shared() && !is_worth_unsharing()) return;
     const bool is_worth_filling =
         size - base.size() <= kQuicklyConverted || view().stored_bytes() >= size / 8 * 7;
     if (size <= base.capacity() && is_worth_filling) base.edit(std::min(size, base.size() + kStep));

@@ -140,6 +140,20 @@ TEST(LargeStringTest, AWriteBesideACloneCopiesNoBytesAndIsMergedOnceTheCloneHasG
   EXPECT_EQ(string.view().base().substr(5, 7), "changed");
 }
 
+TEST(LargeStringTest, OneThatIsWrittenAllOverBecomesFlatBesideALastingClone) {
+  const std::string bytes(4 << 20, 'Z');
+  LargeString string(bytes);
+  const LargeString copy = string.clone();
+  for (size_t offset = 0; offset < bytes.size(); offset += kChunkBytes)
+    ASSERT_FALSE(string.set_bit(8 * offset, true));
+  EXPECT_TRUE(string.view().is_flat());
+  for (size_t offset = 0; offset < bytes.size(); offset += kChunkBytes)
+    ASSERT_TRUE(string.set_bit(8 * offset, true));
+  std::string copied(bytes.size(), 0);
+  copy.view().read(0, copied);
+  EXPECT_TRUE(copied == bytes);
+}
+
 TEST(LargeStringTest, OneThatIsClearedShrinksByStepsAndOneThatIsFilledBecomesFlat) {
   LargeString string(noise(4 * kMegabyte));
   string.write(0, std::string(4 * kMegabyte - 8, '\0'));
