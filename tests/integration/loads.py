@@ -2,12 +2,9 @@
 import itertools
 import struct
 import subprocess
-from pathlib import Path
 
 from resp import pairs
-from servers import BINARY
-
-CLIENT = Path(BINARY).with_name("roarkv")
+from servers import CLIENT
 
 
 def column(*values):
