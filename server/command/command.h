@@ -11,6 +11,7 @@
 namespace roarkv {
 
 class Call;
+class Entry;
 class ServerCall;
 
 // A command's function. Most take a Call, which gives them only their arguments, keys and reply.
@@ -132,6 +133,10 @@ struct Command {
   Handler run;              // None for a command that only holds subcommands.
   std::string_view syntax;  // The arguments, as in "key value [NX | XX] [EX seconds]".
   std::string_view summary;
+
+  // Starts loading what a run of pipelined requests will touch inside their key's value, which may
+  // be of any type. The requests are those of every command that has this same function.
+  void (*prefetch)(const Entry& entry, std::span<const Argv> requests) = nullptr;
 
   constexpr bool is(uint32_t any_of) const { return (flags & any_of) != 0; }
 
