@@ -2,6 +2,7 @@
 
 #include <cctype>
 #include <cstdio>
+#include <cstring>
 #include <utility>
 
 #include "protocol/words.h"
@@ -11,18 +12,28 @@ namespace {
 
 enum class Line : uint8_t { kRead, kIncomplete, kMalformed };
 
+bool is_digit(char c) { return static_cast<unsigned>(c - '0') <= 9; }
+bool is_line_end(const char* at) { return std::memcmp(at, "\r\n", 2) == 0; }
+
 // Reads the digits and line end that follow a type byte, and moves `at` past them.
-inline Line read_length(const char*& at, const char* end, int64_t& length) {
+[[gnu::always_inline]] inline Line read_length(const char*& at, const char* end, int64_t& length) {
   constexpr int kMaxDigits = 18;
   const char* digits = at + 1;
+  // Most lengths have one digit or two.
+  if (end - digits >= 4 && is_digit(digits[0])) [[likely]] {
+    length = digits[0] - '0';
+    if (is_line_end(digits + 1)) return at = digits + 3, Line::kRead;
+    length = length * 10 + (digits[1] - '0');
+    if (is_digit(digits[1]) && is_line_end(digits + 2)) return at = digits + 4, Line::kRead;
+  }
   const char* next = digits;
   length = 0;
-  for (; next != end && static_cast<unsigned>(*next - '0') <= 9; ++next) {
+  for (; next != end && is_digit(*next); ++next) {
     if (next - digits == kMaxDigits) return Line::kMalformed;
     length = length * 10 + (*next - '0');
   }
   if (end - next < 2) return next == end || *next == '\r' ? Line::kIncomplete : Line::kMalformed;
-  if (next == digits || next[0] != '\r' || next[1] != '\n') return Line::kMalformed;
+  if (next == digits || !is_line_end(next)) return Line::kMalformed;
   at = next + 2;
   return Line::kRead;
 }
@@ -82,7 +93,7 @@ RequestParser::Outcome RequestParser::parse(std::string_view input, const Limits
     if (line == Line::kMalformed || size > limits.argument_size)
       return {.error = "invalid bulk length"};
     if (line == Line::kIncomplete || end - bytes < size + 2) break;
-    if (bytes[size] != '\r' || bytes[size + 1] != '\n') {
+    if (!is_line_end(bytes + size)) {
       return {.error = "an argument is longer than its declared length"};
     }
     if (out != nullptr) out->views.emplace_back(bytes, size);

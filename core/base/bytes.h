@@ -30,6 +30,21 @@ void append_fixed(std::string& out, T value) {
   out.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
+// As `a == b`, but without a call for up to 16 bytes, which most keys and names are.
+inline bool same_bytes(std::string_view a, std::string_view b) {
+  const size_t size = a.size();
+  if (size != b.size()) return false;
+  const auto same_ends = [&]<typename Word>(Word) {
+    const size_t last = size - sizeof(Word);
+    return load<Word>(a.data()) == load<Word>(b.data()) &&
+           load<Word>(a.data() + last) == load<Word>(b.data() + last);
+  };
+  if (size > 16 || size < 2) return a == b;
+  return size >= 8   ? same_ends(uint64_t())
+         : size >= 4 ? same_ends(uint32_t())
+                     : same_ends(uint16_t());
+}
+
 constexpr size_t kMaxVarintSize = 10;
 
 constexpr size_t varint_size(uint64_t value) { return (std::bit_width(value | 1) + 6) / 7; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string_view>
@@ -11,20 +12,23 @@
 #include "core/base/check.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
+#include "core/base/pages.h"
 #include "core/base/random.h"
 
 namespace roarkv {
 
-// The table behind the keyspace and every large hash, set and sorted set. It owns nodes that carry
-// their own key, as `std::string_view key() const`; `hash` is hash_bytes(key), but for bits 40 to
-// 55, which are the caller's.
+// The table behind the keyspace. It owns nodes that carry their own key, as
+// `std::string_view key() const`; `hash` is hash_bytes(key), but for bits 40 to 55, which are the
+// caller's.
 //
-// A bucket is one cache line of seven tagged slots, and chains another when full. Resizing moves a
+// A bucket is one cache line of nine tagged slots, and chains another when full. Resizing moves a
 // few buckets with each insertion or removal, so no call stalls. Not thread-safe.
 //
 // A node with `bool marked() const` can be found by scan_marked without loading the other nodes.
 template <typename Node, typename Deleter = Free>
 class HashTable {
+  struct Bucket;
+
  public:
   using Owned = std::unique_ptr<Node, Deleter>;
 
@@ -36,7 +40,9 @@ class HashTable {
   }
   ~HashTable() {
     for (size_t unit = 0; unit < units(); ++unit) {
-      for_each_head(unit, [&](Bucket& head) { drain(head, Deleter()); });
+      for_each_head(unit, [&](Bucket& head) {
+        drain(head, [](const Bucket& bucket, unsigned index) { Deleter()(bucket.node(index)); });
+      });
     }
   }
 
@@ -50,7 +56,8 @@ class HashTable {
 
   Node* find(std::string_view key) const { return find(key, hash_bytes(key)); }
   Node* find(std::string_view key, uint64_t hash) const {
-    const Slot slot = locate(hash, [key](const Node* node) { return node->key() == key; });
+    const Slot slot =
+        locate(hash, [key](const Node* node) { return same_bytes(node->key(), key); });
     return slot.bucket == nullptr ? nullptr : slot.node();
   }
 
@@ -58,21 +65,21 @@ class HashTable {
   Node* insert(Owned node, uint64_t hash) {
     if (current_.size == 0) reserve(1);
     if (!resizing() && size_ >= current_.size * kMaxLoad) begin_resize(current_.size * size_t{2});
-    migrate();
+    migrate(kUnitsPerChange);
     ++size_;
-    place(listed_primary(hash), node.get(), tag_of(hash));
+    place(listed_primary(hash), link_to(node.get()), tag_of(hash));
     return node.release();
   }
 
   // Puts `node` in the place of `old`, which has the same key.
   Owned replace(Node* old, Owned node, uint64_t hash) {
     const Slot slot = slot_of(old, hash);
-    slot.set(node.release(), tag_of(hash));
+    slot.set(node.release());
     return Owned(old);
   }
 
   // To be called when node->marked() has changed.
-  void remark(Node* node, uint64_t hash) { slot_of(node, hash).set(node, tag_of(hash)); }
+  void remark(Node* node, uint64_t hash) { slot_of(node, hash).set(node); }
 
   Owned extract(Node* node, uint64_t hash) {
     vacate(listed_primary(hash), slot_of(node, hash));
@@ -80,7 +87,7 @@ class HashTable {
       *this = HashTable();
     } else {
       if (!resizing() && size_ < current_.size) begin_resize(buckets_for(2 * size_));
-      migrate();
+      migrate(kUnitsPerChange);
     }
     return Owned(node);
   }
@@ -88,7 +95,7 @@ class HashTable {
   // Moves a resize on without waiting for changes. False if none is under way.
   bool continue_resize() {
     if (!resizing()) return false;
-    migrate();
+    migrate(1);
     return true;
   }
 
@@ -131,25 +138,47 @@ class HashTable {
       Bucket* bucket = &array.buckets[index];
       size_t position = random.below(longest_chain_ * size_t{kSlots});
       for (; bucket != nullptr && position >= kSlots; position -= kSlots) bucket = bucket->next();
-      if (bucket != nullptr && bucket->tags[position] != 0) return *bucket->nodes[position];
+      if (bucket != nullptr && position < bucket->count) return *bucket->node(position);
     }
   }
 
-  // For batched lookups, in three steps with time between them for memory to arrive: prefetch the
-  // bucket, prefetch the node that it probably holds (or the next bucket), and get that node.
-  void prefetch_bucket(uint64_t hash) const {
-    if (!empty()) prefetch(&listed_primary(hash));
-  }
-  void prefetch_node(uint64_t hash) const {
-    if (!empty()) prefetch_match(listed_primary(hash), hash);
-  }
-  const Node* prefetched_node(uint64_t hash) const {
-    if (empty()) return nullptr;
-    const Bucket& head = listed_primary(hash);
-    if (const uint64_t matches = head.match(tag_of(hash))) return head.nodes[first_slot(matches)];
-    if (head.next() != nullptr) prefetch_match(*head.next(), hash);
-    return nullptr;
-  }
+  // Brings a key's node into the cache, in steps that wait for nothing if there is time between
+  // them. The table must not change meanwhile.
+  class Probe {
+   public:
+    Probe() = default;
+
+    // Starts loading the bucket.
+    Probe(const HashTable& table, uint64_t hash)
+        : bucket_(table.empty() ? nullptr : &table.listed_primary(hash)), tag_(tag_of(hash)) {
+      if (bucket_ != nullptr) prefetch(bucket_);
+    }
+
+    // Starts loading the node, or the next bucket. False if no more steps are needed.
+    bool step() {
+      if (bucket_ == nullptr) return false;
+      unsigned matches = bucket_->match(tag_);
+      if (matches == 0) {
+        bucket_ = bucket_->next();
+        return bucket_ != nullptr && (prefetch(bucket_), true);
+      }
+      for (; matches != 0; matches &= matches - 1) {
+        node_ = bucket_->node(std::countr_zero(matches));
+        prefetch(node_);
+        prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(node_) + kUsualNodeSize - 1));
+      }
+      return false;
+    }
+
+    const Node* node() const { return node_; }  // Probably the key's, or null.
+
+   private:
+    static constexpr uintptr_t kUsualNodeSize = 48;
+
+    const Bucket* bucket_ = nullptr;
+    const Node* node_ = nullptr;
+    uint8_t tag_ = 0;
+  };
 
   void check_invariants() const {
     size_t count = 0;
@@ -161,45 +190,65 @@ class HashTable {
   }
 
  private:
-  static constexpr unsigned kSlots = 7;
-  static constexpr size_t kMaxLoad = 7;  // Nodes per bucket, on average.
-  static constexpr uint8_t kChained = 0x80;
+  static constexpr unsigned kSlots = 9;
+  static constexpr size_t kMaxLoad = 9;  // Nodes per bucket, on average.
 
-  // Slots fill from the front, and every bucket of a chain but the last is full.
+  // Both arrays take memory during a resize, so it should end soon.
+  static constexpr size_t kUnitsPerChange = 4;
+
+  // Slots fill from the front, and every bucket of a chain but the last is full. A link is a node's
+  // address with its mark in the lowest bit. It takes six bytes, since Linux gives a process no
+  // higher addresses unless it asks for them.
   struct alignas(64) Bucket {
-    uint8_t tags[kSlots];  // Eight bits of each node's hash, or 0 for no node.
-    uint8_t flags;         // A mark for each slot, and kChained if the last holds the next bucket.
-    Node* nodes[kSlots];
+    static constexpr size_t kLinkSize = 6;
 
+    uint8_t tags[kSlots];  // Eight bits of each node's hash, or 0 for no node.
+    uint8_t count : 7;
+    bool is_chained : 1;  // The last slot links to the next bucket.
+    char links[kSlots * kLinkSize];
+
+    // Reads the eight bytes that end with the link.
+    uintptr_t link(size_t index) const {
+      const size_t end = offsetof(Bucket, links) + (index + 1) * kLinkSize;
+      return load<uint64_t>(reinterpret_cast<const char*>(this) + end - 8) >> 16;
+    }
+    void set_link(size_t index, uintptr_t link) {
+      CHECK(link >> 8 * kLinkSize == 0);
+      std::memcpy(links + index * kLinkSize, &link, kLinkSize);
+    }
+
+    Node* node(size_t index) const { return reinterpret_cast<Node*>(link(index) & ~uintptr_t{1}); }
+    bool is_marked(size_t index) const { return (link(index) & 1) != 0; }
     Bucket* next() const {
-      return (flags & kChained) != 0 ? reinterpret_cast<Bucket*>(nodes[kSlots - 1]) : nullptr;
+      return is_chained ? reinterpret_cast<Bucket*>(link(kSlots - 1)) : nullptr;
     }
-    // The top bit of each byte whose tag is `tag`.
-    uint64_t match(uint8_t tag) const {
+
+    // A bit for each slot whose tag is `tag`.
+    unsigned match(uint8_t tag) const {
       constexpr uint64_t kLow = 0x7f7f7f7f7f7f7f7f;
-      const uint64_t difference = load<uint64_t>(this) ^ (tag * uint64_t{0x0101010101010101});
-      return ~(((difference & kLow) + kLow) | difference) & 0x0080808080808080;
+      constexpr uint64_t kGathersTopBits = 0x0002040810204081;
+      const uint64_t difference = load<uint64_t>(tags) ^ (tag * uint64_t{0x0101010101010101});
+      const uint64_t top_bits = ~(((difference & kLow) + kLow) | difference | kLow);
+      return (top_bits * kGathersTopBits) >> 56 | unsigned{tags[8] == tag} << 8;
     }
-    unsigned count() const { return std::min(first_slot(match(0)), kSlots); }
+
+    void push(uintptr_t link, uint8_t tag) {
+      set_link(count, link);
+      tags[count++] = tag;
+    }
+    void move_last_to(Bucket& other) {
+      other.push(link(count - 1), tags[count - 1]);
+      tags[--count] = 0;
+    }
   };
+  static_assert(sizeof(Bucket) == 64);
 
   struct Slot {
     Bucket* bucket = nullptr;
     unsigned index = 0;
 
-    Node* node() const { return bucket->nodes[index]; }
-    void set(Node* node, uint8_t tag) const {
-      bucket->nodes[index] = node;
-      bucket->tags[index] = tag;
-      if constexpr (requires { node->marked(); }) {
-        const unsigned mark = tag != 0 && node->marked();
-        bucket->flags = (bucket->flags & ~(1U << index)) | (mark << index);
-      }
-    }
-    void move_to(Slot other) const {
-      other.set(node(), bucket->tags[index]);
-      set(nullptr, 0);
-    }
+    Node* node() const { return bucket->node(index); }
+    void set(const Node* node) const { bucket->set_link(index, link_to(node)); }
   };
 
   struct Array {
@@ -216,16 +265,11 @@ class HashTable {
     size_t size = 0;
   };
 
-  static void prefetch_match(const Bucket& bucket, uint64_t hash) {
-    constexpr uintptr_t kUsualNodeSize = 48;
-    const uint64_t matches = bucket.match(tag_of(hash));
-    const auto node =
-        reinterpret_cast<uintptr_t>(bucket.nodes[matches != 0 ? first_slot(matches) : kSlots - 1]);
-    prefetch(reinterpret_cast<void*>(node));
-    prefetch(reinterpret_cast<void*>(node + kUsualNodeSize - 1));
+  static uintptr_t link_to(const Node* node) {
+    const auto address = reinterpret_cast<uintptr_t>(node);
+    if constexpr (requires { node->marked(); }) return address | uintptr_t{node->marked()};
+    return address;
   }
-
-  static unsigned first_slot(uint64_t matches) { return std::countr_zero(matches) / 8; }
   static uint8_t tag_of(uint64_t hash) { return std::max<uint8_t>(hash >> 56, 1); }
   static size_t buckets_for(size_t count) {
     return std::bit_ceil((count + kMaxLoad - 1) / kMaxLoad);
@@ -254,13 +298,13 @@ class HashTable {
   void visit_unit(size_t unit, const Visit& visit) const {
     for_each_head(unit, [&](const Bucket& head) {
       for (const Bucket* bucket = &head; bucket != nullptr; bucket = bucket->next()) {
-        const unsigned slots = ((1U << bucket->count()) - 1) & (kMarkedOnly ? bucket->flags : ~0U);
-        for (unsigned rest = slots; rest != 0; rest &= rest - 1) {
-          prefetch(bucket->nodes[std::countr_zero(rest)]);
-        }
-        for (unsigned rest = slots; rest != 0; rest &= rest - 1) {
-          visit(*bucket->nodes[std::countr_zero(rest)]);
-        }
+        const auto for_each_node = [&](const auto& use) {
+          for (unsigned index = 0; index < bucket->count; ++index) {
+            if (!kMarkedOnly || bucket->is_marked(index)) use(*bucket->node(index));
+          }
+        };
+        for_each_node([](const Node& node) { prefetch(&node); });
+        for_each_node(visit);
       }
     });
   }
@@ -275,8 +319,8 @@ class HashTable {
   Slot locate(uint64_t hash, const Accept& accept) const {
     if (empty()) return {};
     for (Bucket* bucket = &listed_primary(hash); bucket != nullptr; bucket = bucket->next()) {
-      for (uint64_t matches = bucket->match(tag_of(hash)); matches != 0; matches &= matches - 1) {
-        const Slot slot{bucket, first_slot(matches)};
+      for (unsigned matches = bucket->match(tag_of(hash)); matches != 0; matches &= matches - 1) {
+        const Slot slot{bucket, static_cast<unsigned>(std::countr_zero(matches))};
         if (accept(slot.node())) return slot;
       }
     }
@@ -289,41 +333,44 @@ class HashTable {
     return slot;
   }
 
-  void place(Bucket& head, Node* node, uint8_t tag) {
+  void place(Bucket& head, uintptr_t link, uint8_t tag) {
     Bucket* last = &head;
     uint32_t length = 1;
-    for (; last->next() != nullptr; ++length) last = last->next();
-    if (last->count() == kSlots) {
+    for (; last->is_chained; ++length) last = last->next();
+    if (last->count == kSlots) {
       auto* added = new Bucket{};
-      Slot{last, kSlots - 1}.move_to({added, 0});
-      last->nodes[kSlots - 1] = reinterpret_cast<Node*>(added);
-      last->flags |= kChained;
+      last->move_last_to(*added);
+      last->set_link(kSlots - 1, reinterpret_cast<uintptr_t>(added));
+      last->is_chained = true;
       last = added;
       ++chained_;
       longest_chain_ = std::max(longest_chain_, length + 1);
     }
-    Slot{last, last->count()}.set(node, tag);
+    last->push(link, tag);
   }
 
   // Fills the hole with the chain's last node, and frees a bucket that is no longer needed.
   void vacate(Bucket& head, Slot hole) {
     Bucket* before = nullptr;
     Bucket* last = &head;
-    while (last->next() != nullptr) before = std::exchange(last, last->next());
-    Slot{last, last->count() - 1}.move_to(hole);
-    if (before != nullptr && last->count() == 1) {
-      before->flags &= ~kChained;
-      Slot{last, 0}.move_to({before, kSlots - 1});
+    while (last->is_chained) before = std::exchange(last, last->next());
+    const unsigned moved = --last->count;
+    hole.bucket->set_link(hole.index, last->link(moved));
+    hole.bucket->tags[hole.index] = last->tags[moved];
+    last->tags[moved] = 0;
+    if (before != nullptr && last->count == 1) {
+      before->is_chained = false;
+      last->move_last_to(*before);
       delete last;
       --chained_;
     }
   }
 
-  // Hands over every node of a chain, and frees the buckets after its head.
+  // Hands over every slot of a chain, and frees the buckets after its head.
   template <typename Take>
   void drain(Bucket& head, const Take& take) {
     for (Bucket* bucket = &head; bucket != nullptr;) {
-      for (unsigned i = 0; i < bucket->count(); ++i) take(bucket->nodes[i]);
+      for (unsigned index = 0; index < bucket->count; ++index) take(*bucket, index);
       const Bucket* drained = std::exchange(bucket, bucket->next());
       if (drained == &head) continue;
       delete drained;
@@ -336,22 +383,24 @@ class HashTable {
     moved_units_ = 0;
   }
 
-  // Moves one unit, and starts loading the nodes that the next call will have to hash.
-  void migrate() {
+  void migrate(size_t most_units) {
     if (!resizing()) return;
-    const size_t unit = moved_units_;
-    for (size_t i = unit; i < next_.size; i += units()) next_.buckets[i] = Bucket{};
-    for_each_head(unit, [&](Bucket& head) {
-      drain(head, [&](Node* node) {
-        const uint64_t hash = hash_bytes(node->key());
-        place(next_.buckets[hash & (next_.size - 1)], node, tag_of(hash));
+    const size_t end = std::min(moved_units_ + most_units, units());
+    // The nodes have to be hashed again, and this loads them all at once.
+    for (size_t unit = moved_units_; unit < end; ++unit) visit_unit<false>(unit, [](Node&) {});
+    for (; moved_units_ < end; ++moved_units_) {
+      for (size_t i = moved_units_; i < next_.size; i += units()) next_.buckets[i] = Bucket{};
+      for_each_head(moved_units_, [&](Bucket& head) {
+        drain(head, [&](const Bucket& bucket, unsigned index) {
+          const uint64_t hash = hash_bytes(bucket.node(index)->key());
+          place(next_.buckets[hash & (next_.size - 1)], bucket.link(index), tag_of(hash));
+        });
       });
-    });
-    if (++moved_units_ == units()) {
-      current_ = std::exchange(next_, Array());
-    } else {
-      for (const Node* node : current_.buckets[moved_units_].nodes) prefetch(node);
     }
+    if (end < units()) return;
+    // The keyspace's tables all outgrow an array at about the same time, so none would reuse it.
+    release_pages(current_.buckets.get(), current_.size * sizeof(Bucket));
+    current_ = std::exchange(next_, Array());
   }
 
   void swap(HashTable& other) noexcept {

@@ -5,6 +5,8 @@
 
 #include <hwy/cache_control.h>
 
+#include "core/base/stopwatch.h"
+
 namespace roarkv {
 namespace {
 
@@ -33,7 +35,18 @@ void Backoff::pause() {
 }
 
 void SpinLock::wait_and_lock() {
-  for (Backoff backoff; held() || !try_lock();) backoff.pause();
+  constexpr int64_t kPatience = 1'000'000;
+  Stopwatch stopwatch;
+  Backoff backoff;
+  for (int64_t waited = 0;; waited += stopwatch.restart()) {
+    if (!claimed_.load(std::memory_order_relaxed)) {
+      if (!held() && try_lock()) return;
+      if (waited >= kPatience && !claimed_.exchange(true, std::memory_order_relaxed)) break;
+    }
+    backoff.pause();
+  }
+  for (backoff = {}; held() || held_.exchange(true, std::memory_order_acquire);) backoff.pause();
+  claimed_.store(false, std::memory_order_relaxed);
 }
 
 }  // namespace roarkv

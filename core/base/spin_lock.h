@@ -14,10 +14,16 @@ class Backoff {
 };
 
 // A lock for sections that usually take nanoseconds. Unlocking is a plain store, which is cheaper
-// than in a mutex that must wake its waiters.
+// than in a mutex that must wake its waiters. A thread that has waited for a millisecond claims the
+// next turn, since it naps and would miss every gap that a busy holder leaves.
 class SpinLock {
  public:
-  bool try_lock() { return !held_.exchange(true, std::memory_order_acquire); }
+  bool try_lock() {
+    if (held_.exchange(true, std::memory_order_acquire)) return false;
+    if (!claimed_.load(std::memory_order_relaxed)) [[likely]]
+      return true;
+    return unlock(), false;
+  }
   void lock() {
     if (!try_lock()) [[unlikely]]
       wait_and_lock();
@@ -29,6 +35,7 @@ class SpinLock {
   void wait_and_lock();
 
   std::atomic<bool> held_ = false;
+  std::atomic<bool> claimed_ = false;
 };
 
 }  // namespace roarkv

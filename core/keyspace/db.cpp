@@ -148,9 +148,8 @@ Entry* Db::create(Place place, Entry::Ptr entry, std::string_view event) {
   return place.entry;
 }
 
-Result<OpenString> Db::edit_string(std::string_view key, size_t min_size, std::string_view event,
-                                   size_t to_be_written) {
-  Place place = locate(key);
+Result<OpenString> Db::open_string(Place place, std::string_view key, size_t min_size,
+                                   std::string_view event, size_t to_be_written) {
   Entry* entry = place.entry;
   if (entry != nullptr && entry->type() != Type::kString) return kWrongType;
   const bool grows = entry == nullptr || entry->string().size() < min_size;
@@ -168,6 +167,26 @@ Result<OpenString> Db::edit_string(std::string_view key, size_t min_size, std::s
   if (entry->is_short()) return OpenString({entry->payload(), entry->payload_size_}, grows);
   if (grows) entry->as<LargeString>().grow(min_size, to_be_written);
   return OpenString(entry->as<LargeString>(), grows);
+}
+
+Result<bool> Db::assign_bit(std::string_view key, uint64_t offset, bool value,
+                            std::string_view event) {
+  finish_edits();
+  Place place = locate(key);
+  const Entry* found = place.entry;
+  // A short string that need not grow keeps its size, so there is nothing to account for.
+  if (found != nullptr && found->type() == Type::kString && found->is_short() &&
+      offset / 8 < found->payload_size_) {
+    prepare_change(place);
+    place.entry->edited_ = true;
+    const bool old = set_bit({place.entry->payload(), place.entry->payload_size_}, offset, value);
+    if (old != value) report(Change::Kind::kValue, *place.entry, event);
+    return old;
+  }
+  const OpenString string = TRY(open_string(place, key, offset / 8 + 1, event, 0));
+  const bool old = string.set_bit(offset, value);
+  if (old == value && !string.grew) unchanged();
+  return old;
 }
 
 Result<bool> Db::assign_id(std::string_view key, Type type, uint64_t id, bool member,
@@ -236,19 +255,19 @@ void Db::store_string(std::string_view key, std::string_view value, std::string_
   report(Change::Kind::kValue, *place.entry, event);
 }
 
-// In place if the entry has the same layout.
+// In place if the entry has the same fields, and room.
 void Db::store_short(Place& place, std::string_view key, Type type, std::string_view bytes,
                      Time deadline) {
   const Entry* old = place.entry;
   if (old == nullptr || !old->is_short() || old->type() != type ||
-      old->payload_size_ != bytes.size() || old->has_deadline_ != (deadline != kNever)) {
+      old->has_deadline_ != (deadline != kNever) || !old->fits_short(bytes.size())) {
     return link(place, Entry::make_short(key, type, bytes, deadline));
   }
   prepare_change(place);
   Entry& entry = *place.entry;
-  std::ranges::copy(bytes, entry.payload());
-  entry.edited_ = false;
-  if (entry.has_deadline_) entry.overwrite_deadline(deadline);
+  entry.overwrite_short(bytes);
+  if (!entry.has_deadline_) return;
+  entry.overwrite_deadline(deadline);
   note_expiry(place, entry);
 }
 

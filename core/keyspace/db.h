@@ -101,7 +101,13 @@ class Db {
 
   // The string is created or padded with zeros to `min_size`. See LargeString::grow().
   Result<OpenString> edit_string(std::string_view key, size_t min_size, std::string_view event,
-                                 size_t to_be_written = 0);
+                                 size_t to_be_written = 0) {
+    return open_string(locate(key), key, min_size, event, to_be_written);
+  }
+
+  // Sets or clears one bit of such a string, and returns what it was.
+  Result<bool> assign_bit(std::string_view key, uint64_t offset, bool value,
+                          std::string_view event);
 
   // Adds or removes one id of a bitmap, and returns whether it was a member. Unlike edit(), this
   // does not make an object of a short bitmap.
@@ -200,6 +206,8 @@ class Db {
   size_t forget_messages(Place& place, size_t most);
   void hide_expired(Place& place);
   Result<Entry*> open(Place place, Type type, std::string_view event);
+  Result<OpenString> open_string(Place place, std::string_view key, size_t min_size,
+                                 std::string_view event, size_t to_be_written);
   void store_short(Place& place, std::string_view key, Type type, std::string_view bytes,
                    Time deadline);
   Entry* create(Place place, Entry::Ptr entry, std::string_view event);

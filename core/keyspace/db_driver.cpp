@@ -1,43 +1,47 @@
 #include "core/keyspace/db_driver.h"
 
 #include "core/keyspace/locks.h"
-#include "core/table/table.h"
 
 namespace roarkv {
 
 void DbDriver::prefetch(std::span<const uint64_t> hashes) {
-  const Database* database = keyspace_.find_database(index_);
-  if (database == nullptr) return;
-  // A table may be read only under its lock, and a busy one is not worth waiting for.
-  const auto for_each_table = [&](const auto& load) {
-    for (const uint64_t hash : hashes) {
-      const std::unique_lock lock(keyspace_.shards_[shard_of(hash)].lock, std::try_to_lock);
-      if (lock) load(database->tables[shard_of(hash)].entries, hash);
+  constexpr size_t kAtOnce = 32;
+  for (size_t next = 0; next < hashes.size();) {
+    uint64_t held[kAtOnce];
+    size_t count = 0;
+    for (; next < hashes.size() && count < kAtOnce; ++next) {
+      if (locks_->try_add(shard_of(hashes[next]))) held[count++] = hashes[next];
     }
-  };
-  for_each_table([](const auto& entries, uint64_t hash) { entries.prefetch_bucket(hash); });
-  for_each_table([](const auto& entries, uint64_t hash) { entries.prefetch_node(hash); });
-  bool any_object = false;
-  for_each_table([&](const auto& entries, uint64_t hash) {
-    const Entry* entry = entries.prefetched_node(hash);
-    if (entry == nullptr || entry->is_short()) return;
-    entry->prefetch_value();
-    any_object = true;
-  });
-  if (!any_object) return;
-  for_each_table([](const auto& entries, uint64_t hash) {
-    if (const Entry* entry = entries.prefetched_node(hash)) entry->prefetch_contents();
-  });
+    prefetch_held({held, count});
+    locks_->release_shards();
+  }
 }
 
-void DbDriver::prefetch_rows(std::string_view key, uint64_t hash,
-                             std::span<const std::string_view> ids) {
+// Each pass starts one load for every key, and so gives those of the pass before time to arrive.
+void DbDriver::prefetch_held(std::span<const uint64_t> hashes) {
+  using Probe = Table::Entries::Probe;
   const Database* database = keyspace_.find_database(index_);
-  const std::unique_lock lock(keyspace_.shards_[shard_of(hash)].lock, std::try_to_lock);
-  if (database == nullptr || !lock) return;
-  const Entry* entry = database->tables[shard_of(hash)].entries.find(key, hash);
-  if (entry != nullptr && entry->type() == Type::kTable)
-    entry->as<tables::Table>().prefetch_rows(ids);
+  if (database == nullptr) return;
+  Probe room[kMostPrefetched];
+  const std::span probes(room, hashes.size());
+  for (size_t at = 0; at < hashes.size(); ++at)
+    probes[at] = Probe(database->tables[shard_of(hashes[at])].entries, hashes[at]);
+
+  Probe* chained[kMostPrefetched];
+  size_t count = 0;
+  for (Probe& probe : probes) {
+    if (probe.step()) chained[count++] = &probe;
+  }
+  for (Probe* probe : std::span(chained, count)) probe->step();
+
+  const Entry* objects[kMostPrefetched];
+  count = 0;
+  for (const Probe& probe : probes) {
+    if (probe.node() == nullptr || probe.node()->is_short()) continue;
+    objects[count++] = probe.node();
+    probe.node()->prefetch_value();
+  }
+  for (const Entry* entry : std::span(objects, count)) entry->prefetch_contents();
 }
 
 DbDriver::Obstacle DbDriver::prepare(std::string_view key, bool writes, int64_t most_orphan_bytes) {

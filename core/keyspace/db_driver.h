@@ -44,11 +44,19 @@ class DbDriver final : public Db {
   using Db::put;
   using Db::report_bytes;
 
-  // Starts loading the buckets, entries and values that these hashes lead to. Inside the gate.
+  // --- Prefetching.
+
+  static constexpr size_t kMostPrefetched = 64;
+
+  // Starts loading the buckets, entries and values that these hashes lead to, but for those whose
+  // shards are busy. Inside the gate, with no shard held.
   void prefetch(std::span<const uint64_t> hashes);
 
-  // The same for the rows with those ids, if the key holds a table.
-  void prefetch_rows(std::string_view key, uint64_t hash, std::span<const std::string_view> ids);
+  // The same for up to kMostPrefetched hashes whose shards are held.
+  void prefetch_held(std::span<const uint64_t> hashes);
+
+  // A key's entry, even if it has expired, and without counting as a use. Its shard is held.
+  const Entry* peek(std::string_view key) { return look_up(key).entry; }
 
   // --- For work that would take long under a lock. The key's shard is held.
 

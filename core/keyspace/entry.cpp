@@ -31,7 +31,7 @@ Entry::Ptr Entry::allocate_entry(std::string_view key, size_t payload_size, Time
   const size_t key_offset = payload_size + (long_key ? sizeof(uint32_t) : 0);
   const size_t size =
       sizeof(Entry) + key_offset + key.size() + (deadline != kNever ? sizeof(Time) : 0);
-  Ptr entry(new (allocate(size)) Entry);
+  Ptr entry(new (allocate(allocation_size(size))) Entry);
   entry->payload_size_ = payload_size;
   entry->key_size_ = long_key ? kLongKey : key.size();
   if (long_key) store<uint32_t>(entry->payload() + payload_size, key.size());
@@ -59,6 +59,16 @@ Entry::Ptr Entry::try_make_short(std::string_view key, Type type, const Bitmap& 
   ShortBitmap::Room room;
   const std::optional<std::string_view> bytes = ShortBitmap::encode(bitmap, room);
   return bytes ? make_short(key, type, *bytes, deadline) : nullptr;
+}
+
+void Entry::overwrite_short(std::string_view bytes) {
+  if (bytes.size() != payload_size_) {
+    std::memmove(payload() + bytes.size(), payload() + payload_size_,
+                 own_size() - sizeof(Entry) - payload_size_);
+    payload_size_ = bytes.size();
+  }
+  bytes.copy(payload(), bytes.size());
+  edited_ = false;
 }
 
 Entry::Ptr Entry::expanded() const {
@@ -104,9 +114,7 @@ std::string_view Entry::encoding() const {
 }
 
 size_t Entry::memory_usage() const {
-  const size_t own =
-      key().end() - reinterpret_cast<const char*>(this) + (has_deadline_ ? sizeof(Time) : 0);
-  return allocation_size(own) +
+  return allocation_size(own_size()) +
          (is_object_ ? visit(*this, [](const auto& value) { return value.memory_usage(); }) : 0);
 }
 

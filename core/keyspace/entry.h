@@ -80,6 +80,7 @@ class Entry {
   // An AccessMeter's stamp, or 0 until the entry is in the keyspace.
   uint32_t access() const { return access_high_ << 16 | access_low_; }
   void set_access(uint32_t stamp) {
+    if (stamp == access()) return;  // Threads that read one key can then share its cache line.
     access_high_ = stamp >> 16;
     access_low_ = stamp;
   }
@@ -123,6 +124,17 @@ class Entry {
   char* payload() { return reinterpret_cast<char*>(this + 1); }
   std::string_view short_bytes() const { return {payload(), payload_size_}; }
   void overwrite_deadline(Time deadline) { store(payload() + (key().end() - payload()), deadline); }
+
+  size_t own_size() const {
+    return key().end() - reinterpret_cast<const char*>(this) + (has_deadline_ ? sizeof(Time) : 0);
+  }
+
+  // Whether a short value of that size would take the same allocation, and a way to put it there.
+  bool fits_short(size_t size) const {
+    return size == payload_size_ ||
+           allocation_size(own_size() - payload_size_ + size) == allocation_size(own_size());
+  }
+  void overwrite_short(std::string_view bytes);  // They must not lie in this entry.
 
   bool is_empty_collection() const;  // An emptied collection, which must not stay in the keyspace.
   void note_member_deadlines();

@@ -41,7 +41,9 @@ struct alignas(64) Shard {
 
 // The keys of one database that fall in one shard.
 struct alignas(64) Table {
-  HashTable<Entry, Entry::Deleter> entries;
+  using Entries = HashTable<Entry, Entry::Deleter>;
+
+  Entries entries;
   size_t entry_bytes = 0;
   size_t with_deadline = 0;
 
@@ -69,6 +71,13 @@ class Keyspace {
   uint64_t hash(std::string_view key) const {
     const uint64_t bits = hash_bytes(key);
     return by_slot_ ? bits ^ (uint64_t{slot_in(bits)} ^ slot_of(key)) << kPlaceShift : bits;
+  }
+
+  // Starts loading the shard and table of a key that will soon be used. It needs no lock.
+  void prefetch_shard(int index, uint64_t hash) const {
+    prefetch(&shards_[shard_of(hash)]);
+    if (const Database* database = databases_[index].ready.load(std::memory_order_relaxed))
+      prefetch(&database->tables[shard_of(hash)]);
   }
 
   int database_count() const { return static_cast<int>(databases_.size()); }

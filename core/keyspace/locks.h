@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "core/keyspace/keyspace.h"
@@ -31,10 +32,19 @@ class Locks {
 
   // Takes one more shard, in any order since it never waits. False if another thread has it.
   [[nodiscard]] bool try_add(size_t shard) {
-    if (std::ranges::find(shards_, shard) != shards_.end()) return true;
+    if (holds(shard)) return true;
     if (!keyspace_.shards_[shard].lock.try_lock()) return false;
     shards_.push_back(shard);
+    holds_[shard] = Hold::kPlain;
     return true;
+  }
+
+  // Marks a held shard, and releases those that are not marked. The gate must not be closed.
+  void keep(size_t shard) { holds_[shard] = Hold::kKept; }
+  void release_unkept() {
+    std::erase_if(shards_, [&](size_t shard) {
+      return holds_[shard] != Hold::kKept && (release(shard), true);
+    });
   }
 
   // Warns other threads that everything may be held for long.
@@ -56,10 +66,11 @@ class Locks {
 
   // Stays inside the gate until unlock(). The gate must not be closed.
   void release_shards() {
-    for (const uint16_t shard : shards_) keyspace_.shards_[shard].lock.unlock();
+    for (const uint16_t shard : shards_) release(shard);
     shards_.clear();
   }
 
+  bool holds(size_t shard) const { return holds_[shard] != Hold::kNone; }
   bool holds_everything() const { return everything_; }
   // Whether a command on what is held might have to wait: see DbDriver::prepare().
   bool may_meet_obstacle(size_t shard) const {
@@ -90,14 +101,24 @@ class Locks {
   }
 
  private:
+  enum class Hold : uint8_t { kNone, kPlain, kKept };
+
   bool acquire(Gate::Patience patience) {
     if (everything_) [[unlikely]]
       return keyspace_.gate_.close(patience);
     if (shards_.size() > 1) sort_shards();
     if (!pass_.enter(patience)) [[unlikely]]
       return false;
-    for (const uint16_t shard : shards_) keyspace_.shards_[shard].lock.lock();
+    for (const uint16_t shard : shards_) {
+      keyspace_.shards_[shard].lock.lock();
+      holds_[shard] = Hold::kPlain;
+    }
     return true;
+  }
+
+  void release(size_t shard) {
+    holds_[shard] = Hold::kNone;
+    keyspace_.shards_[shard].lock.unlock();
   }
 
   void sort_shards() {
@@ -109,6 +130,7 @@ class Locks {
   Gate::Pass pass_;
   std::vector<uint16_t> shards_;
   bool everything_ = false;
+  std::array<Hold, kShards> holds_ = {};
 };
 
 }  // namespace roarkv

@@ -30,6 +30,30 @@ std::optional<std::string_view> encode_ids(std::span<const uint64_t> ids, Room& 
   return std::string_view(room.data(), bits_size);
 }
 
+// Splits one gap in two. Gives nothing if the list has the id, or should not stay a list.
+std::optional<std::string_view> insert_in_list(std::string_view list, uint64_t id, Room& room) {
+  const char* const end = &list.back();
+  const char* gap = list.data();  // The one that the id falls in, from `before` to `after`.
+  const char* rest = gap;
+  uint64_t before = 0;
+  uint64_t after = load_varint(rest);
+  while (after < id) {
+    before = after;
+    gap = rest;
+    if (rest == end) break;
+    after += load_varint(rest);
+  }
+  if (after == id) return std::nullopt;
+  char* out = store_varint(std::copy(list.data(), gap, room.data()), id - before);
+  if (after > id) out = store_varint(out, after - id);
+  const size_t size = std::copy(rest, end + 1, out) - room.data();
+  // It must stay shorter than bits would be, which the first few ids usually show.
+  uint64_t high = std::max(id, after);
+  while (size > high / 8 && rest != end) high += load_varint(rest);
+  if (size > high / 8 || size > kLongestList) return std::nullopt;
+  return std::string_view(room.data(), size);
+}
+
 }  // namespace
 
 std::optional<std::string_view> ShortBitmap::encode(const Bitmap& bitmap, Room& room) {
@@ -41,6 +65,9 @@ std::optional<std::string_view> ShortBitmap::encode(const Bitmap& bitmap, Room& 
 }
 
 std::optional<std::string_view> ShortBitmap::with_flipped(uint64_t id, Room& room) const {
+  if (is_list()) {
+    if (const auto longer = insert_in_list(bytes_, id, room)) return longer;
+  }
   // Bits stay bits, unless so many zeros are to be added that a list might be shorter.
   if (!is_list() && id < kMostBits && (id / 8 < bytes_.size() || id / 8 <= cardinality())) {
     const size_t size = std::max<size_t>(bytes_.size(), id / 8 + 1);

@@ -3,7 +3,7 @@
 namespace roarkv {
 namespace {
 
-constexpr size_t kBatchSize = 64;
+constexpr size_t kBatchSize = Executor::kMostTogether;
 
 // A turn ends after this much, so that one client cannot starve the others.
 constexpr size_t kTurnRequests = 1024;
@@ -15,30 +15,6 @@ constexpr RequestParser::Limits kLimitsBeforeAuth{.arguments = 10, .argument_siz
 RequestParser::Limits parser_limits(const Client& client, const Settings& settings) {
   if (!client.authenticated) return kLimitsBeforeAuth;
   return {.argument_size = client.brings_slots() ? INT64_MAX : settings.proto_max_bulk_len};
-}
-
-// The fast commands of a table each name one row, after the key.
-bool names_row(const Request& request) {
-  return request.command != nullptr && request.command->is(kFast) && request.key_hash != 0 &&
-         request.argv.size() > 2 && request.command->group == "table";
-}
-
-// Prefetches for each run of requests that name rows of one table.
-void prefetch_rows(Executor& executor, const Client& client, std::span<const Request> requests) {
-  std::string_view ids[kBatchSize];
-  for (size_t begin = 0, count = 0; begin < requests.size(); begin += std::max<size_t>(count, 1)) {
-    const Request& first = requests[begin];
-    count = 0;
-    for (const Request& request : requests.subspan(begin)) {
-      if (!names_row(request) || request.key_hash != first.key_hash) break;
-      ids[count++] = request.argv[2];
-    }
-    if (count < 2) continue;
-    const std::unique_lock inside_gate = executor.locks().lock_unless_stalled();
-    if (!inside_gate) return;
-    executor.db().select(client.database);
-    executor.db().prefetch_rows(first.argv[1], first.key_hash, {ids, count});
-  }
 }
 
 }  // namespace
@@ -114,26 +90,19 @@ void Batch::restore_names() {
 }
 
 void Batch::prepare(const Client& client) {
-  requests_.clear();
-  hashes_.clear();
+  const ExecutionContext& context = executor_.context();
+  requests_.resize(ends_.size());
+  const Request none;
   size_t first = 0;
-  Request request;
-  for (const End& end : ends_) {
-    const Argv argv = Argv(arguments_.views).subspan(first, end.argument - first);
-    request = argv.empty() ? Request() : executor_.prepare(argv, request);
-    requests_.push_back(request);
-    const bool repeated = !hashes_.empty() && hashes_.back() == request.key_hash;
-    if (request.key_hash != 0 && !repeated) hashes_.push_back(request.key_hash);
-    first = end.argument;
+  for (size_t at = 0; at < ends_.size(); first = ends_[at++].argument) {
+    const Argv argv = Argv(arguments_.views).subspan(first, ends_[at].argument - first);
+    Request& request = requests_[at];
+    request = argv.empty() ? none : executor_.prepare(argv, at == 0 ? none : requests_[at - 1]);
+    if (request.key_hash != 0) context.keyspace.prefetch_shard(client.database, request.key_hash);
   }
-  if (executor_.context().client_commands.has_new_names()) [[unlikely]]
+  if (context.client_commands.has_new_names()) [[unlikely]]
     restore_names();
-  if (requests_.size() > 1 && names_row(request)) prefetch_rows(executor_, client, requests_);
-  if (hashes_.size() < 2) return;
-  const std::unique_lock inside_gate = executor_.locks().lock_unless_stalled();
-  if (!inside_gate) return;
-  executor_.db().select(client.database);
-  executor_.db().prefetch(hashes_);
+  executor_.prefetch(client, requests_);
 }
 
 }  // namespace roarkv

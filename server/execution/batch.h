@@ -36,7 +36,6 @@ class Batch {
   Arguments arguments_;
   std::vector<End> ends_;
   std::vector<Request> requests_;
-  std::vector<uint64_t> hashes_;
 };
 
 }  // namespace roarkv

@@ -7,10 +7,12 @@ using Mode = ServerCall::Mode;
 
 constexpr uint32_t kMayWrite = kWrite | kRunsQueue | kRunsScript;
 
-bool is_plain_write(const Request& request) {
-  const KnownCommand* command = request.command;
-  return command != nullptr && command->keys.is_first_only() &&
-         (command->flags & (kWrite | kBlocking | kWholeKeyspace)) == kWrite;
+// DEL and its like are plain too, when they are given one key.
+bool is_plain(const Command& command, Argv argv) {
+  Keys keys = command.keys;
+  if (keys.last == -1 && argv.size() == 2) keys.last = 1;
+  return keys.is_first_only() && command.run.on_data != nullptr && command.is(kRead | kWrite) &&
+         !command.is(kBlocking | kWholeKeyspace | kWalks);
 }
 
 // A web page can make a browser post to this port, and the body must not be run as commands.
@@ -49,11 +51,15 @@ void Executor::refresh_settings() {
 }
 
 Request Executor::prepare(Argv argv, const Request& before) const {
-  const bool repeats = before.command != nullptr && before.command->parent == nullptr &&
-                       argv.size() == before.argv.size() && argv[0] == before.argv[0];
-  const KnownCommand* command = repeats ? before.command : context_.client_commands.resolve(argv);
-  const bool key_is_first = command != nullptr && command->keys.first == 1;
-  return {argv, command, key_is_first ? context_.keyspace.hash(argv[1]) : 0};
+  Request request{argv, before.command, 0, before.is_plain};
+  if (before.command == nullptr || before.command->parent != nullptr ||
+      argv.size() != before.argv.size() || !same_bytes(argv[0], before.argv[0])) {
+    request.command = context_.client_commands.resolve(argv);
+    request.is_plain = request.command != nullptr && is_plain(*request.command, argv);
+  }
+  if (request.command != nullptr && request.command->keys.first == 1)
+    request.key_hash = context_.keyspace.hash(argv[1]);
+  return request;
 }
 
 bool Executor::execute(Client& client, const Request& request) {
@@ -117,48 +123,6 @@ void Executor::refuse(Client& client, const Request& request, const Status& reas
   }
   context_.stats.count_error(reason.code());
   if (request.command != nullptr) stats().of(*request.command).rejected.add();
-}
-
-bool Executor::can_run_together(const Client& client, std::span<const Request> requests) const {
-  return requests.size() > 1 && is_plain_write(requests[0]) && is_plain_write(requests[1]) &&
-         context_.journal.wants_records() && !client.multi && client.silenced_replies == 0 &&
-         client.caching == nullptr && !client.asking && client.offload == nullptr &&
-         client.user->unchecked.load(std::memory_order_relaxed) && context_.saver.has_room();
-}
-
-// A request that needs special handling ends the group, and is left to execute().
-size_t Executor::execute_together(Client& client, std::span<const Request> requests) {
-  constexpr size_t kMostTogether = 8;
-  constexpr size_t kMostReplied = 16 << 10;
-  if (!can_run_together(client, requests)) return 0;
-  const std::unique_lock held = locks().lock_unless_stalled();
-  if (!held || context_.pause.scope() != Pause::kNothing) return 0;
-  const size_t start = client.output.size();
-  size_t count = 0;
-  admission_.set_out_of_memory(false);
-  for (const Request& request : requests.first(std::min(requests.size(), kMostTogether))) {
-    const size_t shard = shard_of(request.key_hash);
-    if (!is_plain_write(request) || transaction_.unblocks_clients() ||
-        upkeep_.is_over_maxmemory() || client.output.size() - start > kMostReplied ||
-        !locks().try_add(shard) || locks().may_meet_obstacle(shard) ||
-        context_.blocked.any_blocked_move() || !admission_.admit(client, request).ok() ||
-        (router_ != nullptr && router_->needs_recheck())) {
-      break;
-    }
-    const size_t position = client.output.size();
-    const size_t recorded = transaction_.recorded_bytes();
-    client.last_command = request.command;
-    db().select(client.database);
-    db().thaw();
-    const std::optional<bool> succeeded = run_request(client, request);
-    if (!succeeded) break;
-    if (*succeeded && (transaction_.recorded_bytes() != recorded || context_.journal.feed.active()))
-      client.write_replies.emplace_back(position, client.output.size());
-    ++count;
-  }
-  transaction_.commit();
-  client.log_offset = std::max(client.log_offset, locks().version());
-  return count;
 }
 
 // Holds nothing if a runaway script has the gate.

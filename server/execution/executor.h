@@ -42,8 +42,17 @@ class Executor {
   // ended, and must be executed again: once the client is woken if it is suspended, and else soon.
   bool execute(Client& client, const Request& request);
 
-  // Runs the first few requests if they are plain writes, as one log record, which spares threads
-  // most of their waits for the log's lock. Returns how many it ran, which may be none.
+  // --- For pipelines. executor_groups.cpp has these.
+
+  static constexpr size_t kMostTogether = DbDriver::kMostPrefetched;
+
+  // To be called before up to kMostTogether requests run. Starts loading their data, unless
+  // execute_together() will.
+  void prefetch(const Client& client, std::span<const Request> requests);
+
+  // Runs the first requests as a group, if they are plain. A group locks each of its shards once,
+  // prefetches and runs under those locks, and is one log record. Returns how many requests have
+  // ended, which may be none.
   size_t execute_together(Client& client, std::span<const Request> requests);
 
   // --- For transactions, scripts and the Applier.
@@ -68,7 +77,6 @@ class Executor {
   void refuse(Client& client, const Request& request, const Status& reason);
   std::unique_lock<Locks> lock(const Client& client, const Request& request);
   bool may_serve_blocked_move(const Client& client, const KnownCommand& command, Argv argv) const;
-  bool can_run_together(const Client& client, std::span<const Request> requests) const;
   void run_while_busy(Client& client, const Request& request);
   bool run_locked(Client& client, const Request& request);
   std::optional<bool> run_request(Client& client, const Request& request);
@@ -78,6 +86,12 @@ class Executor {
   void relay(const ServerCall& call);
   void show_to_monitors(const ServerCall& call, int database);
   void serve_blocked(int database, const std::string& key);
+
+  bool must_run_alone(const Request& request) const;
+  void prefetch_held(std::span<const Request> requests);
+  void prefetch_members(std::span<const Request> requests);
+  size_t run_group(Client& client, std::span<const Request> requests);
+  void commit_group(Client& client);
 
   const ExecutionContext& context_;
   const std::function<void()> serve_others_;
@@ -92,6 +106,9 @@ class Executor {
   int64_t busy_nanoseconds_ = 0;
   uint64_t last_snapshot_ = 0;  // The number of the one that save_before_reply() last began.
   bool ran_write_ = false;      // In this request, even if it changed nothing.
+
+  size_t group_size_ = kMostTogether;  // It shrinks while groups are being cut short.
+  bool has_prefetched_ = false;        // For the requests that were last given to prefetch().
 };
 
 inline ServerCall::ServerCall(Executor& owner, Client& sender, const KnownCommand& row, Argv argv,

@@ -11,6 +11,7 @@ struct Request {
   Argv argv;
   const KnownCommand* command = nullptr;  // Null if the words fit no command.
   uint64_t key_hash = 0;                  // Of argv[1], if the command's keys start there.
+  bool is_plain = false;                  // It reads or writes that key, and uses nothing else.
 };
 
 // Tells one thread of a cluster's node whether a request belongs on this node.

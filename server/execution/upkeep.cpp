@@ -1,26 +1,8 @@
 #include "server/execution/upkeep.h"
 
-#include <chrono>
-#include <thread>
-
 #include "core/base/stopwatch.h"
 
 namespace roarkv {
-namespace {
-
-// Step after step can take the same shard, and a thread that naps while it waits for that lock
-// would miss every gap. So there is a pause, longer than a nap, after each few milliseconds of
-// steps.
-void let_waiters_in(int64_t nanoseconds_of_step) {
-  constexpr int64_t kNanosecondsBetweenPauses = 2'000'000;
-  thread_local int64_t since_pause = 0;
-  since_pause += nanoseconds_of_step;
-  if (since_pause < kNanosecondsBetweenPauses) return;
-  since_pause = 0;
-  std::this_thread::sleep_for(std::chrono::microseconds(100));
-}
-
-}  // namespace
 
 // A paused write waits, and is judged again once keys can be evicted.
 Upkeep::Room Upkeep::make_room() {
@@ -50,6 +32,9 @@ bool Upkeep::expire_some(size_t first, size_t stride) {
       choose_what_expires();
       finished = sweeper_.sweep(next_shard_, kBudget, progress);
       transaction_.commit();
+      is_mid_shard_ = !finished;
+    } else if (is_mid_shard_) {
+      return true;  // A thread that waited through the last step is having its turn.
     }
     if (finished) next_shard_ += stride;
   }
@@ -57,7 +42,6 @@ bool Upkeep::expire_some(size_t first, size_t stride) {
   transaction_.note_latency("expire-cycle", nanoseconds);
   transaction_.stats.expiry_nanoseconds.add(nanoseconds);
   if (!finished) transaction_.stats.unfinished_expiry_steps.add();
-  if (!finished && stride > 1) let_waiters_in(nanoseconds);
   // Hurrying stops paying once less than a tenth of what is examined has expired.
   return !finished && progress.done * 10 >= progress.examined;
 }

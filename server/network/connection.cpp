@@ -47,7 +47,7 @@ void Connection::start() {
 // Waiting for readiness, not for bytes, lets all of a loop's connections share one input buffer.
 void Connection::await_input() {
   if (input_ended_ || std::exchange(awaiting_input_, true)) return;
-  transport_.socket().async_wait(Socket::wait_read, [self = shared_from_this()](error_code) {
+  reader_.async_wait([self = shared_from_this()](error_code) {
     self->awaiting_input_ = false;
     // A runaway script's own request must stay where it is in the input.
     if (self->state_ != State::kClosed && self->state_ != State::kRunning) self->read();
@@ -61,7 +61,7 @@ void Connection::read() {
   Buffer& input = shared ? loop_.shared_input() : input_;
   const size_t wanted = std::clamp(input.size(), kSmallestRead, kLargestRead);
   char* to = input.prepare(wanted);
-  const auto [outcome, count] = transport_.read({to, wanted});
+  const auto [outcome, count] = reader_.read({to, wanted});
   if (outcome == Transfer::kFailed) return close();
   if (outcome == Transfer::kNeedsInput) return await_input();
   if (outcome == Transfer::kNeedsRoom) {
@@ -147,6 +147,7 @@ void Connection::send() {
     const auto [outcome, count] = transport_.write(output.view());
     if (outcome == Transfer::kFailed || outcome == Transfer::kEnded) return close();
     output.consume(count);
+    if (count != 0) reader_.note_sent();
     loop_.executor().stats().bytes_out.add(static_cast<int64_t>(count));
     loop_.executor().stats().writes.add();
     last_active_ = loop_.coarse_now();

@@ -6,7 +6,7 @@
 
 #include "server/clients/client.h"
 #include "server/durability/reply_barrier.h"
-#include "server/peer/transport.h"
+#include "server/network/socket_reader.h"
 
 namespace roarkv {
 
@@ -51,6 +51,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   EventLoop& loop_;
   Transport transport_;
+  SocketReader reader_{transport_};
   State state_ = State::kReady;
   bool awaiting_input_ = false;
   bool awaiting_reset_ = false;

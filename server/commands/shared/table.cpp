@@ -32,6 +32,14 @@ void replace_table(Call& call, const Table& table) {
   call.db.store(call.key(), table, call.command.name, call.db.find(call.key())->deadline());
 }
 
+void prefetch_rows(const Entry& entry, std::span<const Argv> requests) {
+  if (entry.type() != Type::kTable) return;
+  std::vector<std::string_view> ids;
+  ids.reserve(requests.size());
+  for (const Argv argv : requests) ids.push_back(argv[2]);
+  entry.as<Table>().prefetch_rows(ids);
+}
+
 Result<Day> today_in(Call& call, const Table& table) {
   if (!call.db.is_replaying()) TRY(table.zone().check_known());
   return table.zone().day_of(call.db.now());

@@ -19,6 +19,9 @@ Result<Table*> edit_table(Call& call);
 // Puts a changed clone in the place of the first key's table. The key keeps its deadline.
 void replace_table(Call& call, const Table& table);
 
+// The `prefetch` of the commands that name one row, after the key.
+void prefetch_rows(const Entry& entry, std::span<const Argv> requests);
+
 // Fails for a zone that this machine lacks.
 Result<Day> today_in(Call& call, const Table& table);
 

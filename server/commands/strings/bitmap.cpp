@@ -33,10 +33,7 @@ Status setbit(Call& call) {
   const uint64_t offset = TRY(next_offset(call));
   const bool value =
       TRY(call.args.next_integer(0, 1, {"bit is not an integer or out of range"})) != 0;
-  const OpenString string = TRY(call.db.edit_string(call.key(), offset / 8 + 1, "setbit"));
-  const bool old = string.set_bit(offset, value);
-  if (old == value && !string.grew) call.db.unchanged();
-  return call.reply.integer(old);
+  return call.reply.integer(TRY(call.db.assign_bit(call.key(), offset, value, "setbit")));
 }
 
 Status getbit(Call& call) {
