@@ -96,8 +96,10 @@ void Batch::prepare(const Client& client) {
   size_t first = 0;
   for (size_t at = 0; at < ends_.size(); first = ends_[at++].argument) {
     const Argv argv = Argv(arguments_.views).subspan(first, ends_[at].argument - first);
-    Request& request = requests_[at];
-    request = argv.empty() ? none : executor_.prepare(argv, at == 0 ? none : requests_[at - 1]);
+    const Request& before = at == 0 ? none : requests_[at - 1];
+    // Made in place, since a copy would wait for the stores of its fields.
+    const Request& request =
+        *new (&requests_[at]) Request(argv.empty() ? Request() : executor_.prepare(argv, before));
     if (request.key_hash != 0) context.keyspace.prefetch_shard(client.database, request.key_hash);
   }
   if (context.client_commands.has_new_names()) [[unlikely]]

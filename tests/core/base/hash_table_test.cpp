@@ -74,13 +74,27 @@ TEST(HashTable, ScanMeetsEveryLastingNodeAcrossResizes) {
 
 TEST(HashTable, PicksUniformlyEvenInTheMiddleOfAResize) {
   Table table;
-  constexpr int kNodes = 104;  // Half way from 16 buckets to 32.
+  constexpr int kNodes = 146;  // Half way from 16 buckets to 32.
   for (int i = 0; i < kNodes; ++i) add(table, std::to_string(i));
   Random random(2);
   std::map<std::string, int> picks;
   for (int i = 0; i < kNodes * 1000; ++i) ++picks[table.pick(random).name];
+  ASSERT_TRUE(table.continue_resize());
   ASSERT_EQ(picks.size(), kNodes);
   for (const auto& [name, count] : picks) EXPECT_NEAR(count, 1000, 200) << name;
+}
+
+TEST(HashTable, AProbeLeadsToNearlyEveryNode) {
+  constexpr int kNodes = 1100;  // Nearly full, so that many are in chained buckets.
+  Table table;
+  for (int i = 0; i < kNodes; ++i) add(table, std::to_string(i));
+  int reached = 0;
+  table.for_each([&](const Node& node) {
+    Table::Probe probe(table, hash_bytes(node.name));
+    while (probe.step()) continue;
+    reached += probe.node() == &node;
+  });
+  EXPECT_GT(reached, kNodes * 0.93);  // The others share a tag with a neighbour.
 }
 
 TEST(HashTable, GivesItsMemoryBackAsItEmpties) {
