@@ -106,8 +106,10 @@ def test_a_reset_that_arrives_with_an_unanswered_request_is_seen(server):
     wait_until(lambda: server.client("CLIENT", "LIST", "ID", number) == b"")
 
 
-def test_requests_that_arrive_together_are_all_read(server):
+def test_more_than_one_read_takes_is_all_read(server):
     client = regular_client(server)
+    assert client("SET", "k", "v" * 4_000_000) == OK  # This widens TCP's window.
+    assert client("GET", "n") == b"3"
     with server.paused():
         client.socket.sendall(encode("INCR", "n") + encode("SET", "k", "v" * 66_000))
     assert [client.read(), client.read()] == [4, OK]
