@@ -23,7 +23,8 @@ void idle_briefly() {
 }  // namespace
 
 void Backoff::pause() {
-  constexpr int kSpins = 100;
+  // Tens of microseconds, which outlasts a group of requests. A yield may cost a whole time slice.
+  constexpr int kSpins = 1000;
   constexpr int kYields = 20;
   if (attempts_ == kSpins + kYields) {
     std::this_thread::sleep_for(std::chrono::microseconds(20));
