@@ -28,38 +28,30 @@ size_t Hash::memory_usage() const {
 
 bool Hash::find(std::string_view field, FunctionRef<void(std::string_view)> visit) const {
   if (is_packed()) {
-    const Packed::Iterator at = packed().find(field, 2);
-    if (at != packed().end()) visit(*at.next());
-    return at != packed().end();
+    const std::optional<PackedFields::Position> at = packed().find(field);
+    if (at) packed().read_value(*at, visit);
+    return at.has_value();
   }
-  const Record* record = table()->records().find(field);
-  if (record != nullptr) visit(record->value());
-  return record != nullptr;
+  const std::optional<Record> record = table()->records().find(field);
+  if (record) visit(record->value);
+  return record.has_value();
 }
 
 void Hash::for_each(Visitor visit) const {
-  if (!is_packed())
-    return table()->records().for_each(
-        [&](const Record& record) { visit(record.key(), record.value()); });
-  for (Packed::Iterator at = packed().begin(); at != packed().end(); at = at.next(2))
-    visit(*at, *at.next());
+  if (is_packed()) return packed().for_each(visit);
+  table()->records().for_each([&](const Record& record) { visit(record.key, record.value); });
 }
 
 uint64_t Hash::scan(uint64_t cursor, size_t count, Visitor visit) const {
-  if (!is_packed())
-    return table()->scan(cursor, count,
-                         [&](const Record& record) { visit(record.key(), record.value()); });
-  for_each(visit);
-  return 0;
+  if (is_packed()) return for_each(visit), 0;
+  return table()->records().scan(cursor, count,
+                                 [&](const Record& record) { visit(record.key, record.value); });
 }
 
 void Hash::pick(Random& random, Visitor visit) const {
-  if (is_packed()) {
-    const Packed::Iterator at = packed().at(2 * random.below(size()));
-    return visit(*at, *at.next());
-  }
-  const Record& record = table()->records().pick(random);
-  visit(record.key(), record.value());
+  if (is_packed()) return packed().read(random.below(size()), visit);
+  const Record record = table()->records().pick(random);
+  visit(record.key, record.value);
 }
 
 bool Hash::put(std::string_view field, std::string_view value, const PackingLimits& limits) {
@@ -67,11 +59,10 @@ bool Hash::put(std::string_view field, std::string_view value, const PackingLimi
     const bool fits =
         std::cmp_less_equal(std::max(field.size(), value.size()), limits.hash_max_listpack_value) &&
         packed().bytes() + field.size() + value.size() < Packed::kMaxBytes;
-    const Packed::Iterator at = packed().find(field, 2);
-    const bool added = at == packed().end();
-    if (fits && (!added || std::cmp_less(size(), limits.hash_max_listpack_entries))) {
-      added ? packed().insert(at, {field, value}) : packed().replace(at.next(), value);
-      return added;
+    const std::optional<PackedFields::Position> at = packed().find(field);
+    if (fits && (at || std::cmp_less(size(), limits.hash_max_listpack_entries))) {
+      at ? packed().set_value(*at, value) : packed().append(field, value);
+      return !at;
     }
     unpack();
   }
@@ -80,11 +71,7 @@ bool Hash::put(std::string_view field, std::string_view value, const PackingLimi
 
 bool Hash::erase(std::string_view field) {
   persist(field);
-  if (!is_packed()) return table()->erase(field);
-  const Packed::Iterator at = packed().find(field, 2);
-  if (at == packed().end()) return false;
-  packed().erase(at, 2);
-  return true;
+  return is_packed() ? packed().erase(field) : table()->erase(field);
 }
 
 Hash::Parts& Hash::extend() {
@@ -94,8 +81,8 @@ Hash::Parts& Hash::extend() {
 
 void Hash::unpack() {
   RecordTable& records = extend().table.emplace();
-  for (Packed::Iterator at = packed().begin(); at != packed().end(); at = at.next(2))
-    records.put(*at, *at.next());
+  packed().for_each(
+      [&](std::string_view field, std::string_view value) { records.put(field, value); });
   packed() = {};
 }
 
@@ -142,7 +129,7 @@ Time Hash::Frozen::deadline(std::string_view field) const {
 }
 
 void Hash::check_invariants() const {
-  is_packed() ? packed().check_invariants() : table()->check_invariants();
+  is_packed() ? packed().check_invariants() : table()->records().check_invariants();
   if (deadlines() == nullptr) return;
   deadlines()->check_invariants();
   deadlines()->for_each([&](std::string_view field, double) { CHECK(contains(field)); });

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/base/slim_variant.h"
+#include "core/types/packed_records.h"
 #include "core/types/record_table.h"
 #include "core/types/sorted_set.h"
 
@@ -26,7 +27,7 @@ class Hash {
 
   Hash clone() const;
   bool empty() const { return size() == 0; }
-  size_t size() const { return is_packed() ? packed().size() / 2 : table()->records().size(); }
+  size_t size() const { return is_packed() ? packed().size() : table()->records().size(); }
   bool is_packed() const { return table() == nullptr; }
   std::string_view encoding() const;
   size_t memory_usage() const;
@@ -40,6 +41,9 @@ class Hash {
   void for_each(Visitor visit) const;
   uint64_t scan(uint64_t cursor, size_t count, Visitor visit) const;
   void pick(Random& random, Visitor visit) const;
+  void prefetch_members(std::span<const std::string_view> fields) const {
+    if (!is_packed()) table()->records().prefetch_for(fields);
+  }
 
   // True if the field is new. It keeps any deadline.
   bool put(std::string_view field, std::string_view value, const PackingLimits& limits);
@@ -69,9 +73,11 @@ class Hash {
   void check_invariants() const;
 
  private:
+  using PackedFields = PackedRecords<true>;
+
   // A hash that is large, or has had deadlines.
   struct Parts {
-    Packed packed;
+    PackedFields packed;
     std::optional<RecordTable> table;
     std::optional<SortedSet> deadlines;  // As scores, which hold them exactly.
   };
@@ -82,9 +88,10 @@ class Hash {
   }
   Parts& extend();
 
-  // Field, value, field, value...
-  Packed& packed() { return parts() != nullptr ? parts()->packed : *form_.get_if<Packed>(); }
-  const Packed& packed() const { return const_cast<Hash*>(this)->packed(); }
+  PackedFields& packed() {
+    return parts() != nullptr ? parts()->packed : *form_.get_if<PackedFields>();
+  }
+  const PackedFields& packed() const { return const_cast<Hash*>(this)->packed(); }
   RecordTable* table() const {
     return parts() != nullptr && parts()->table ? &*parts()->table : nullptr;
   }
@@ -94,7 +101,7 @@ class Hash {
 
   void unpack();
 
-  SlimVariant<Packed, Extended> form_;
+  SlimVariant<PackedFields, Extended> form_;
 };
 
 }  // namespace roarkv

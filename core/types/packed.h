@@ -20,6 +20,9 @@ namespace roarkv {
 //
 //   header | a | payload A | a^b | payload B | b
 //
+// The allocation's spare bytes lie at the end that is being worked on: after the last link, or
+// before the first. So a run of changes at either end seldom moves the other elements.
+//
 // Stepping is O(1). A change is O(bytes), invalidates every iterator and view, and must not be
 // given a view of the same sequence. Not thread-safe.
 class Packed {
@@ -39,18 +42,29 @@ class Packed {
     Item(std::string_view text);
     Item(int64_t integer);
 
+    // A string in two pieces. It must not spell an integer.
+    Item(char lead, std::string_view rest)
+        : text_(rest), tag_(tag_of_string(1 + rest.size())), has_lead_(true), lead_(lead) {}
+
     // What it adds to bytes().
     size_t bytes() const { return 1 + payload_size(); }
 
    private:
     friend class Packed;
 
+    static uint8_t tag_of_string(size_t size) {
+      return size < 256 - kShort ? kShort + size : kLong;
+    }
+    size_t string_size() const { return has_lead_ + text_.size(); }
+    bool is_string(const char* bytes) const;  // Reads string_size() of them.
     size_t payload_size() const;
     char* write_payload(char* to) const;
 
     std::string_view text_;
     int64_t integer_ = 0;
     uint8_t tag_;
+    bool has_lead_ = false;
+    char lead_ = 0;
   };
 
   class Iterator {
@@ -66,7 +80,12 @@ class Packed {
     bool equals(const Item& item) const;
 
     Iterator& operator++() {
-      link_ += 1 + (tag_ != kLong ? fixed_payload_size(tag_) : long_payload_after(link_));
+      // As a branch, this keeps the arithmetic out of the chain of loads from link to link.
+      if (tag_ >= kShort) [[likely]] {
+        link_ += 1 + tag_ - kShort;
+      } else {
+        link_ += 1 + (tag_ != kLong ? fixed_payload_size(tag_) : long_payload_after(link_));
+      }
       tag_ ^= load<uint8_t>(link_);
       return *this;
     }
@@ -107,13 +126,14 @@ class Packed {
   size_t memory_usage() const { return allocation_size(bytes()); }
 
   Iterator begin() const { return empty() ? Iterator() : Iterator(links(), *links()); }
-  Iterator end() const { return empty() ? Iterator() : Iterator(base() + bytes() - 1, kEnd); }
+  Iterator end() const { return empty() ? Iterator() : Iterator(links() + body_size() - 1, kEnd); }
 
   // Walks from the nearer end. `index` may be size().
   Iterator at(size_t index) const;
 
   // The first match among elements 0, stride, 2 * stride..., or end(). `stride` must divide size().
-  Iterator find(const Item& item, size_t stride = 1) const;
+  Iterator find(const Item& item, size_t stride = 1) const { return find(begin(), item, stride); }
+  Iterator find(const Iterator& first, const Item& item, size_t stride) const;  // From `first` on.
 
   // Puts `items` in the place of `count` elements. This and the changes below it return the
   // position at which they happened.
@@ -137,7 +157,8 @@ class Packed {
  private:
   struct Header {
     uint32_t bytes;
-    uint32_t count;
+    uint32_t count : 31;
+    uint32_t spare_in_front : 1;
   };
 
   static size_t fixed_payload_size(uint8_t tag) {
@@ -146,9 +167,15 @@ class Packed {
   static size_t long_payload_after(const char* link);
   static size_t long_payload_before(const char* link);
 
-  char* base() const { return reinterpret_cast<char*>(header_.get()); }
-  char* links() const { return base() + sizeof(Header); }
-  void resize(size_t bytes, size_t count);
+  char* links() const {
+    return reinterpret_cast<char*>(header_.get() + 1) +
+           (header_->spare_in_front ? memory_usage() - bytes() : 0);
+  }
+  size_t body_size() const { return empty() ? 0 : bytes() - sizeof(Header); }  // From links() on.
+
+  // Keeps the body's first `head` and last `tail` bytes, and returns the `middle` ones that the
+  // caller must write between them.
+  char* reshape(size_t head, size_t middle, size_t tail, size_t count);
 
   std::unique_ptr<Header, Free> header_;
 };

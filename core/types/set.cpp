@@ -28,33 +28,30 @@ size_t Set::memory_usage() const {
 }
 
 bool Set::contains(std::string_view member) const {
-  if (table() != nullptr) return table()->records().find(member) != nullptr;
-  if (packed() != nullptr) return packed()->find(member) != packed()->end();
+  if (table() != nullptr) return table()->records().find(member).has_value();
+  if (packed() != nullptr) return packed()->find(member).has_value();
   const std::optional<int64_t> value = parse_integer(member);
   return value && integers()->contains(*value);
 }
 
 void Set::for_each(Visitor visit) const {
   if (table() != nullptr)
-    return table()->records().for_each([&](const Record& record) { visit(record.key()); });
-  if (packed() != nullptr) {
-    for (const std::string_view member : *packed()) visit(member);
-  } else {
-    for (size_t index = 0; index < size(); ++index) visit(IntegerText((*integers())[index]));
-  }
+    return table()->records().for_each([&](const Record& record) { visit(record.key); });
+  if (packed() != nullptr)
+    return packed()->for_each([&](std::string_view member, std::string_view) { visit(member); });
+  for (size_t index = 0; index < size(); ++index) visit(IntegerText((*integers())[index]));
 }
 
 uint64_t Set::scan(uint64_t cursor, size_t count, Visitor visit) const {
-  if (table() != nullptr)
-    return table()->scan(cursor, count, [&](const Record& record) { visit(record.key()); });
-  for_each(visit);
-  return 0;
+  if (is_packed()) return for_each(visit), 0;
+  return table()->records().scan(cursor, count, [&](const Record& record) { visit(record.key); });
 }
 
 void Set::pick(Random& random, Visitor visit) const {
-  if (table() != nullptr) return visit(table()->records().pick(random).key());
+  if (table() != nullptr) return visit(table()->records().pick(random).key);
   const size_t index = random.below(size());
-  packed() != nullptr ? visit(*packed()->at(index)) : visit(IntegerText((*integers())[index]));
+  if (packed() == nullptr) return visit(IntegerText((*integers())[index]));
+  packed()->read(index, [&](std::string_view member, std::string_view) { visit(member); });
 }
 
 bool Set::can_pack(std::string_view member, const PackingLimits& limits) const {
@@ -76,11 +73,11 @@ bool Set::add(std::string_view member, const PackingLimits& limits) {
   }
   if (!value && can_pack(member, limits)) {
     if (integers() != nullptr) {
-      Packed sequence;
-      for_each([&](std::string_view other) { sequence.push_back(other); });
+      PackedMembers sequence;
+      for_each([&](std::string_view other) { sequence.append(other); });
       members_.emplace(std::move(sequence));
     }
-    members_.get_if<Packed>()->push_back(member);
+    members_.get_if<PackedMembers>()->append(member);
     return true;
   }
   Table records(new RecordTable);
@@ -91,18 +88,13 @@ bool Set::add(std::string_view member, const PackingLimits& limits) {
 
 bool Set::erase(std::string_view member) {
   if (table() != nullptr) return table()->erase(member);
-  if (Packed* sequence = members_.get_if<Packed>()) {
-    const Packed::Iterator at = sequence->find(member);
-    if (at == sequence->end()) return false;
-    sequence->erase(at);
-    return true;
-  }
+  if (packed() != nullptr) return members_.get_if<PackedMembers>()->erase(member);
   const std::optional<int64_t> value = parse_integer(member);
   return value && members_.get_if<IntegerSet>()->erase(*value);
 }
 
 void Set::check_invariants() const {
-  if (table() != nullptr) table()->check_invariants();
+  if (table() != nullptr) table()->records().check_invariants();
   if (packed() != nullptr) packed()->check_invariants();
   for_each([&](std::string_view member) { CHECK(contains(member)); });
 }

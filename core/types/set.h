@@ -2,7 +2,7 @@
 
 #include "core/base/function_ref.h"
 #include "core/types/integer_set.h"
-#include "core/types/packed.h"
+#include "core/types/packed_records.h"
 #include "core/types/packing_limits.h"
 #include "core/types/record_table.h"
 #include "core/types/value.h"
@@ -30,6 +30,9 @@ class Set {
   void for_each(Visitor visit) const;
   uint64_t scan(uint64_t cursor, size_t count, Visitor visit) const;
   void pick(Random& random, Visitor visit) const;
+  void prefetch_members(std::span<const std::string_view> members) const {
+    if (!is_packed()) table()->records().prefetch_for(members);
+  }
 
   bool add(std::string_view member, const PackingLimits& limits);
   bool erase(std::string_view member);
@@ -47,10 +50,11 @@ class Set {
   void check_invariants() const;
 
  private:
+  using PackedMembers = PackedRecords<false>;
   using Table = TaggedPointer<RecordTable, 1>;
 
   const IntegerSet* integers() const { return members_.get_if<IntegerSet>(); }
-  const Packed* packed() const { return members_.get_if<Packed>(); }
+  const PackedMembers* packed() const { return members_.get_if<PackedMembers>(); }
   RecordTable* table() const {
     const Table* table = members_.get_if<Table>();
     return table != nullptr ? table->get() : nullptr;
@@ -58,7 +62,7 @@ class Set {
 
   bool can_pack(std::string_view member, const PackingLimits& limits) const;
 
-  SlimVariant<Packed, Table, IntegerSet> members_;
+  SlimVariant<PackedMembers, Table, IntegerSet> members_;
 };
 
 }  // namespace roarkv

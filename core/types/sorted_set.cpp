@@ -35,35 +35,69 @@ class PackedScore {
   char bytes_[1 + sizeof(double)];
 };
 
-double score_of(const Record* record) { return load<double>(record->value().data()); }
+double score_of(const Record& record) { return load<double>(record.value.data()); }
 
-auto precedes(std::string_view member, double score) {
-  return [=](std::string_view other, double its_score) {
-    return its_score != score ? its_score < score : other < member;
-  };
-}
+// A member of a large set. The score is here as well, so most comparisons leave the box alone.
+struct Ranked {
+  std::string_view member() const { return box->record().key; }
+  bool operator==(const Ranked&) const = default;
+
+  double score;
+  const RecordBox* box;
+};
+
+// True of the members before this one, and of itself if `inclusive`.
+struct Precedes {
+  bool operator()(std::string_view other, double its_score) const {
+    return its_score != score ? its_score < score : other.compare(member) < int{inclusive};
+  }
+  bool operator()(const Ranked& other) const {
+    return other.score != score ? other.score < score : (*this)(other.member(), score);
+  }
+  bool surely(const Ranked& other) const { return other.score < score; }
+  bool maybe(const Ranked& other) const { return other.score <= score; }
+  void prefetch_for(const Ranked& other) const {
+    if (other.score == score) prefetch(other.box);
+  }
+
+  std::string_view member;
+  double score;
+  bool inclusive = false;
+};
+
+// A caller's predicate, which may look at any member.
+struct Satisfies {
+  bool operator()(const Ranked& item) const { return predicate(item.member(), item.score); }
+  void prefetch_for(const Ranked& item) const { prefetch(item.box); }
+
+  FunctionRef<bool(std::string_view, double)> predicate;
+};
 
 }  // namespace
 
 struct SortedSet::Large {
-  size_t partition_point(const auto& before) const {
-    return order.partition_point(
-        [&](const Record* record) { return before(record->key(), score_of(record)); });
+  Ranked store(std::string_view member, double score) {
+    const std::string_view bytes(reinterpret_cast<const char*>(&score), sizeof score);
+    return {score, members.put(member, bytes, BlockTable::Boxing::kAlways).box};
   }
-  const Record* store(std::string_view member, double score) {
-    return members.put(member, {reinterpret_cast<const char*>(&score), sizeof score}).record;
-  }
-  void append(std::string_view member, double score) {
-    order.insert(order.size(), store(member, score));
+  void append(Ranked item) {
+    order.insert([](const Ranked&) { return true; }, item);
   }
   bool unlink(std::string_view member) {
-    const Record* record = members.records().find(member);
-    if (record != nullptr) order.erase(partition_point(precedes(member, score_of(record))));
-    return record != nullptr;
+    const std::optional<Record> record = members.records().find(member);
+    if (record) order.erase_last(Precedes{member, score_of(*record), true});
+    return record.has_value();
+  }
+
+  static std::unique_ptr<Large> copy_of(const SortedSet& set) {
+    auto large = std::make_unique<Large>();
+    set.for_each(
+        [&](std::string_view member, double score) { large->append(large->store(member, score)); });
+    return large;
   }
 
   RecordTable members;
-  RankedTree<const Record*> order;
+  RankedTree<Ranked> order;
 };
 
 SortedSet::SortedSet() = default;
@@ -74,9 +108,7 @@ SortedSet::~SortedSet() = default;
 SortedSet SortedSet::clone() const {
   SortedSet copy;
   copy.packed_ = packed_.clone();
-  if (is_packed()) return copy;
-  copy.large_ = std::make_unique<Large>();
-  for_each([&](std::string_view member, double score) { copy.large_->append(member, score); });
+  if (!is_packed()) copy.large_ = Large::copy_of(*this);
   return copy;
 }
 
@@ -93,16 +125,17 @@ std::optional<double> SortedSet::score(std::string_view member) const {
     const Packed::Iterator at = packed_.find(member, 2);
     return at != packed_.end() ? std::optional(PackedScore::read(at.next())) : std::nullopt;
   }
-  const Record* record = large_->members.records().find(member);
-  return record != nullptr ? std::optional(score_of(record)) : std::nullopt;
+  const std::optional<Record> record = large_->members.records().find(member);
+  return record ? std::optional(score_of(*record)) : std::nullopt;
 }
 
 size_t SortedSet::rank(std::string_view member, double score) const {
-  return partition_point(precedes(member, score));
+  const Precedes before{member, score};
+  return is_packed() ? partition_point(before) : large_->order.partition_point(before);
 }
 
 size_t SortedSet::partition_point(FunctionRef<bool(std::string_view, double)> before) const {
-  if (!is_packed()) return large_->partition_point(before);
+  if (!is_packed()) return large_->order.partition_point(Satisfies{before});
   size_t rank = 0;
   for (Packed::Iterator at = packed_.begin();
        at != packed_.end() && before(*at, PackedScore::read(at.next())); at = at.next(2))
@@ -112,8 +145,8 @@ size_t SortedSet::partition_point(FunctionRef<bool(std::string_view, double)> be
 
 void SortedSet::for_each(IndexRange ranks, bool reverse, Visitor visit) const {
   if (!is_packed())
-    return large_->order.for_each(
-        ranks, reverse, [&](const Record* record) { visit(record->key(), score_of(record)); });
+    return large_->order.for_each(ranks, reverse,
+                                  [&](const Ranked& item) { visit(item.member(), item.score); });
   Packed::Iterator at = packed_.at(2 * (reverse ? ranks.end : ranks.begin));
   for (size_t left = ranks.size(); left > 0; --left) {
     if (reverse) at = at.next(-2);
@@ -124,8 +157,8 @@ void SortedSet::for_each(IndexRange ranks, bool reverse, Visitor visit) const {
 
 uint64_t SortedSet::scan(uint64_t cursor, size_t count, Visitor visit) const {
   if (!is_packed())
-    return large_->members.scan(
-        cursor, count, [&](const Record& record) { visit(record.key(), score_of(&record)); });
+    return large_->members.records().scan(
+        cursor, count, [&](const Record& record) { visit(record.key, score_of(record)); });
   for_each(visit);
   return 0;
 }
@@ -133,6 +166,24 @@ uint64_t SortedSet::scan(uint64_t cursor, size_t count, Visitor visit) const {
 void SortedSet::pick(Random& random, Visitor visit) const {
   const size_t rank = random.below(size());
   for_each({rank, rank + 1}, false, visit);
+}
+
+void SortedSet::prefetch_members(std::span<const std::string_view> members) const {
+  if (!is_packed()) large_->members.records().prefetch_for(members);
+}
+
+void SortedSet::prefetch_puts(std::span<const Scored> members) const {
+  if (is_packed()) return;
+  members = members.first(std::min(members.size(), kPrefetchedMembers));
+  std::string_view names[kPrefetchedMembers];
+  std::ranges::transform(members, names, &Scored::first);
+  prefetch_members({names, members.size()});
+  for (const auto& [member, new_score] : members)
+    large_->order.prefetch_leaf(Precedes{member, new_score});
+  for (const auto& [member, new_score] : members) {
+    if (const std::optional<double> old = score(member))
+      large_->order.prefetch_leaf(Precedes{member, *old});
+  }
 }
 
 bool SortedSet::put(std::string_view member, double score, const PackingLimits& limits) {
@@ -147,8 +198,7 @@ bool SortedSet::put(std::string_view member, double score, const PackingLimits& 
     unpack();
   }
   const bool existed = large_->unlink(member);
-  large_->order.insert(large_->partition_point(precedes(member, score)),
-                       large_->store(member, score));
+  large_->order.insert(Precedes{member, score}, large_->store(member, score));
   return !existed;
 }
 
@@ -164,8 +214,8 @@ void SortedSet::erase(IndexRange ranks) {
   if (ranks.empty()) return;
   if (is_packed()) return void(packed_.erase(packed_.at(2 * ranks.begin), 2 * ranks.size()));
   large_->order.for_each(ranks, false,
-                         [&](const Record* record) { large_->members.erase(record->key()); });
-  for (size_t rank = ranks.end; rank > ranks.begin; --rank) large_->order.erase(rank - 1);
+                         [&](const Ranked& item) { large_->members.erase(item.member()); });
+  for (size_t rank = ranks.end; rank > ranks.begin; --rank) large_->order.erase_at(rank - 1);
 }
 
 SortedSet::Frozen SortedSet::freeze() const { return {large_->members.freeze()}; }
@@ -182,30 +232,27 @@ std::optional<double> SortedSet::Frozen::score(std::string_view member) const {
 }
 
 bool SortedSet::Builder::add(std::string_view member, double score) {
-  unordered_.emplace_back(score, set_.large_->store(member, score));
+  unordered_.emplace_back(score, set_.large_->store(member, score).box);
   return set_.large_->members.records().size() == unordered_.size();
 }
 
 SortedSet SortedSet::Builder::finish() && {
   std::ranges::sort(unordered_, [](const auto& a, const auto& b) {
-    return a.first != b.first ? a.first < b.first : a.second->key() < b.second->key();
+    return a.first != b.first ? a.first < b.first : a.second->record().key < b.second->record().key;
   });
-  RankedTree<const Record*>& order = set_.large_->order;
-  for (const auto& [score, record] : unordered_) order.insert(order.size(), record);
+  for (const auto& [score, box] : unordered_) set_.large_->append({score, box});
   return std::move(set_);
 }
 
 void SortedSet::unpack() {
-  auto large = std::make_unique<Large>();
-  for_each([&](std::string_view member, double score) { large->append(member, score); });
-  large_ = std::move(large);
+  large_ = Large::copy_of(*this);
   packed_ = {};
 }
 
 void SortedSet::check_invariants() const {
   packed_.check_invariants();
   if (!is_packed()) {
-    large_->members.check_invariants();
+    large_->members.records().check_invariants();
     large_->order.check_invariants();
     CHECK(packed_.empty() && large_->members.records().size() == size());
   }

@@ -26,6 +26,8 @@ class SortedSet {
   // The view lasts for the call.
   using Visitor = FunctionRef<void(std::string_view member, double score)>;
 
+  using Scored = std::pair<std::string_view, double>;
+
   SortedSet();
   SortedSet(SortedSet&&) noexcept;
   SortedSet& operator=(SortedSet&&) noexcept;
@@ -48,6 +50,10 @@ class SortedSet {
   void for_each(Visitor visit) const { for_each({0, size()}, false, visit); }
   uint64_t scan(uint64_t cursor, size_t count, Visitor visit) const;
   void pick(Random& random, Visitor visit) const;
+
+  // Start loading what finding or putting the first kPrefetchedMembers of these will read.
+  void prefetch_members(std::span<const std::string_view> members) const;
+  void prefetch_puts(std::span<const Scored> members) const;
 
   bool put(std::string_view member, double score, const PackingLimits& limits);  // True if new.
   bool erase(std::string_view member);
@@ -85,7 +91,7 @@ class SortedSet::Builder {
 
  private:
   SortedSet set_;
-  std::vector<std::pair<double, const Record*>> unordered_;
+  std::vector<std::pair<double, const RecordBox*>> unordered_;
 };
 
 }  // namespace roarkv

@@ -11,11 +11,10 @@ Result<int64_t> put_pairs(Call& call) {
   if (call.args.left() % 2 != 0) return wrong_arity(call.command.name);
   Hash* hash = TRY(call.db.edit_or_create<Hash>(call.key(), "hset"));
   int64_t added = 0;
-  while (!call.args.done()) {
-    const Argv pair = call.args.take(2);
-    added += hash->put(pair[0], pair[1], call.limits());
-    hash->persist(pair[0]);
-  }
+  for_each_named<2>(*hash, call.args.rest(), [&](std::string_view field, std::string_view value) {
+    added += hash->put(field, value, call.limits());
+    hash->persist(field);
+  });
   return added;
 }
 
@@ -36,14 +35,15 @@ Status hget(Call& call) {
   const Hash* hash = TRY(find_or_empty<Hash>(call, call.key()));
   if (call.args.left() > 1 && call.args.left() * hash->memory_usage() > call.reply_room()) {
     size_t total = 0;
-    for (const std::string_view field : call.args.rest())
+    for_each_named(*hash, call.args.rest(), [&](std::string_view field) {
       hash->find(field, [&](std::string_view value) { total += value.size(); });
+    });
     TRY(call.check_reply_size(total));
   }
-  for (const std::string_view field : call.args.rest()) {
+  for_each_named(*hash, call.args.rest(), [&](std::string_view field) {
     if (!hash->find(field, [&](std::string_view value) { call.reply.bulk(value); }))
       call.reply.null();
-  }
+  });
   return {};
 }
 
@@ -137,7 +137,8 @@ constexpr Command kCommands[] = {
      .use = {kUpdate},
      .run = hset,
      .syntax = "key field value [field value ...]",
-     .summary = "Sets fields, and counts the new ones."},
+     .summary = "Sets fields, and counts the new ones.",
+     .prefetch = prefetch_first_members<Hash>},
     {.name = "hmset",
      .arity = -4,
      .flags = kWrite | kGrows | kFast,
@@ -145,7 +146,8 @@ constexpr Command kCommands[] = {
      .use = {kUpdate},
      .run = hmset,
      .syntax = "key field value [field value ...]",
-     .summary = "Sets fields."},
+     .summary = "Sets fields.",
+     .prefetch = prefetch_first_members<Hash>},
     {.name = "hsetnx",
      .arity = 4,
      .flags = kWrite | kGrows | kFast,
@@ -153,21 +155,24 @@ constexpr Command kCommands[] = {
      .use = {kInsert},
      .run = hsetnx,
      .syntax = "key field value",
-     .summary = "Sets a field unless it exists."},
+     .summary = "Sets a field unless it exists.",
+     .prefetch = prefetch_first_members<Hash>},
     {.name = "hget",
      .arity = 3,
      .flags = kRead | kFast,
      .keys = kFirstKey,
      .run = hget,
      .syntax = "key field",
-     .summary = "Returns a field's value."},
+     .summary = "Returns a field's value.",
+     .prefetch = prefetch_first_members<Hash>},
     {.name = "hmget",
      .arity = -3,
      .flags = kRead | kFast,
      .keys = kFirstKey,
      .run = hmget,
      .syntax = "key field [field ...]",
-     .summary = "Returns the values of several fields."},
+     .summary = "Returns the values of several fields.",
+     .prefetch = prefetch_first_members<Hash>},
     {.name = "hexists",
      .arity = 3,
      .flags = kRead | kFast,
@@ -175,7 +180,8 @@ constexpr Command kCommands[] = {
      .use = {kInspect},
      .run = hexists,
      .syntax = "key field",
-     .summary = "Tells whether a field exists."},
+     .summary = "Tells whether a field exists.",
+     .prefetch = prefetch_first_members<Hash>},
     {.name = "hstrlen",
      .arity = 3,
      .flags = kRead | kFast,
@@ -183,7 +189,8 @@ constexpr Command kCommands[] = {
      .use = {kInspect},
      .run = hstrlen,
      .syntax = "key field",
-     .summary = "Returns the length of a field's value."},
+     .summary = "Returns the length of a field's value.",
+     .prefetch = prefetch_first_members<Hash>},
     {.name = "hlen",
      .arity = 2,
      .flags = kRead | kFast,
@@ -199,7 +206,8 @@ constexpr Command kCommands[] = {
      .use = {kDelete},
      .run = hdel,
      .syntax = "key field [field ...]",
-     .summary = "Deletes fields."},
+     .summary = "Deletes fields.",
+     .prefetch = prefetch_first_members<Hash>},
     {.name = "hgetall",
      .arity = 2,
      .flags = kRead,
@@ -227,14 +235,16 @@ constexpr Command kCommands[] = {
      .keys = kFirstKey,
      .run = hincrby,
      .syntax = "key field increment",
-     .summary = "Adds an integer to a field."},
+     .summary = "Adds an integer to a field.",
+     .prefetch = prefetch_first_members<Hash>},
     {.name = "hincrbyfloat",
      .arity = 4,
      .flags = kWrite | kGrows | kFast,
      .keys = kFirstKey,
      .run = hincrbyfloat,
      .syntax = "key field increment",
-     .summary = "Adds a decimal number to a field."},
+     .summary = "Adds a decimal number to a field.",
+     .prefetch = prefetch_first_members<Hash>},
     {.name = "hrandfield",
      .arity = -2,
      .flags = kRead,

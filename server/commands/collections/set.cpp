@@ -8,7 +8,8 @@ namespace {
 Status sadd(Call& call) {
   Set* set = TRY(call.db.edit_or_create<Set>(call.key(), "sadd"));
   int64_t added = 0;
-  for (const std::string_view member : call.args.rest()) added += set->add(member, call.limits());
+  for_each_named(*set, call.args.rest(),
+                 [&](std::string_view member) { added += set->add(member, call.limits()); });
   if (added == 0) call.db.unchanged();
   return call.reply.integer(added);
 }
@@ -17,7 +18,8 @@ Status srem(Call& call) { return erase_members<Set>(call, "srem"); }
 
 Status sismember(Call& call) {
   const Set* set = TRY(find_or_empty<Set>(call, call.key()));
-  for (const std::string_view member : call.args.rest()) call.reply.integer(set->contains(member));
+  for_each_named(*set, call.args.rest(),
+                 [&](std::string_view member) { call.reply.integer(set->contains(member)); });
   return {};
 }
 
@@ -165,7 +167,8 @@ constexpr Command kCommands[] = {
      .use = {kInsert},
      .run = sadd,
      .syntax = "key member [member ...]",
-     .summary = "Adds members, and counts the new ones."},
+     .summary = "Adds members, and counts the new ones.",
+     .prefetch = prefetch_first_members<Set>},
     {.name = "srem",
      .arity = -3,
      .flags = kWrite | kFast,
@@ -173,7 +176,8 @@ constexpr Command kCommands[] = {
      .use = {kDelete},
      .run = srem,
      .syntax = "key member [member ...]",
-     .summary = "Removes members."},
+     .summary = "Removes members.",
+     .prefetch = prefetch_first_members<Set>},
     {.name = "scard",
      .arity = 2,
      .flags = kRead | kFast,
@@ -189,14 +193,16 @@ constexpr Command kCommands[] = {
      .use = {kInspect},
      .run = sismember,
      .syntax = "key member",
-     .summary = "Tells whether something is a member."},
+     .summary = "Tells whether something is a member.",
+     .prefetch = prefetch_first_members<Set>},
     {.name = "smismember",
      .arity = -3,
      .flags = kRead | kFast,
      .keys = kFirstKey,
      .run = smismember,
      .syntax = "key member [member ...]",
-     .summary = "Tells which of several are members."},
+     .summary = "Tells which of several are members.",
+     .prefetch = prefetch_first_members<Set>},
     {.name = "smembers",
      .arity = 2,
      .flags = kRead,

@@ -29,16 +29,26 @@ Status update_scores(Call& call, ScoreUpdate update) {
   return update.apply(call, update.increment ? "zincr" : "zadd");
 }
 
+// Whatever its options, such a request ends with a score and a member.
+void prefetch_updates(const Entry& entry, std::span<const Argv> requests) {
+  if (entry.type() != SortedSet::kType || !is_worth_prefetching(entry.as<SortedSet>())) return;
+  SortedSet::Scored members[kPrefetchedMembers];
+  const size_t count = std::min(requests.size(), kPrefetchedMembers);
+  for (size_t i = 0; i < count; ++i)
+    members[i] = {requests[i].back(), parse_double(requests[i].last(2)[0]).value_or(0)};
+  entry.as<SortedSet>().prefetch_puts({members, count});
+}
+
 Status zadd(Call& call) { return update_scores(call, {}); }
 Status zincrby(Call& call) { return update_scores(call, {.increment = true}); }
 Status zrem(Call& call) { return erase_members<SortedSet>(call, "zrem"); }
 
 Status zscore(Call& call) {
   const SortedSet* set = TRY(find_or_empty<SortedSet>(call, call.key()));
-  for (const std::string_view member : call.args.rest()) {
+  for_each_named(*set, call.args.rest(), [&](std::string_view member) {
     const std::optional<double> score = set->score(member);
     score ? call.reply.real(*score) : call.reply.null();
-  }
+  });
   return {};
 }
 
@@ -132,14 +142,16 @@ constexpr Command kCommands[] = {
      .use = {kUpdate},
      .run = zadd,
      .syntax = "key [NX | XX] [GT | LT] [CH] [INCR] score member [score member ...]",
-     .summary = "Adds members, or changes their scores."},
+     .summary = "Adds members, or changes their scores.",
+     .prefetch = prefetch_updates},
     {.name = "zincrby",
      .arity = 4,
      .flags = kWrite | kGrows | kFast,
      .keys = kFirstKey,
      .run = zincrby,
      .syntax = "key increment member",
-     .summary = "Adds to a member's score."},
+     .summary = "Adds to a member's score.",
+     .prefetch = prefetch_updates},
     {.name = "zrem",
      .arity = -3,
      .flags = kWrite | kFast,
@@ -147,7 +159,8 @@ constexpr Command kCommands[] = {
      .use = {kDelete},
      .run = zrem,
      .syntax = "key member [member ...]",
-     .summary = "Removes members."},
+     .summary = "Removes members.",
+     .prefetch = prefetch_first_members<SortedSet>},
     {.name = "zcard",
      .arity = 2,
      .flags = kRead | kFast,
@@ -162,28 +175,32 @@ constexpr Command kCommands[] = {
      .keys = kFirstKey,
      .run = zscore,
      .syntax = "key member",
-     .summary = "Returns a member's score."},
+     .summary = "Returns a member's score.",
+     .prefetch = prefetch_first_members<SortedSet>},
     {.name = "zmscore",
      .arity = -3,
      .flags = kRead | kFast,
      .keys = kFirstKey,
      .run = zmscore,
      .syntax = "key member [member ...]",
-     .summary = "Returns the scores of several members."},
+     .summary = "Returns the scores of several members.",
+     .prefetch = prefetch_first_members<SortedSet>},
     {.name = "zrank",
      .arity = -3,
      .flags = kRead | kFast,
      .keys = kFirstKey,
      .run = zrank<false>,
      .syntax = "key member [WITHSCORE]",
-     .summary = "Counts the members that come before one."},
+     .summary = "Counts the members that come before one.",
+     .prefetch = prefetch_first_members<SortedSet>},
     {.name = "zrevrank",
      .arity = -3,
      .flags = kRead | kFast,
      .keys = kFirstKey,
      .run = zrank<true>,
      .syntax = "key member [WITHSCORE]",
-     .summary = "Counts the members that come after one."},
+     .summary = "Counts the members that come after one.",
+     .prefetch = prefetch_first_members<SortedSet>},
     {.name = "zrandmember",
      .arity = -2,
      .flags = kRead,

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "server/command/call.h"
+#include "server/commands/shared/member_prefetch.h"
 #include "server/commands/shared/scan.h"
 
 // What the commands of hashes, lists, sets and sorted sets have in common.
@@ -32,7 +33,8 @@ Status erase_members(Call& call, std::string_view event) {
   T* collection = TRY(call.db.edit<T>(call.key(), event));
   if (collection == nullptr) return call.reply.integer(0);
   int64_t erased = 0;
-  for (const std::string_view member : call.args.rest()) erased += collection->erase(member);
+  for_each_named(*collection, call.args.rest(),
+                 [&](std::string_view member) { erased += collection->erase(member); });
   if (erased == 0) call.db.unchanged();
   return call.reply.integer(erased);
 }
@@ -146,13 +148,14 @@ inline Result<int64_t> parse_count_limit(Args& args) {
 template <typename T>
 Result<int64_t> count_intersection(Call& call, std::vector<const T*> sets, int64_t limit) {
   std::ranges::sort(sets, {}, &T::size);
+  constexpr size_t kPerStep = 16;
   int64_t count = 0;
   uint64_t cursor = 0;
   size_t steps = 0;
   do {
     // With a limit, the cost is unknown in advance, so offload once enough steps have been taken.
-    if (++steps == kManyElements / 8) TRY(call.offload(0));
-    cursor = sets.front()->scan(cursor, 1, [&](std::string_view member, auto...) {
+    if (++steps == kManyElements / kPerStep) TRY(call.offload(0));
+    cursor = sets.front()->scan(cursor, kPerStep, [&](std::string_view member, auto...) {
       count += std::all_of(sets.begin() + 1, sets.end(),
                            [&](const T* set) { return set->contains(member); });
     });

@@ -41,7 +41,10 @@ Status ScoreUpdate::apply(Call& call, std::string_view event) const {
   int64_t added = 0;
   int64_t changed = 0;
   std::optional<double> accepted;
-  for (auto [member, score] : members) {
+  for (size_t at = 0; at < members.size(); ++at) {
+    if (at % kPrefetchedMembers == 0 && at + 1 < members.size() && is_worth_prefetching(*set))
+      set->prefetch_puts(std::span(members).subspan(at));
+    auto [member, score] = members[at];
     const std::optional<double> old = set->score(member);
     if (old ? only_new : only_existing) continue;
     if (old && increment) score += *old;

@@ -23,7 +23,7 @@ struct ScoreUpdate {
   bool only_less = false;
   bool count_changed = false;
   bool increment = false;
-  std::vector<std::pair<std::string_view, double>> members;
+  std::vector<SortedSet::Scored> members;
 };
 
 }  // namespace roarkv

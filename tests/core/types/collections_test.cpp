@@ -69,6 +69,26 @@ TEST_P(CollectionTest, SortedSetKeepsItsOrderAndRanks) {
   EXPECT_TRUE(set.empty());
 }
 
+// Enough members for three levels of the tree, arriving at either end, anywhere, or with one score.
+TEST(SortedSet, KeepsItsRanksInWhateverOrderScoresArrive) {
+  constexpr int kMembers = 6000;
+  for (const int slope : {1, -1, 7919, 0}) {
+    const auto score_of = [&](int n) { return static_cast<double>(n * slope % kMembers); };
+    SortedSet set;
+    for (int n = 0; n < kMembers; ++n) set.put(std::to_string(n), score_of(n), {});
+    set.check_invariants();
+    const size_t full = set.memory_usage();
+    for (int n = 0; n < kMembers; ++n) {
+      if (n % 50 != 0) {
+        ASSERT_TRUE(set.erase(std::to_string(n)));
+      }
+    }
+    set.check_invariants();
+    EXPECT_EQ(set.size(), kMembers / 50);
+    EXPECT_LT(set.memory_usage(), full / 30);
+  }
+}
+
 TEST_P(CollectionTest, HashKeepsValuesAndDeadlines) {
   Random random(GetParam());
   Hash hash;

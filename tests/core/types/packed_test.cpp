@@ -70,6 +70,37 @@ TEST(Packed, AgreesWithAModel) {
   }
 }
 
+TEST(Packed, AgreesWithAModelAtItsEnds) {
+  Random random(1);
+  Packed packed;
+  Strings model;
+  for (int step = 0; step < 5000; ++step) {
+    const bool front = random.one_in(8) == (step / 100 % 2 == 0);
+    if (model.empty() || random.one_in(3) == (step / 250 % 2 == 1)) {
+      const std::string element = std::to_string(random.below(1000)) + "x";
+      front ? packed.push_front(std::string_view(element))
+            : packed.push_back(std::string_view(element));
+      model.insert(front ? model.begin() : model.end(), element);
+    } else {
+      packed.erase(front ? packed.begin() : packed.end().previous());
+      model.erase(front ? model.begin() : model.end() - 1);
+    }
+    ASSERT_EQ(step % 2 == 0 ? forwards(packed) : backwards(packed), model);
+  }
+}
+
+TEST(Packed, ARunOfPushesAtTheFrontSeldomMovesTheOtherElements) {
+  Packed packed;
+  packed.push_front(std::string_view("last"));
+  int moves = 0;
+  for (int i = 0; i < 1000; ++i) {
+    const char* before = (*packed.end().previous()).data();
+    packed.push_front(std::string_view("more"));
+    moves += (*packed.end().previous()).data() != before;
+  }
+  EXPECT_LT(moves, 50);
+}
+
 TEST(Packed, KeepsTheSpellingOfNumbers) {
   const Strings spellings = {
       "007", "-0",  "+1",   " 1",  "9223372036854775808", "-9223372036854775808", "117",
