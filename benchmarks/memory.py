@@ -1,5 +1,7 @@
 """Memory for each key and member, beside Redis and Valkey."""
+import random
 import time
+import uuid
 from typing import Callable, Iterator
 
 from harness import MILLION, SERVERS, Request, print_table, progress, running
@@ -22,11 +24,22 @@ MEMBERS: dict[str, Callable[[str, int], Request]] = {
 }
 
 
+def unlike_members() -> dict[str, Iterator[Request]]:
+    """A small hash or set stores what its members begin with once. These begin with nothing in common."""
+    chance = random.Random(1)
+    names = ["id", "name", "email", "city", "plan", "created", "visits", "status", "token", "referrer"]
+    return {
+        "Named fields with random values, ten to a hash":
+            small(lambda key, n: ("HSET", key, names[n % 10], chance.randbytes(6).hex())),
+        "Random UUIDs, ten to a set": small(lambda key, _: ("SADD", key, uuid.UUID(bytes=chance.randbytes(16))))}
+
+
 def memory() -> None:
     loads: dict[str, Iterator[Request]] = {
         "Keys `0`..`999999` = `true`": (("SET", n, "true") for n in range(MILLION)),
         "16-byte keys and values with a TTL": (("SET", f"{n:k>16}", f"{n:v>16}", "EX", 3600) for n in range(MILLION)),
         **{f"Members, ten to a {kind}": small(make) for kind, make in MEMBERS.items()},
+        **unlike_members(),
         **{f"Members of one {kind}": large(make) for kind, make in MEMBERS.items()}}
     rows = []
     for title, load in loads.items():

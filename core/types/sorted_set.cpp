@@ -37,13 +37,14 @@ class PackedScore {
 
 double score_of(const Record& record) { return load<double>(record.value.data()); }
 
-// A member of a large set. The score is here as well, so most comparisons leave the box alone.
-struct Ranked {
+// A member of a large set. Its rough score settles most comparisons without a look at the box.
+struct [[gnu::packed]] Ranked {
   std::string_view member() const { return box->record().key; }
-  bool operator==(const Ranked&) const = default;
+  double score() const { return score_of(box->record()); }
+  bool operator==(const Ranked& other) const { return box == other.box; }
 
-  double score;
   const RecordBox* box;
+  float rough;
 };
 
 // True of the members before this one, and of itself if `inclusive`.
@@ -52,22 +53,23 @@ struct Precedes {
     return its_score != score ? its_score < score : other.compare(member) < int{inclusive};
   }
   bool operator()(const Ranked& other) const {
-    return other.score != score ? other.score < score : (*this)(other.member(), score);
+    return other.rough != rough ? other.rough < rough : (*this)(other.member(), other.score());
   }
-  bool surely(const Ranked& other) const { return other.score < score; }
-  bool maybe(const Ranked& other) const { return other.score <= score; }
+  bool surely(const Ranked& other) const { return other.rough < rough; }
+  bool maybe(const Ranked& other) const { return other.rough <= rough; }
   void prefetch_for(const Ranked& other) const {
-    if (other.score == score) prefetch(other.box);
+    if (other.rough == rough) prefetch(other.box);
   }
 
   std::string_view member;
   double score;
+  float rough = 0;  // Only for a large set.
   bool inclusive = false;
 };
 
 // A caller's predicate, which may look at any member.
 struct Satisfies {
-  bool operator()(const Ranked& item) const { return predicate(item.member(), item.score); }
+  bool operator()(const Ranked& item) const { return predicate(item.member(), item.score()); }
   void prefetch_for(const Ranked& item) const { prefetch(item.box); }
 
   FunctionRef<bool(std::string_view, double)> predicate;
@@ -76,28 +78,46 @@ struct Satisfies {
 }  // namespace
 
 struct SortedSet::Large {
-  Ranked store(std::string_view member, double score) {
-    const std::string_view bytes(reinterpret_cast<const char*>(&score), sizeof score);
-    return {score, members.put(member, bytes, BlockTable::Boxing::kAlways).box};
+  // A higher score never has a lower rough one. Measuring from a score of the set's own keeps apart
+  // those that are large but close together, as times are.
+  float roughen(double score) const { return static_cast<float>(score - origin); }
+  void set_origin(double median) { origin = std::isfinite(median) ? median : 0; }
+
+  Precedes before(std::string_view member, double score) const {
+    return {member, score, roughen(score)};
   }
-  void append(Ranked item) {
-    order.insert([](const Ranked&) { return true; }, item);
+  Precedes through(std::string_view member, double score) const {
+    return {member, score, roughen(score), true};
+  }
+
+  const RecordBox* store(std::string_view member, double score) {
+    const std::string_view bytes(reinterpret_cast<const char*>(&score), sizeof score);
+    return members.put(member, bytes, BlockTable::Boxing::kAlways).box;
+  }
+  void append(const RecordBox* box, double score) {
+    order.insert([](const Ranked&) { return true; }, {box, roughen(score)});
   }
   bool unlink(std::string_view member) {
     const std::optional<Record> record = members.records().find(member);
-    if (record) order.erase_last(Precedes{member, score_of(*record), true});
+    if (record) order.erase_last(through(member, score_of(*record)));
     return record.has_value();
   }
 
   static std::unique_ptr<Large> copy_of(const SortedSet& set) {
     auto large = std::make_unique<Large>();
-    set.for_each(
-        [&](std::string_view member, double score) { large->append(large->store(member, score)); });
+    if (const size_t middle = set.size() / 2; !set.empty()) {
+      set.for_each({middle, middle + 1}, false,
+                   [&](std::string_view, double score) { large->set_origin(score); });
+    }
+    set.for_each([&](std::string_view member, double score) {
+      large->append(large->store(member, score), score);
+    });
     return large;
   }
 
   RecordTable members;
   RankedTree<Ranked> order;
+  double origin = 0;  // Fixed while `order` has any member.
 };
 
 SortedSet::SortedSet() = default;
@@ -130,8 +150,8 @@ std::optional<double> SortedSet::score(std::string_view member) const {
 }
 
 size_t SortedSet::rank(std::string_view member, double score) const {
-  const Precedes before{member, score};
-  return is_packed() ? partition_point(before) : large_->order.partition_point(before);
+  if (is_packed()) return partition_point(Precedes{member, score});
+  return large_->order.partition_point(large_->before(member, score));
 }
 
 size_t SortedSet::partition_point(FunctionRef<bool(std::string_view, double)> before) const {
@@ -146,7 +166,7 @@ size_t SortedSet::partition_point(FunctionRef<bool(std::string_view, double)> be
 void SortedSet::for_each(IndexRange ranks, bool reverse, Visitor visit) const {
   if (!is_packed())
     return large_->order.for_each(ranks, reverse,
-                                  [&](const Ranked& item) { visit(item.member(), item.score); });
+                                  [&](const Ranked& item) { visit(item.member(), item.score()); });
   Packed::Iterator at = packed_.at(2 * (reverse ? ranks.end : ranks.begin));
   for (size_t left = ranks.size(); left > 0; --left) {
     if (reverse) at = at.next(-2);
@@ -179,10 +199,10 @@ void SortedSet::prefetch_puts(std::span<const Scored> members) const {
   std::ranges::transform(members, names, &Scored::first);
   prefetch_members({names, members.size()});
   for (const auto& [member, new_score] : members)
-    large_->order.prefetch_leaf(Precedes{member, new_score});
+    large_->order.prefetch_leaf(large_->before(member, new_score));
   for (const auto& [member, new_score] : members) {
     if (const std::optional<double> old = score(member))
-      large_->order.prefetch_leaf(Precedes{member, *old});
+      large_->order.prefetch_leaf(large_->before(member, *old));
   }
 }
 
@@ -198,7 +218,8 @@ bool SortedSet::put(std::string_view member, double score, const PackingLimits& 
     unpack();
   }
   const bool existed = large_->unlink(member);
-  large_->order.insert(Precedes{member, score}, large_->store(member, score));
+  const Precedes place = large_->before(member, score);
+  large_->order.insert(place, {large_->store(member, score), place.rough});
   return !existed;
 }
 
@@ -232,7 +253,7 @@ std::optional<double> SortedSet::Frozen::score(std::string_view member) const {
 }
 
 bool SortedSet::Builder::add(std::string_view member, double score) {
-  unordered_.emplace_back(score, set_.large_->store(member, score).box);
+  unordered_.emplace_back(score, set_.large_->store(member, score));
   return set_.large_->members.records().size() == unordered_.size();
 }
 
@@ -240,7 +261,8 @@ SortedSet SortedSet::Builder::finish() && {
   std::ranges::sort(unordered_, [](const auto& a, const auto& b) {
     return a.first != b.first ? a.first < b.first : a.second->record().key < b.second->record().key;
   });
-  for (const auto& [score, box] : unordered_) set_.large_->append({score, box});
+  if (!unordered_.empty()) set_.large_->set_origin(unordered_[unordered_.size() / 2].first);
+  for (const auto& [score, box] : unordered_) set_.large_->append(box, score);
   return std::move(set_);
 }
 
@@ -254,6 +276,9 @@ void SortedSet::check_invariants() const {
   if (!is_packed()) {
     large_->members.records().check_invariants();
     large_->order.check_invariants();
+    large_->order.for_each({0, size()}, false, [&](const Ranked& item) {
+      CHECK(item.rough == large_->roughen(item.score()));
+    });
     CHECK(packed_.empty() && large_->members.records().size() == size());
   }
   size_t seen = 0;

@@ -70,10 +70,13 @@ TEST_P(CollectionTest, SortedSetKeepsItsOrderAndRanks) {
 }
 
 // Enough members for three levels of the tree, arriving at either end, anywhere, or with one score.
+// A third are far from the rest, and differ by less than a float can tell.
 TEST(SortedSet, KeepsItsRanksInWhateverOrderScoresArrive) {
   constexpr int kMembers = 6000;
   for (const int slope : {1, -1, 7919, 0}) {
-    const auto score_of = [&](int n) { return static_cast<double>(n * slope % kMembers); };
+    const auto score_of = [&](int n) {
+      return (slope != 0 && n % 3 == 0 ? 1e12 : 0) + n * slope % kMembers;
+    };
     SortedSet set;
     for (int n = 0; n < kMembers; ++n) set.put(std::to_string(n), score_of(n), {});
     set.check_invariants();
