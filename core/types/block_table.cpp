@@ -32,14 +32,11 @@ std::optional<uint64_t> scan_part(const RecordBlock& block, uint64_t cursor, siz
     const uint64_t hash = hash_bytes(record.key);
     if (!BlockTable::has_passed(cursor, hash)) due.emplace_back(hash, record);
   });
-  const bool takes_all = due.size() / 2 <= count;
-  if (!takes_all) {
-    std::ranges::sort(
-        due, [](const auto& a, const auto& b) { return BlockTable::has_passed(b.first, a.first); });
-  }
+  std::ranges::sort(
+      due, [](const auto& a, const auto& b) { return BlockTable::has_passed(b.first, a.first); });
   for (size_t at = 0; at < due.size(); ++at) {
     // The shortest cursor that lies between two hashes ends with the first bit that differs.
-    const uint64_t differing = !takes_all && at >= count ? due[at].first ^ due[at - 1].first : 0;
+    const uint64_t differing = at >= count ? due[at].first ^ due[at - 1].first : 0;
     if (differing != 0) return due[at].first & (differing ^ (differing - 1));
     visit(due[at].second);
   }
@@ -151,6 +148,8 @@ uint64_t BlockTable::scan(uint64_t cursor, size_t count, Visitor visit) const {
     const uint64_t mask = mask_of(cursor);
     const RecordBlock& block = blocks_[cursor & mask];
     const auto take = [&](const Record& record) { visit(record), ++seen; };
+    // A block is taken whole, with no hashing, if the cursor is at its start and it is not too
+    // long.
     std::optional<uint64_t> within;
     if (cursor <= mask && block.size() / 2 <= count) {
       block.for_each(take);

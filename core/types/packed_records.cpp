@@ -51,8 +51,6 @@ class Expander {
  public:
   explicit Expander(const Packed::Iterator& stem) : position_(stem), stem_(*position_) {}
 
-  std::string_view stem() const { return stem_; }
-
   std::string_view operator()(std::string_view element) {
     if (!is_marked(element)) return element;
     const size_t shared = static_cast<uint8_t>(element[0]) - kMark;

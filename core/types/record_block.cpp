@@ -25,7 +25,7 @@ RecordBlock::Position RecordBlock::at(size_t index) const {
 
 const RecordBox* RecordBlock::append(std::string_view key, std::string_view value, uint8_t tag,
                                      bool boxed) {
-  const Slot slot = boxed ? Slot{tag, sizeof(RecordBox*), Slot::kBoxed}
+  const Slot slot = boxed ? Slot{tag, sizeof(void*), Slot::kBoxed}
                           : Slot{tag, static_cast<uint8_t>(key.size() + value.size()),
                                  static_cast<uint8_t>(key.size())};
   const Position at = end_;
@@ -34,13 +34,13 @@ const RecordBox* RecordBlock::append(std::string_view key, std::string_view valu
   char* to = bytes_of(at);
   if (!boxed) return value.copy(to + key.copy(to, key.size()), value.size()), nullptr;
   RecordBox* box = RecordBox::make(key, value);
-  store(to, box);
+  store<void*>(to, box);
   return box;
 }
 
 void RecordBlock::erase(Position at) {
   const Slot slot = slots()[at.index];
-  if (slot.is_boxed()) std::free(load<RecordBox*>(bytes_of(at)));
+  if (slot.is_boxed()) std::free(box_of(at));
   std::copy_backward(back() - end_.offset, bytes_of(at), back() - at.offset);
   std::copy(slots() + at.index + 1, slots() + size(), slots() + at.index);
   resize({end_.index - 1, end_.offset - slot.size});
@@ -102,7 +102,7 @@ void RecordBlock::prefetch_bytes() const {
 
 void RecordBlock::prefetch_box(uint8_t tag) const {
   const Position at = skip_to(tag, {});
-  if (at.index != size() && slots()[at.index].is_boxed()) prefetch(load<RecordBox*>(bytes_of(at)));
+  if (at.index != size() && slots()[at.index].is_boxed()) prefetch(box_of(at));
 }
 
 void RecordBlock::prefetch_boxes() const { for_each_box(prefetch); }
@@ -111,7 +111,7 @@ void RecordBlock::check_invariants() const {
   CHECK(at(size()).offset == end_.offset && (bytes_ == nullptr) == (size() == 0));
   for (Position at; at.index != size(); at = next(at)) {
     const Slot slot = slots()[at.index];
-    CHECK(slot.is_boxed() ? slot.size == sizeof(RecordBox*)
+    CHECK(slot.is_boxed() ? slot.size == sizeof(void*)
                           : slot.key_size <= slot.size && slot.size <= kMaxUnboxed);
   }
 }

@@ -69,8 +69,8 @@ class RecordBlock {
 
   Record operator[](Position at) const {
     const Slot slot = slots()[at.index];
+    if (slot.is_boxed()) return box_of(at)->record();
     const char* bytes = bytes_of(at);
-    if (slot.is_boxed()) return load<const RecordBox*>(bytes)->record();
     return {{bytes, slot.key_size}, {bytes + slot.key_size, size_t{slot.size} - slot.key_size}};
   }
   Position at(size_t index) const;
@@ -120,6 +120,9 @@ class RecordBlock {
   char* back() const { return bytes_.get() + memory_usage(); }
   Position next(Position at) const { return after(at, slots()[at.index]); }
   char* bytes_of(Position at) const { return back() - next(at).offset; }
+  RecordBox* box_of(Position at) const {
+    return static_cast<RecordBox*>(load<void*>(bytes_of(at)));
+  }
 
   // The first position from `at` on that has the tag, or the end.
   Position skip_to(uint8_t tag, Position at) const {
@@ -129,7 +132,7 @@ class RecordBlock {
 
   void for_each_box(const auto& visit) const {
     for (Position at; at.index != size(); at = next(at)) {
-      if (slots()[at.index].is_boxed()) visit(load<RecordBox*>(bytes_of(at)));
+      if (slots()[at.index].is_boxed()) visit(box_of(at));
     }
   }
   void prefetch_boxes() const;
