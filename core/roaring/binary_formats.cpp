@@ -19,17 +19,28 @@ void put(char*& out, T value) {
   store(std::exchange(out, out + sizeof value), value);
 }
 
-// Writes a chunk as sorted values or as words, whichever its cardinality calls for.
-void put_plain(char*& out, const Chunk& chunk) {
-  const size_t size = std::min(chunk.cardinality() * sizeof(uint16_t), kChunkBytes);
-  const void* body = chunk.view().data;
+void put_bytes(char*& out, const void* bytes, size_t size) {
+  std::memcpy(std::exchange(out, out + size), bytes, size);
+}
+
+// Not inlined, so that only this rare case sets up the scratch space.
+[[gnu::noinline]] void put_converted(char*& out, ChunkView members, Form form) {
   Scratch room;
+  if (form == kArray)
+    return put_bytes(out, &room, members.to_values(room.items) * sizeof(uint16_t));
+  members.to_words(room.words);
+  put_bytes(out, &room, kChunkBytes);
+}
+
+// Writes a chunk as sorted values or as words, whichever its cardinality calls for.
+[[gnu::always_inline]] inline void put_plain(char*& out, const Chunk& chunk) {
+  constexpr size_t kFewValues = 4;  // Quicker to write one by one than to call memcpy for.
+  const ChunkView members = chunk.view();
   const Form plain = chunk.cardinality() <= kMaxListSize ? kArray : kBitset;
-  if (chunk.form() != plain) {
-    plain == kArray ? void(chunk.view().to_values(room.items)) : chunk.view().to_words(room.words);
-    body = &room;
-  }
-  std::memcpy(std::exchange(out, out + size), body, size);
+  if (members.form != plain) return put_converted(out, members, plain);
+  if (members.size > kFewValues)
+    return put_bytes(out, members.data, std::min(members.size * sizeof(uint16_t), kChunkBytes));
+  for (const uint16_t value : members.list()) put(out, value);
 }
 
 // Reads and validates chunks in ascending order.
@@ -96,15 +107,13 @@ constexpr uint16_t kCookieWithRuns = 12347;
 
 // The chunks of one 32-bit bitmap.
 struct Bucket {
-  // Takes the chunks from `chunk` on whose ids share their high half.
-  static Bucket take(Bitmap::Iterator& chunk, Bitmap::Iterator end) {
+  // Takes the chunks from `chunk` on whose ids share their high half, and visits each.
+  static Bucket take(Bitmap::Iterator& chunk, Bitmap::Iterator end, const auto& visit) {
     Bucket bucket{chunk};
     for (; chunk != end && chunk->key() >> 16 == bucket.first->key() >> 16; ++chunk) {
       ++bucket.count;
       bucket.has_runs |= chunk->form() == kRuns;
-      bucket.body_bytes += chunk->form() == kRuns
-                               ? 2 + size_t{4} * chunk->run_count()
-                               : std::min(size_t{2} * chunk->cardinality(), kChunkBytes);
+      visit(*chunk);
     }
     return bucket;
   }
@@ -118,47 +127,60 @@ struct Bucket {
   Bitmap::Iterator first;
   size_t count = 0;
   bool has_runs = false;
-  size_t body_bytes = 0;
 };
 
-void write_bucket(const Bucket& bucket, char*& out) {
-  char* const start = std::exchange(out, out + bucket.header_bytes());
+size_t body_bytes(const Chunk& chunk) {
+  return chunk.form() == kRuns ? 2 + size_t{4} * chunk.run_count()
+                               : std::min(size_t{2} * chunk.cardinality(), kChunkBytes);
+}
+
+// Returns the end of what it wrote.
+char* write_bucket(const Bucket bucket, char* const start) {
+  char* out = start + bucket.header_bytes();
   char* descriptions = start + bucket.cookie_bytes();
   char* offsets = descriptions + 4 * bucket.count;
-  std::fill(start + 4, descriptions, 0);
   store<uint32_t>(start, bucket.has_runs ? kCookieWithRuns | (bucket.count - 1) << 16 : kCookie);
   if (!bucket.has_runs) store<uint32_t>(start + 4, bucket.count);
-  Bitmap::Iterator chunk = bucket.first;
-  for (size_t i = 0; i < bucket.count; ++i, ++chunk) {
-    put<uint32_t>(descriptions, (chunk->key() & UINT16_MAX) | (chunk->cardinality() - 1) << 16);
+  Bitmap::Iterator next = bucket.first;
+  uint8_t run_flags = 0;
+  for (size_t i = 0; i < bucket.count; ++i) {
+    const Chunk& chunk = *next;
+    ++next;
+    put<uint32_t>(descriptions, (chunk.key() & UINT16_MAX) | (chunk.cardinality() - 1) << 16);
     if (Bucket::has_offsets(bucket.count, bucket.has_runs)) put<uint32_t>(offsets, out - start);
-    if (chunk->form() != kRuns) {
-      put_plain(out, *chunk);
-      continue;
+    if (bucket.has_runs) {
+      run_flags = (i % 8 == 0 ? 0 : run_flags) | (chunk.form() == kRuns) << i % 8;
+      store(start + 4 + i / 8, run_flags);
     }
-    start[4 + i / 8] = static_cast<char>(start[4 + i / 8] | 1 << i % 8);
-    put<uint16_t>(out, chunk->run_count());
-    out += kernels::edges_to_runs(chunk->view().list(), out);
+    if (chunk.form() == kRuns) {
+      put<uint16_t>(out, chunk.run_count());
+      out += kernels::edges_to_runs(chunk.view().list(), out);
+    } else {
+      put_plain(out, chunk);
+    }
   }
+  return out;
 }
 
 uint64_t size(const Bitmap& bitmap, Width width) {
   uint64_t total = width == Width::k64 || bitmap.empty() ? 8 : 0;
   for (Bitmap::Iterator chunk = bitmap.begin(); chunk != bitmap.end();) {
-    const Bucket bucket = Bucket::take(chunk, bitmap.end());
-    total += (width == Width::k64 ? 4 : 0) + bucket.header_bytes() + bucket.body_bytes;
+    const Bucket bucket =
+        Bucket::take(chunk, bitmap.end(), [&](const Chunk& taken) { total += body_bytes(taken); });
+    total += (width == Width::k64 ? 4 : 0) + bucket.header_bytes();
   }
   return total;
 }
 
-void write(const Bitmap& bitmap, Width width, char* out) {
+void write(const Bitmap& bitmap, Width width, char* const start) {
   Bitmap::Iterator chunk = bitmap.begin();
-  if (width == Width::k32) return write_bucket(Bucket::take(chunk, bitmap.end()), out);
-  char* const start = std::exchange(out, out + 8);
+  const auto next_bucket = [&] { return Bucket::take(chunk, bitmap.end(), [](const Chunk&) {}); };
+  if (width == Width::k32) return void(write_bucket(next_bucket(), start));
+  char* out = start + 8;
   uint64_t buckets = 0;
   for (; chunk != bitmap.end(); ++buckets) {
     put<uint32_t>(out, chunk->key() >> 16);
-    write_bucket(Bucket::take(chunk, bitmap.end()), out);
+    out = write_bucket(next_bucket(), out);
   }
   store(start, buckets);
 }

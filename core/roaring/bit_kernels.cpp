@@ -133,13 +133,15 @@ size_t count_edges(const uint64_t* words) {
 }
 
 HWY_INLINE uint16_t* list_word(uint64_t word, size_t base, uint16_t* out) {
-#if HWY_TARGET == HWY_AVX3_DL  // The only one that compresses 16-bit lanes in one instruction.
+#if HWY_TARGET == HWY_AVX3_DL  // The only one that compresses bytes in one instruction.
+  constexpr hn::FixedTag<uint8_t, 64> kBytes;
   constexpr hn::FixedTag<uint16_t, 32> kItems;
-  const auto positions = hn::Iota(kItems, 0) + hn::Set(kItems, base);
-  const auto* mask = reinterpret_cast<const uint8_t*>(&word);
-  hn::StoreU(hn::CompressBits(positions, mask), kItems, out);
-  hn::StoreU(hn::CompressBits(positions + hn::Set(kItems, 32), mask + 4), kItems,
-             out + std::popcount(static_cast<uint32_t>(word)));
+  constexpr hn::Half<decltype(kBytes)> kHalf;
+  const auto positions = hn::Compress(hn::Iota(kBytes, 0), hn::Mask<decltype(kBytes)>{word});
+  const auto start = hn::Set(kItems, base);
+  hn::StoreU(hn::PromoteTo(kItems, hn::LowerHalf(kHalf, positions)) + start, kItems, out);
+  if (std::popcount(word) > 32)
+    hn::StoreU(hn::PromoteTo(kItems, hn::UpperHalf(kHalf, positions)) + start, kItems, out + 32);
   return out + std::popcount(word);
 #elif HWY_TARGET == HWY_SCALAR
   for (; word != 0; word &= word - 1) *out++ = base + std::countr_zero(word);
@@ -164,9 +166,9 @@ HWY_INLINE uint16_t* list_word(uint64_t word, size_t base, uint16_t* out) {
 #endif
 }
 
-size_t list_bits(const uint64_t* words, uint16_t* out) {
-  uint16_t* end = out;
-  for (size_t group = 0; group < kChunkWords; group += 64) {
+size_t list_bits(const uint64_t* words, size_t begin, size_t end, uint16_t* out) {
+  uint16_t* listed = out;
+  for (size_t group = begin / 64; group < end / 64; group += kListedTogether / 64) {
     uint64_t occupied = 0;
     for (size_t lane = 0; lane < 64; lane += kLanes) {
       uint8_t mask[8] = {};
@@ -175,10 +177,10 @@ size_t list_bits(const uint64_t* words, uint16_t* out) {
     }
     for (; occupied != 0; occupied &= occupied - 1) {
       const size_t index = group + std::countr_zero(occupied);
-      end = list_word(words[index], 64 * index, end);
+      listed = list_word(words[index], 64 * index, listed);
     }
   }
-  return end - out;
+  return listed - out;
 }
 
 size_t list_edges(const uint64_t* words, uint16_t* out) {
@@ -186,7 +188,7 @@ size_t list_edges(const uint64_t* words, uint16_t* out) {
   write(edges_at(words, 0), edges, 0);
   for (size_t index = kLanes; index < kChunkWords; index += kLanes)
     write(edges_at(words, index), edges + index, 0);
-  return list_bits(edges, out);
+  return list_bits(edges, 0, 64 * kChunkWords, out);
 }
 
 size_t add_bits(uint64_t* bits, const uint64_t* added, uint64_t* carry) {
@@ -312,8 +314,8 @@ size_t count_edges(const uint64_t* words) { return HWY_DYNAMIC_DISPATCH(count_ed
 size_t list_edges(const uint64_t* words, uint16_t* out) {
   return HWY_DYNAMIC_DISPATCH(list_edges)(words, out);
 }
-size_t list_bits(const uint64_t* words, uint16_t* out) {
-  return HWY_DYNAMIC_DISPATCH(list_bits)(words, out);
+size_t list_bits(const uint64_t* words, size_t begin, size_t end, uint16_t* out) {
+  return HWY_DYNAMIC_DISPATCH(list_bits)(words, begin, end, out);
 }
 void gather_bits(std::span<const uint64_t* const> sources, uint8_t* out) {
   HWY_DYNAMIC_DISPATCH(gather_bits)(sources, out);

@@ -25,6 +25,11 @@ Bitmap Bitmap::of(std::vector<uint64_t> ids) {
   return builder.finish();
 }
 
+bool Bitmap::contains(uint64_t id) const {
+  if (empty()) return false;
+  return pages_[page_of(key_of(id))].contains(id);
+}
+
 std::optional<uint64_t> Bitmap::find(bool member, uint64_t id) const {
   for (Iterator chunk = lower_bound(key_of(id)); chunk != end(); ++chunk) {
     if (chunk->key() != key_of(id)) {
@@ -111,15 +116,32 @@ void Bitmap::edit(const Place& place, const auto& change) {
   if (chunk.empty()) erase(place);
 }
 
-bool Bitmap::assign(uint64_t id, bool member) {
+bool Bitmap::assign(uint64_t id, bool member) { return assign(locate(key_of(id)), id, member); }
+
+bool Bitmap::assign(const Place& place, uint64_t id, bool member) {
   const uint64_t before = cardinality_;
-  const Place place = locate(key_of(id));
   if (place.chunk != nullptr) {
     edit(place, [&](Chunk& chunk) { return chunk.assign(low_of(id), member) * (member ? 1 : -1); });
   } else if (member) {
     insert(place, Chunk(key_of(id), low_of(id)));
   }
   return cardinality_ != before;
+}
+
+// Ids mostly come in ascending order, so this looks at the last chunk before it searches.
+[[gnu::noinline]] bool Bitmap::add_anywhere(uint64_t id) {
+  if (empty() || key_of(id) < pages_.back().chunks().back().key()) return assign(id, true);
+  const std::span<const Chunk> chunks = pages_.back().chunks();
+  const bool exists = chunks.back().key() == key_of(id);
+  return assign({pages_.size() - 1, chunks.size() - exists, exists ? &chunks.back() : nullptr}, id,
+                true);
+}
+
+bool Bitmap::add(uint64_t id) {
+  if (empty() || !pages_.back().try_add(id)) [[unlikely]]
+    return add_anywhere(id);
+  ++cardinality_;
+  return true;
 }
 
 void Bitmap::apply_chunk(Op op, const Chunk& other) {

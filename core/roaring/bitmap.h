@@ -22,9 +22,14 @@ class Bitmap {
    public:
     const Chunk& operator*() const { return page_->chunks()[index_]; }
     const Chunk* operator->() const { return &**this; }
+    const Page& page() const { return *page_; }
     bool operator==(const Iterator&) const = default;
 
-    Iterator& operator++() { return *this = Iterator(page_, index_ + 1); }
+    Iterator& operator++() {
+      if (++index_ == page_->size()) [[unlikely]]
+        *this = Iterator(page_ + 1);
+      return *this;
+    }
     Iterator& operator--() {
       index_ = (index_ == 0 ? (--page_)->size() : index_) - 1;
       return *this;
@@ -75,17 +80,10 @@ class Bitmap {
 
   // Null if the bitmap has no ids in that chunk.
   const Chunk* find(uint64_t key) const {
-    if (empty()) return nullptr;
-    const Page& page = pages_[page_of(key)];
-    const size_t index = page.lower_bound(key);
-    return index < page.size() && page.chunks()[index].key() == key ? &page.chunks()[index]
-                                                                    : nullptr;
+    return empty() ? nullptr : pages_[page_of(key)].find(key);
   }
 
-  bool contains(uint64_t id) const {
-    const Chunk* chunk = find(key_of(id));
-    return chunk != nullptr && chunk->view().contains(low_of(id));
-  }
+  bool contains(uint64_t id) const;
 
   void prefetch_contents() const {
     if (!empty()) prefetch(pages_.back().chunks().data());
@@ -107,14 +105,16 @@ class Bitmap {
 
   template <typename Visit>
   void for_each(const Visit& visit) const {
-    for (const Chunk& chunk : *this) {
-      chunk.view().for_each([&, base = id_of(chunk.key(), 0)](uint32_t low) { visit(base + low); });
+    for (const Page& page : pages_) {
+      for (const Chunk& chunk : page.chunks())
+        chunk.view().for_each(
+            [&, base = id_of(chunk.key(), 0)](uint32_t low) { visit(base + low); });
     }
   }
 
   // Each says whether it changed anything.
   bool assign(uint64_t id, bool member);
-  bool add(uint64_t id) { return try_add(id) || assign(id, true); }
+  bool add(uint64_t id);
   bool remove(uint64_t id) { return assign(id, false); }
 
   // Change this in place by kOr, kXor or kAndNot, in time that depends on the other operand.
@@ -145,17 +145,9 @@ class Bitmap {
     return base - pages_.data();
   }
 
-  bool try_add(uint64_t id) {
-    if (empty()) return false;
-    Page& page = pages_.back();
-    if (page.chunks().back().key() != key_of(id) || !page.edit(page.size() - 1).try_add(low_of(id)))
-      return false;
-    page.count(1);
-    ++cardinality_;
-    return true;
-  }
-
   Place locate(uint64_t key) const;
+  bool assign(const Place& place, uint64_t id, bool member);
+  bool add_anywhere(uint64_t id);
   void insert(Place place, Chunk chunk);
   void erase(const Place& place);
   void edit(const Place& place, const auto& change);
@@ -173,12 +165,9 @@ class Bitmap::Builder {
   Builder(const Builder&) = delete;
   ~Builder() { std::destroy_n(pending_, size_); }
 
-  void append(Chunk chunk) {
-    if (size_ == Page::kMaxChunks) flush();
-    bitmap_.bytes_ += std::construct_at(pending_ + size_++, std::move(chunk))->memory_usage();
-  }
+  void append(const Chunk& chunk) { emplace(chunk); }
   void append(uint64_t key, ChunkView members) {
-    if (!members.empty()) append(Chunk(key, members));
+    if (!members.empty()) emplace(key, members);
   }
 
   Bitmap finish() {
@@ -187,6 +176,11 @@ class Bitmap::Builder {
   }
 
  private:
+  void emplace(const auto&... arguments) {
+    if (size_ == Page::kMaxChunks) flush();
+    bitmap_.bytes_ += std::construct_at(pending_ + size_, arguments...)->memory_usage();
+    ++size_;
+  }
   void flush();
 
   Bitmap bitmap_;

@@ -38,7 +38,7 @@ Chunk::Chunk(uint64_t key, ChunkView members) : size_(0), key_(key), body_(nullp
           form == kArray ? members.to_values(room.items) : members.to_edges(room.items));
     }
     *this = Chunk(key, form, members.size);
-    std::ranges::copy(members.list(), items());
+    std::copy_n(members.list().data(), members.size, items());
   }
   record(shape);
 }
@@ -60,6 +60,18 @@ void Chunk::record(Shape shape) {
   if (!has_body()) return;
   body_->runs = shape.runs;
   body_->cardinality_less_one = shape.cardinality - 1;
+}
+
+Chunk::Shape Chunk::inline_shape() const {
+  const uint32_t size = size_;
+  if (form() == kArray) {
+    uint32_t runs = size;
+    for (size_t at = 1; at < size; ++at) runs -= items_[at] == items_[at - 1] + 1;
+    return {size, runs};
+  }
+  uint32_t members = size % 2 * kChunkIds;
+  for (size_t at = 0; at < size; ++at) members += at % 2 != 0 ? items_[at] : -items_[at];
+  return {members, (size + 1) / 2};
 }
 
 bool Chunk::assign(uint16_t low, bool member) {
@@ -127,7 +139,7 @@ void Chunk::splice(size_t at, size_t erased, kernels::List inserted) {
   if (body_bytes(size) == body_bytes(size_) && !is_shared()) {
     if (tail != 0)
       std::memmove(items() + at + inserted.size(), items() + at + erased, tail * sizeof(uint16_t));
-    size_ = size;
+    add_to_size(std::ssize(inserted) - static_cast<int64_t>(erased));
   } else {
     Chunk resized(key(), form(), size);
     std::copy_n(items(), at, resized.items());

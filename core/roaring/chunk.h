@@ -6,6 +6,7 @@
 #include <memory>
 #include <utility>
 
+#include "core/base/bytes.h"
 #include "core/base/memory.h"
 #include "core/base/ref_count.h"
 #include "core/roaring/chunk_view.h"
@@ -39,6 +40,7 @@ class Chunk {
   uint64_t key() const { return key_; }
   Form form() const { return static_cast<Form>(form_); }
   bool empty() const { return size_ == 0; }
+  bool is_inline() const { return size_ <= kInlineItems; }
 
   ChunkView view() const {
     if (form() == Form::kBitset) return ChunkView::of_words(words(), cardinality());
@@ -47,18 +49,19 @@ class Chunk {
 
   uint32_t cardinality() const {
     if (form() == Form::kArray) return size_;
-    return has_body() ? body_->cardinality_less_one + 1U : view().cardinality();
+    return has_body() ? body_->cardinality_less_one + 1U : inline_shape().cardinality;
   }
-  uint32_t run_count() const { return has_body() ? body_->runs : view().run_count(); }
+  uint32_t run_count() const { return has_body() ? body_->runs : inline_shape().runs; }
+
+  bool contains(uint64_t id) const;  // The id may belong in another chunk.
 
   size_t memory_usage() const {
     return form() == Form::kBitset ? sizeof(BitsetBody) + kChunkBytes : body_bytes(size_);
   }
 
-  // Starts loading the first items, which the hardware prefetcher cannot predict.
+  // Starts loading a list's items, or a bitset's counts.
   void prefetch_body() const {
-    for (size_t at = 0;
-         has_body() && at < (form() == Form::kBitset ? 1 : std::min<size_t>(size_, 128)); at += 32)
+    for (size_t at = 0; has_body() && at < (form() == Form::kBitset ? 1 : size_); at += 32)
       prefetch(items() + at);
   }
 
@@ -114,6 +117,20 @@ class Chunk {
   }
   uint16_t* items() { return has_body() ? reinterpret_cast<uint16_t*>(body_ + 1) : items_; }
 
+  // Writes the whole word, since a write to the bit field alone would stall the next read of the
+  // key.
+  void add_to_size(int64_t items) { store(this, load<uint64_t>(this) + items); }
+
+  // For an inline chunk.
+  Shape inline_shape() const;
+  bool try_add_inline(uint16_t low);
+
+  // For a chunk that has a body of its own. They leave its cardinality to try_add().
+  bool is_full() const;
+  bool try_add_to_array(uint16_t low);
+  bool try_add_to_bitset(uint16_t low);
+  bool try_add_to_runs(uint16_t low);
+
   void release();
   void record(Shape shape);
   void splice(size_t at, size_t erased, kernels::List inserted);
@@ -123,7 +140,7 @@ class Chunk {
   int flip_in_runs(uint16_t low, size_t below, bool member);
   int flip_in_bitset(uint16_t low);
 
-  uint64_t size_ : 14;
+  uint64_t size_ : 14;  // The lowest bits, as add_to_size() needs.
   uint64_t form_ : 2 = 0;
   uint64_t key_ : 48;
   union {
@@ -134,41 +151,94 @@ class Chunk {
 
 static_assert(sizeof(Chunk) == 16);
 
-[[gnu::always_inline]] inline bool Chunk::try_add(uint16_t low) {
-  if (!has_body() || is_shared()) return false;
-  Body& body = *body_;
-  const size_t size = size_;
-  const auto has_room = [size](size_t items) {
-    const size_t bytes = sizeof(Body) + size * sizeof(uint16_t);
-    return bytes + items * sizeof(uint16_t) <= allocation_size(bytes);
-  };
-  uint16_t* list = items();
-  Shape shape{body.cardinality_less_one + 2U, body.runs};
-  if (form() == Form::kBitset) {
-    const auto bit = [&](uint32_t at) {
-      return at < kChunkIds ? words()[at / 64] >> at % 64 & 1 : 0;
-    };
-    shape.runs += 1 - bit(low - 1) - bit(low + 1);
-    if (bit(low) != 0 || !shape.suits(Form::kBitset)) return false;
-    words()[low / 64] |= uint64_t{1} << low % 64;
-  } else if (form() == Form::kArray) {
-    shape.runs += low != list[size - 1] + 1;
-    if (low <= list[size - 1] || !has_room(1) || !shape.suits(Form::kArray)) return false;
-    list[size] = low;
-    size_ = size + 1;
-  } else if (size % 2 != 0 || low < list[size - 1] || low == UINT16_MAX) {
-    return false;
-  } else if (low == list[size - 1]) {
-    ++list[size - 1];
-  } else {
-    ++shape.runs;
-    if (!has_room(2) || !shape.suits(Form::kRuns)) return false;
-    list[size] = low;
-    list[size + 1] = low + 1;
-    size_ = size + 2;
+inline bool Chunk::contains(uint64_t id) const {
+  if (!is_inline() || form() != Form::kArray) {
+    if (key() != key_of(id)) return false;
+    return view().contains(low_of(id));
   }
-  body.runs = shape.runs;
-  ++body.cardinality_less_one;
+  // Sparse ids are compared four at once, with no branch that depends on the answer.
+  constexpr uint64_t kEachItem = 0x0001'0001'0001'0001;
+  const uint64_t differences = load<uint64_t>(items_) ^ low_of(id) * kEachItem;
+  const uint64_t matches = (differences - kEachItem) & ~differences & kEachItem << 15;
+  return (matches << (64 - 16 * size_)) * (key() == key_of(id)) != 0;
+}
+
+[[gnu::always_inline]] inline bool Chunk::try_add(uint16_t low) {
+  if (!has_body()) [[unlikely]]
+    return is_inline() && try_add_inline(low);
+  Body& body = *body_;
+  if (is_shared()) [[unlikely]]
+    return false;
+  const bool added = form() == Form::kArray    ? try_add_to_array(low)
+                     : form() == Form::kBitset ? try_add_to_bitset(low)
+                                               : try_add_to_runs(low);
+  if (added) ++body.cardinality_less_one;
+  return added;
+}
+
+// Allocations are multiples of 16 bytes, so one that is not full has room for a value or a run.
+inline bool Chunk::is_full() const {
+  const size_t bytes = sizeof(Body) + size_ * sizeof(uint16_t);
+  return bytes % 16 == 0 && bytes == allocation_size(bytes);
+}
+
+[[gnu::always_inline]] inline bool Chunk::try_add_to_array(uint16_t low) {
+  const uint32_t size = size_;
+  uint16_t* const end = reinterpret_cast<uint16_t*>(body_ + 1) + size;
+  if (low <= end[-1] || size == kMaxListSize || is_full()) return false;
+  if (low != end[-1] + 1) {
+    ++body_->runs;
+  } else if (!Shape{size + 1, body_->runs}.suits(Form::kArray)) {
+    return false;
+  }
+  *end = low;
+  add_to_size(1);
+  return true;
+}
+
+[[gnu::always_inline]] inline bool Chunk::try_add_to_bitset(uint16_t low) {
+  uint64_t* const word = words() + low / 64;
+  const uint32_t at = low % 64;
+  // The id's bit, between those of its two neighbours.
+  uint64_t three = *word >> (at - 1) % 64;
+  if (at == 0 || at == 63) [[unlikely]] {
+    three = at == 0 ? *word << 1 | (low != 0 ? word[-1] >> 63 : 0)
+                    : three | (low != UINT16_MAX ? word[1] << 2 : 0);
+  }
+  const uint32_t runs = body_->runs + 1 - (three & 1) - (three >> 2 & 1);
+  if ((three & 2) != 0 || !Shape{body_->cardinality_less_one + 2U, runs}.suits(Form::kBitset))
+    return false;
+  *word |= uint64_t{1} << at;
+  body_->runs = runs;
+  return true;
+}
+
+[[gnu::always_inline]] inline bool Chunk::try_add_to_runs(uint16_t low) {
+  uint16_t* const end = reinterpret_cast<uint16_t*>(body_ + 1) + size_;
+  if (size_ % 2 != 0 || low == UINT16_MAX) return false;
+  if (low == end[-1]) [[likely]]
+    return ++end[-1], true;
+  if (low < end[-1] || is_full() ||
+      !Shape{body_->cardinality_less_one + 2U, body_->runs + 1U}.suits(Form::kRuns))
+    return false;
+  end[0] = low;
+  end[1] = low + 1;
+  ++body_->runs;
+  add_to_size(2);
+  return true;
+}
+
+// An array that fits the slot always suits it, and so do runs of which one grows.
+[[gnu::always_inline]] inline bool Chunk::try_add_inline(uint16_t low) {
+  const size_t size = size_;
+  if (form() == Form::kRuns) {
+    if (size % 2 != 0 || low != items_[size - 1] || low == UINT16_MAX) return false;
+    ++items_[size - 1];
+  } else {
+    if (size == kInlineItems || low <= items_[size - 1]) return false;
+    items_[size] = low;
+    add_to_size(1);
+  }
   return true;
 }
 
@@ -180,10 +250,10 @@ inline Form Chunk::Shape::best_form() const {
 // Hysteresis: a chunk changes to runs only if that saves an eighth of its size, and changes back
 // only once they save nothing.
 inline bool Chunk::Shape::suits(Form form) const {
-  const size_t plain = std::min<size_t>(cardinality, kMaxListSize);
-  if (form == Form::kRuns) return 2 * runs <= plain;
-  return 2 * runs + runs / 4 + 2 >= plain &&
-         (form == Form::kArray ? cardinality <= kMaxListSize : cardinality >= kLongArray);
+  if (form == Form::kRuns) return 2 * runs <= cardinality && 2 * runs <= kMaxListSize;
+  const uint32_t as_runs = 2 * runs + runs / 4 + 2;
+  if (form == Form::kArray) return cardinality <= kMaxListSize && as_runs >= cardinality;
+  return cardinality >= kLongArray && as_runs >= std::min<uint32_t>(cardinality, kMaxListSize);
 }
 
 }  // namespace roarkv

@@ -7,6 +7,8 @@ namespace {
 
 using enum Form;
 
+static_assert(kernels::kMostMergedEdges <= kMaxListSize);
+
 const uint64_t* as_words(ChunkView view, uint64_t* room) {
   if (!view.is_list()) return view.words();
   view.to_words(room);
@@ -77,14 +79,14 @@ uint32_t ChunkView::find(bool member, uint16_t low) const {
 }
 
 size_t ChunkView::to_values(uint16_t* out) const {
-  if (form == kBitset) return kernels::list_bits(words(), out);
-  if (form == kArray) return std::ranges::copy(list(), out).out - out;
+  if (form == kBitset) return kernels::list_bits(words(), 0, kChunkIds, out);
+  if (form == kArray) return std::copy_n(list().data(), size, out) - out;
   return kernels::edges_to_values(list(), out);
 }
 
 size_t ChunkView::to_edges(uint16_t* out) const {
   if (form == kBitset) return kernels::list_edges(words(), out);
-  if (form == kRuns) return std::ranges::copy(list(), out).out - out;
+  if (form == kRuns) return std::copy_n(list().data(), size, out) - out;
   size_t count = 0;
   uint32_t end = UINT32_MAX;
   for (const uint32_t low : list()) {
@@ -99,7 +101,7 @@ size_t ChunkView::to_edges(uint16_t* out) const {
 void ChunkView::to_words(uint64_t* out) const {
   if (form == kBitset) return void(std::copy_n(words(), kChunkWords, out));
   std::fill_n(out, kChunkWords, 0);
-  (form == kArray ? kernels::scatter_values : kernels::scatter_edges)(list(), false, out);
+  scatter(false, out);
 }
 
 ChunkView combine(Op op, ChunkView a, ChunkView b, Scratch& out) {
@@ -119,11 +121,17 @@ ChunkView combine(Op op, ChunkView a, ChunkView b, Scratch& out) {
       b.cardinality() <= std::min<size_t>(a.size, kMaxListSize - a.size)) {
     return combine(op, a, ChunkView::of_list(kArray, spare.items, b.to_values(spare.items)), out);
   }
-  if (a.is_list() && b.is_list() && most_edges(a) + most_edges(b) <= kMaxListSize) {
+  if (a.is_list() && b.is_list() && most_edges(a) + most_edges(b) <= kernels::kMostMergedEdges) {
     // At most one of them is an array, and needs the spare room.
     return ChunkView::of_list(
         kRuns, out.items,
         kernels::merge_edges(op, as_edges(a, spare.items), as_edges(b, spare.items), out.items));
+  }
+  if ((op == Op::kOr || op == Op::kXor) && (a.is_list() || b.is_list())) {
+    if (!b.is_list()) std::swap(a, b);
+    a.to_words(out.words);
+    b.scatter(op == Op::kXor, out.words);
+    return ChunkView::of_words(out.words, kernels::count_bits(out.words, kChunkBytes));
   }
   const void* sources[] = {as_words(a, out.words), as_words(b, spare.words)};
   return ChunkView::of_words(out.words, kernels::fold(op, sources, out.words, kChunkBytes));

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
+#include "core/base/bytes.h"
 #include "core/roaring/kernels.h"
 
 namespace roarkv {
@@ -54,10 +56,10 @@ struct ChunkView {
   }
   uint32_t run_count() const;
 
-  bool contains(uint16_t low) const {
+  [[gnu::always_inline]] bool contains(uint16_t low) const {
     if (!is_list()) return ((words()[low / 64] >> low % 64) & 1) != 0;
-    const size_t up_to = count_below(list(), low + 1U);
-    return form == Form::kRuns ? up_to % 2 != 0 : up_to != 0 && list()[up_to - 1] == low;
+    if (empty()) return false;
+    return list_contains(low);
   }
 
   uint32_t rank(uint16_t low) const;  // Members up to and including `low`.
@@ -71,18 +73,24 @@ struct ChunkView {
   size_t to_edges(uint16_t* out) const;
   void to_words(uint64_t* out) const;
 
+  // Sets, or flips, the bits of a list's members.
+  void scatter(bool flip, uint64_t* out) const {
+    form == Form::kArray ? kernels::scatter_values(list(), flip, out)
+                         : kernels::scatter_edges(list(), flip, out);
+  }
+
   template <typename Visit>
-  void for_each(const Visit& visit) const {
+  [[gnu::always_inline]] void for_each(const Visit& visit) const {
     if (form == Form::kArray) {
       for (const uint32_t low : list()) visit(low);
-    } else if (form == Form::kRuns) {
+    } else if (form == Form::kRuns && cardinality() > kernels::kListedTogether) {
       for_each_run([&](uint32_t begin, uint32_t end) {
         for (uint32_t low = begin; low < end; ++low) visit(low);
       });
-    } else {
-      for (uint32_t index = 0; index < kChunkWords; ++index) {
-        for (uint64_t word = words()[index]; word != 0; word &= word - 1)
-          visit(64 * index + std::countr_zero(word));
+    } else {  // One long loop over decoded values is quicker than a short one for each word or run.
+      uint16_t room[kernels::kListedTogether + kernels::kSlack];
+      for (size_t at = 0; at < (is_list() ? 1 : kChunkIds); at += kernels::kListedTogether) {
+        for (const uint32_t low : decode(at, room)) visit(low);
       }
     }
   }
@@ -98,7 +106,45 @@ struct ChunkView {
   Form form = Form::kArray;
   uint32_t size = 0;  // A list's items, or a bitset's members.
   const void* data = nullptr;
+
+ private:
+  bool list_contains(uint16_t low) const;
+
+  // All the members of runs, or a bitset's among kernels::kListedTogether ids from `first` on.
+  kernels::List decode(size_t first, uint16_t* room) const {
+    return {room, is_list()
+                      ? kernels::edges_to_values(list(), room)
+                      : kernels::list_bits(words(), first, first + kernels::kListedTogether, room)};
+  }
 };
+
+// No branch depends on the answer, so the processor can go on to the next lookup.
+[[gnu::always_inline]] inline bool ChunkView::list_contains(uint16_t low) const {
+  using Eight [[gnu::vector_size(16)]] = uint16_t;
+  constexpr size_t kWindow = 16;
+  const uint16_t* const first = list().data();
+  const uint16_t* item = first;  // The last that is not greater is among the `left` from here.
+  const auto narrow_to = [&](size_t most) {
+    for (size_t left = size; left > most; left -= left / 2)
+      item += item[left / 2] <= low ? left / 2 : 0;
+  };
+  const bool runs = form == Form::kRuns;
+  if (size < kWindow) {
+    narrow_to(1);
+    return runs ? ((item - first) % 2 == 0) & (*item <= low) : *item == low;
+  }
+  narrow_to(kWindow);
+  item = std::min(item, first + size - kWindow);
+  // A member has an odd number of edges up to it, or of values equal to it.
+  const auto a = load<Eight>(item);
+  const auto b = load<Eight>(item + 8);
+  const auto halves = std::bit_cast<std::array<uint64_t, 2>>(runs ? (a <= low) ^ (b <= low)
+                                                                  : (a == low) | (b == low));
+  if (!runs) return (halves[0] | halves[1]) != 0;
+  return (((halves[0] ^ halves[1]) & 0x0001000100010001) * 0x0001000100010001 >> 48 ^
+          (item - first)) &
+         1;
+}
 
 // Room for one result: a bitset, or a list of up to kMaxListSize items.
 union alignas(64) Scratch {

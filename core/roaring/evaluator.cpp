@@ -11,8 +11,6 @@ using enum Expression::Kind;
 uint64_t Evaluator::search(NodeId id, uint64_t position) {
   const Node& node = expression_[id];
   switch (node.kind) {
-    case kOperand:
-      return search_operand(id, position);
     case kTerm: {
       const Bitmap& superset = terms_->superset(node.low);
       const Bitmap::Iterator chunk = superset.lower_bound(position);
@@ -34,6 +32,10 @@ uint64_t Evaluator::search(NodeId id, uint64_t position) {
 }
 
 uint64_t Evaluator::search_operand(NodeId id, uint64_t position) {
+  Cursor& cursor = cursors_[id];
+  if (cursor.chunk != cursor.last_of_page && cursor.chunk->key() < position &&
+      position <= cursor.chunk[1].key())
+    return (++cursor.chunk)->key();
   const Operand& operand = operands_[id];
   if (operand.bitmap == nullptr)
     return operand.bits.empty() ? kEnd : search_keys(0, operand.chunk_count() - 1, position);
@@ -41,7 +43,8 @@ uint64_t Evaluator::search_operand(NodeId id, uint64_t position) {
   Bitmap::Iterator chunk = bitmap.lower_bound(descending_ ? flip(position) + 1 : position);
   if (chunk == (descending_ ? bitmap.begin() : bitmap.end())) return kEnd;
   if (descending_) --chunk;
-  cursors_[id].chunk = &*chunk;
+  cursor.chunk = &*chunk;
+  cursor.last_of_page = descending_ ? cursor.chunk : &chunk.page().chunks().back();
   return flip(chunk->key());
 }
 
@@ -99,7 +102,6 @@ uint64_t Evaluator::search_children(NodeId id, uint64_t position) {
 
 Part Evaluator::compute(NodeId id, uint64_t position) {
   if (id < operands_.size()) {
-    if (operands_[id].bitmap != nullptr) return Part(cursors_[id].chunk);
     auto room = std::make_shared<Scratch>();
     return {operands_[id].bits.chunk(flip(position), *room), room};
   }
@@ -127,17 +129,24 @@ Part Evaluator::compute(NodeId id, uint64_t position) {
 
 Part Evaluator::intersect(const Node& node, uint64_t position) {
   const std::span<const NodeId> children = node.children;
-  Part result = evaluate(children.front(), position);
+  // The operands that decide this chunk are likely to decide the next, so that is loaded meanwhile.
+  const auto read = [&](size_t index) {
+    Part part = evaluate(children[index], position);
+    const Cursor& cursor = cursors_[children[index]];
+    if (cursor.chunk != cursor.last_of_page) cursor.chunk[1].prefetch_body();
+    return part;
+  };
+  Part result = read(0);
   size_t at = 1;
   for (; at < children.size() && result.form == Form::kArray && !result.empty(); ++at) {
-    if (const Chunk* coming = at + 1 < children.size() ? cursors_[children[at + 1]].chunk : nullptr)
-      coming->prefetch_body();
-    result = combine(Op::kAnd, result, evaluate(children[at], position));
+    Part common = combine(Op::kAnd, result, read(at));
+    if (common.empty()) return {};
+    result = std::move(common);
   }
   if (at < children.size() && !result.empty()) {
     Fold fold(Op::kAnd);
     for (fold.add(std::move(result)); at < children.size() && !fold.is_final(); ++at)
-      fold.add(evaluate(children[at], position));
+      fold.add(read(at));
     result = fold.finish();
   }
   for (const NodeId child : node.excluded) {
@@ -149,7 +158,9 @@ Part Evaluator::intersect(const Node& node, uint64_t position) {
 void Evaluator::gather(const Node& node, uint64_t position, Fold& fold) {
   for (const NodeId child : node.children) {
     if (next(child, position) != position || fold.is_final()) continue;
-    if (child >= operands_.size() && expression_[child].kind == node.kind) {
+    if (const Chunk* chunk = cursors_[child].chunk) {
+      fold.add(*chunk);
+    } else if (child >= operands_.size() && expression_[child].kind == node.kind) {
       gather(expression_[child], position, fold);
     } else {
       fold.add(compute(child, position));

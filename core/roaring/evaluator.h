@@ -59,15 +59,19 @@ class Evaluator {
   uint64_t next(NodeId node, uint64_t position) {
     Cursor& cursor = cursors_[node];
     if (position < cursor.from || position > cursor.found) {
-      cursor.found = position == kEnd ? kEnd : search(node, position);
+      cursor.found = position == kEnd          ? kEnd
+                     : node < operands_.size() ? search_operand(node, position)
+                                               : search(node, position);
       cursor.from = position;
     }
     return cursor.found;
   }
 
   // Valid until the next call with another position.
-  Part evaluate(NodeId node, uint64_t position) {
-    return next(node, position) == position ? compute(node, position) : Part();
+  [[gnu::always_inline]] Part evaluate(NodeId node, uint64_t position) {
+    if (next(node, position) != position) return {};
+    const Chunk* chunk = cursors_[node].chunk;
+    return chunk != nullptr ? Part(chunk) : compute(node, position);
   }
 
  private:
@@ -77,7 +81,8 @@ class Evaluator {
   struct Cursor {
     uint64_t from = 1;
     uint64_t found = 0;
-    const Chunk* chunk = nullptr;
+    const Chunk* chunk = nullptr;         // Only of an operand that is a bitmap.
+    const Chunk* last_of_page = nullptr;  // Of `chunk`, when ascending.
     uint16_t edges[2] = {};
     uint8_t short_searches = 0;
   };

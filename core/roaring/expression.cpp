@@ -128,7 +128,7 @@ NodeId Expression::add(Node node) {
 NodeId Expression::add(Kind kind, Nodes children, Nodes excluded) {
   if (children.size() == 1 && excluded.empty()) return children.front();
   // A long list becomes a tree, so that whole branches with nothing in a chunk are passed over.
-  constexpr size_t kBranches = 32;
+  constexpr size_t kBranches = 16;
   if (kind != kAnd && children.size() > kBranches) {
     Nodes branches;
     for (size_t at = 0; at < children.size(); at += kBranches) {

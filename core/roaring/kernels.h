@@ -34,7 +34,10 @@ constexpr size_t kSlack = 64;
 // An edge is a position whose bit differs from the one before it.
 size_t count_edges(const uint64_t* words);
 size_t list_edges(const uint64_t* words, uint16_t* out);
-size_t list_bits(const uint64_t* words, uint16_t* out);
+
+// Lists the bits that are set from `begin` up to `end`, which are multiples of kListedTogether.
+constexpr size_t kListedTogether = 4096;
+size_t list_bits(const uint64_t* words, size_t begin, size_t end, uint16_t* out);
 
 // Adds `added` to `bits`, each bit apart and in place. Writes the carries to `carry`, which may be
 // `added`, and returns their count.
@@ -60,6 +63,8 @@ size_t edges_to_values(List edges, uint16_t* out);
 size_t edges_to_runs(List edges, char* out);
 
 size_t merge_values(Op op, List a, List b, uint16_t* out);
+
+constexpr size_t kMostMergedEdges = 4096;  // In both lists together.
 size_t merge_edges(Op op, List a, List b, uint16_t* out);
 
 // Keep the values that are members (or, if `wanted` is false, are not).
@@ -69,5 +74,9 @@ size_t filter_by_words(List values, const uint64_t* words, bool wanted, uint16_t
 // Set, or flip, the bits that a list stands for.
 void scatter_values(List values, bool flip, uint64_t* words);
 void scatter_edges(List edges, bool flip, uint64_t* words);
+
+// The same for each of many lists, but quicker. The first uses `arrays` up.
+void scatter_arrays(std::span<List> arrays, bool flip, uint64_t* words);
+void scatter_runs(std::span<const List> lists, bool flip, uint64_t* words);
 
 }  // namespace roarkv::kernels

@@ -10,6 +10,10 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#if HWY_TARGET == HWY_AVX3_DL
+#include "core/roaring/merge_avx512-inl.h"
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace roarkv::kernels::HWY_NAMESPACE {
 
@@ -19,6 +23,10 @@ constexpr hn::CappedTag<uint16_t, 32> kItems;
 constexpr size_t kLanes = hn::MaxLanes(kItems);
 constexpr hn::CappedTag<uint32_t, 16> kPairs;
 constexpr size_t kPairStep = 2 * hn::MaxLanes(kPairs);
+
+// Whether a load or store can leave lanes out, and then does not touch their memory. One such step
+// replaces the loop over a list's last items, whose length the processor cannot predict.
+constexpr bool kHasMasks = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX3_DL;
 
 // Locates ascending values in a list, a vector at a time. Its only branch moves to the next vector,
 // so one lookup need not wait for the one before. Every merge below walks its shorter list, and
@@ -33,9 +41,16 @@ class Finder {
   HWY_INLINE explicit Finder(List list)
       : items_(list.data()), size_(list.size()), last_(std::max(size_, kLanes) - kLanes) {
     if (size_ >= kLanes) return;
-    hn::Store(hn::Set(kItems, UINT16_MAX), kItems, padded_);
-    hn::Store(hn::Set(kItems, UINT16_MAX), kItems, padded_ + kLanes);
-    std::copy_n(items_, size_, padded_);
+    const auto padding = hn::Set(kItems, UINT16_MAX);
+    hn::Store(padding, kItems, padded_ + kLanes);
+    if constexpr (kHasMasks) {
+      const auto real = hn::FirstN(kItems, size_);
+      hn::Store(hn::IfThenElse(real, hn::MaskedLoad(real, kItems, items_), padding), kItems,
+                padded_);
+    } else {
+      hn::Store(padding, kItems, padded_);
+      std::copy_n(items_, size_, padded_);
+    }
     items_ = padded_;
   }
 
@@ -80,7 +95,13 @@ size_t merge_shorter(Op op, List shorter, List longer, uint16_t* out) {
   return end - out;
 }
 
-#if HWY_TARGET != HWY_SCALAR
+#if HWY_TARGET == HWY_AVX3_DL
+// Whether going through both lists by vectors beats looking up each item of the shorter.
+HWY_INLINE bool are_comparable(List a, List b) {
+  const size_t shorter = std::min(a.size(), b.size());
+  return shorter > 16 && a.size() + b.size() < 32 * shorter;
+}
+#elif HWY_TARGET != HWY_SCALAR
 constexpr hn::CappedTag<uint16_t, 16> kBlock;
 constexpr size_t kBlockSize = hn::MaxLanes(kBlock);
 
@@ -125,7 +146,9 @@ size_t intersect_blocks(List a, List b, uint16_t* out) {
 
 size_t merge_values(Op op, List a, List b, uint16_t* out) {
   if (a.size() > b.size()) return merge_values(mirror(op), b, a, out);
-#if HWY_TARGET != HWY_SCALAR
+#if HWY_TARGET == HWY_AVX3_DL
+  if (are_comparable(a, b)) return avx512::merge_values(op, a, b, out);
+#elif HWY_TARGET != HWY_SCALAR
   if (op == Op::kAnd && a.size() >= kBlockSize && b.size() < 16 * a.size())
     return intersect_blocks(a, b, out);
 #endif
@@ -135,6 +158,9 @@ size_t merge_values(Op op, List a, List b, uint16_t* out) {
 
 size_t merge_edges(Op op, List a, List b, uint16_t* out) {
   if (a.size() > b.size()) return merge_edges(mirror(op), b, a, out);
+#if HWY_TARGET == HWY_AVX3_DL
+  if (are_comparable(a, b)) return avx512::merge_edges(op, a, b, out);
+#endif
   Finder finder(b);
   uint16_t* end = out;
   size_t passed = 0;
@@ -154,6 +180,9 @@ size_t merge_edges(Op op, List a, List b, uint16_t* out) {
 }
 
 size_t filter_by_edges(List values, List edges, bool wanted, uint16_t* out) {
+#if HWY_TARGET == HWY_AVX3_DL
+  if (are_comparable(values, edges)) return avx512::filter_by_edges(values, edges, wanted, out);
+#endif
   uint16_t* end = out;
   if (values.size() <= edges.size()) {
     Finder finder(edges);
@@ -177,6 +206,10 @@ size_t filter_by_edges(List values, List edges, bool wanted, uint16_t* out) {
 }
 
 size_t filter_by_words(List values, const uint64_t* words, bool wanted, uint16_t* out) {
+#if HWY_TARGET == HWY_AVX3_DL
+  constexpr size_t kFewestValues = 256;  // To repay a pass over the words.
+  if (values.size() >= kFewestValues) return avx512::filter_by_words(values, words, wanted, out);
+#endif
   const uint64_t unwanted = !wanted;
   size_t count = 0;
 #pragma GCC unroll 4
@@ -194,20 +227,35 @@ size_t count_runs(List values) {
     const auto successors = hn::LoadU(kItems, &values[at - 1]) + hn::Set(kItems, 1);
     runs -= hn::CountTrue(kItems, hn::LoadU(kItems, &values[at]) == successors);
   }
+  if (kHasMasks && at < values.size()) {
+    const auto rest = hn::FirstN(kItems, values.size() - at);
+    const auto successors = hn::MaskedLoad(rest, kItems, &values[at - 1]) + hn::Set(kItems, 1);
+    return runs - hn::CountTrue(kItems, hn::MaskedLoad(rest, kItems, &values[at]) == successors);
+  }
   for (; at < values.size(); ++at) runs -= values[at] == values[at - 1] + 1;
   return runs;
 }
 
+// Each lane of kPairs holds two edges: a run's start in its lower half, and its end in the upper.
+HWY_INLINE const uint32_t* pairs_at(List edges, size_t at) {
+  return reinterpret_cast<const uint32_t*>(edges.data() + at);
+}
+
 size_t count_within_edges(List edges) {
   auto lengths = hn::Zero(kPairs);
-  size_t at = 0;
-  for (; at + kPairStep <= edges.size(); at += kPairStep) {
-    const auto pairs = hn::LoadU(kPairs, reinterpret_cast<const uint32_t*>(&edges[at]));
+  const auto add = [&](auto pairs) HWY_ATTR {
     lengths += hn::ShiftRight<16>(pairs) - (pairs & hn::Set(kPairs, UINT16_MAX));
+  };
+  const size_t paired = edges.size() / 2 * 2;
+  size_t at = 0;
+  for (; at + kPairStep <= paired; at += kPairStep) add(hn::LoadU(kPairs, pairs_at(edges, at)));
+  size_t count = paired < edges.size() ? 65536 - edges.back() : 0;
+  if constexpr (kHasMasks) {
+    add(hn::MaskedLoad(hn::FirstN(kPairs, (paired - at) / 2), kPairs, pairs_at(edges, at)));
+  } else {
+    for (; at < paired; at += 2) count += edges[at + 1] - edges[at];
   }
-  size_t count = hn::GetLane(hn::SumOfLanes(kPairs, lengths));
-  for (; at + 1 < edges.size(); at += 2) count += edges[at + 1] - edges[at];
-  return at < edges.size() ? count + 65536 - edges[at] : count;
+  return count + hn::GetLane(hn::SumOfLanes(kPairs, lengths));
 }
 
 size_t edges_to_values(List edges, uint16_t* out) {
@@ -222,61 +270,27 @@ size_t edges_to_values(List edges, uint16_t* out) {
 }
 
 size_t edges_to_runs(List edges, char* out) {
+  const auto as_runs = [](auto pairs) HWY_ATTR {
+    return pairs - hn::ShiftLeft<16>(pairs + hn::Set(kPairs, 1));
+  };
+  const auto runs_at = [out](size_t at) { return reinterpret_cast<uint32_t*>(out + 2 * at); };
   const size_t paired = edges.size() / 2 * 2;
   size_t at = 0;
   for (; paired >= kPairStep && at < paired; at += kPairStep) {
     at = std::min(at, paired - kPairStep);  // The last vector may overlap the one before.
-    const auto pairs = hn::LoadU(kPairs, reinterpret_cast<const uint32_t*>(&edges[at]));
-    hn::StoreU(pairs - hn::ShiftLeft<16>(pairs + hn::Set(kPairs, 1)), kPairs,
-               reinterpret_cast<uint32_t*>(out + 2 * at));
+    hn::StoreU(as_runs(hn::LoadU(kPairs, pairs_at(edges, at))), kPairs, runs_at(at));
+  }
+  if (kHasMasks && at == 0) {
+    const auto all = hn::FirstN(kPairs, paired / 2);
+    hn::BlendedStore(as_runs(hn::MaskedLoad(all, kPairs, pairs_at(edges, 0))), all, kPairs,
+                     runs_at(0));
+    at = paired;
   }
   for (; at < edges.size(); at += 2) {
     const uint32_t end = at + 1 < edges.size() ? edges[at + 1] : 65536;
     store<uint32_t>(out + 2 * at, edges[at] | (end - edges[at] - 1) << 16);
   }
   return 2 * at;
-}
-
-template <bool kFlip>
-HWY_INLINE void mark(uint64_t& word, uint64_t bits) {
-  word = kFlip ? word ^ bits : word | bits;
-}
-
-// Neighbouring values often share a word, so each would wait for the previous store. Interleaving
-// four distant parts of the list avoids that.
-template <bool kFlip>
-void scatter_values_with(List values, uint64_t* words) {
-  const auto mark_at = [&](size_t at) HWY_ATTR {
-    mark<kFlip>(words[values[at] / 64], uint64_t{1} << values[at] % 64);
-  };
-  const size_t quarter = values.size() / 4;
-  for (size_t at = 0; at < quarter; ++at) {
-    mark_at(at);
-    mark_at(at + quarter);
-    mark_at(at + 2 * quarter);
-    mark_at(at + 3 * quarter);
-  }
-  for (size_t at = 4 * quarter; at < values.size(); ++at) mark_at(at);
-}
-
-template <bool kFlip>
-void scatter_edges_with(List edges, uint64_t* words) {
-  for (size_t at = 0; at < edges.size(); at += 2) {
-    const size_t first = edges[at];
-    const size_t last = at + 1 < edges.size() ? edges[at + 1] - 1 : UINT16_MAX;
-    uint64_t bits = ~uint64_t{0} << first % 64;
-    for (size_t index = first / 64; index < last / 64; ++index)
-      mark<kFlip>(words[index], std::exchange(bits, ~uint64_t{0}));
-    mark<kFlip>(words[last / 64], bits & (~uint64_t{0} >> (63 - last % 64)));
-  }
-}
-
-void scatter_values(List values, bool flip, uint64_t* words) {
-  flip ? scatter_values_with<true>(values, words) : scatter_values_with<false>(values, words);
-}
-
-void scatter_edges(List edges, bool flip, uint64_t* words) {
-  flip ? scatter_edges_with<true>(edges, words) : scatter_edges_with<false>(edges, words);
 }
 
 }  // namespace roarkv::kernels::HWY_NAMESPACE
@@ -293,8 +307,6 @@ HWY_EXPORT(merge_values);
 HWY_EXPORT(merge_edges);
 HWY_EXPORT(filter_by_edges);
 HWY_EXPORT(filter_by_words);
-HWY_EXPORT(scatter_values);
-HWY_EXPORT(scatter_edges);
 
 size_t count_runs(List values) { return HWY_DYNAMIC_DISPATCH(count_runs)(values); }
 size_t count_within_edges(List edges) { return HWY_DYNAMIC_DISPATCH(count_within_edges)(edges); }
@@ -315,12 +327,6 @@ size_t filter_by_edges(List values, List edges, bool wanted, uint16_t* out) {
 }
 size_t filter_by_words(List values, const uint64_t* words, bool wanted, uint16_t* out) {
   return HWY_DYNAMIC_DISPATCH(filter_by_words)(values, words, wanted, out);
-}
-void scatter_values(List values, bool flip, uint64_t* words) {
-  HWY_DYNAMIC_DISPATCH(scatter_values)(values, flip, words);
-}
-void scatter_edges(List edges, bool flip, uint64_t* words) {
-  HWY_DYNAMIC_DISPATCH(scatter_edges)(edges, flip, words);
 }
 
 }  // namespace roarkv::kernels

@@ -21,7 +21,8 @@ class Page {
       : first_key_(other.first_key_),
         cardinality_(other.cardinality_),
         block_(std::exchange(other.block_, nullptr)),
-        size_(other.size_) {}
+        size_(other.size_),
+        candidates_(other.candidates_) {}
   Page& operator=(Page other) noexcept {
     std::destroy_at(this);
     return *std::construct_at(this, std::move(other));
@@ -41,14 +42,25 @@ class Page {
   // The index of the first chunk whose key is not less.
   size_t lower_bound(uint64_t key) const {
     if (key <= first_key_) return 0;
-    // Keys are distinct, so the index is at most key - first_key_, and exactly that if the keys
-    // have no gaps.
-    size_t left = std::min<uint64_t>(key - first_key_ + 1, size_);
-    const Chunk* const first = chunks().data();
-    if (first[left - 1].key() <= key) return left - (first[left - 1].key() == key);
-    const Chunk* base = first;
-    for (; left > 1; left -= left / 2) base += base[left / 2 - 1].key() < key ? left / 2 : 0;
-    return base - first;
+    const Chunk& chunk = last_up_to(key);
+    return &chunk - chunks().data() + (chunk.key() < key);
+  }
+
+  // Null if the page does not have that chunk.
+  const Chunk* find(uint64_t key) const {
+    const Chunk& chunk = last_up_to(key);
+    return chunk.key() == key ? &chunk : nullptr;
+  }
+
+  bool contains(uint64_t id) const { return last_up_to(key_of(id)).contains(id); }
+
+  // Chunk::try_add on the last chunk, if the id belongs there and no copy shares the page.
+  [[gnu::always_inline]] bool try_add(uint64_t id) {
+    Chunk& last = own_chunks()[size_ - 1];
+    if (is_shared() || last.key() != key_of(id) || !last.try_add(low_of(id))) [[unlikely]]
+      return false;
+    ++cardinality_;
+    return true;
   }
 
   // The caller reports any change in the chunk's cardinality through count().
@@ -72,16 +84,30 @@ class Page {
     return allocation_size(sizeof(Block) + chunks * sizeof(Chunk));
   }
 
+  // The last chunk whose key is not greater, or any chunk if there is none. It takes the same steps
+  // for every key, so the processor predicts them.
+  const Chunk& last_up_to(uint64_t key) const {
+    // Keys are distinct, so the index is at most key - first_key_, and less by at most the number
+    // of keys that the page skips.
+    const size_t end = std::min<uint64_t>(key - first_key_, size_ - 1) + 1;
+    const Chunk* chunk = chunks().data() + (std::max<size_t>(end, candidates_) - candidates_);
+    for (size_t left = candidates_; left > 1; left -= left / 2)
+      chunk += chunk[left / 2].key() <= key ? left / 2 : 0;
+    return *chunk;
+  }
+
   bool is_shared() const { return block_->owners.is_shared(); }
   Chunk* own_chunks() { return reinterpret_cast<Chunk*>(block_ + 1); }
   void unshare();
   void resize(size_t size);  // Constructs and destroys no chunk.
   void release();
+  void note_keys();  // After the first or last key, or the size, has changed.
 
-  uint64_t first_key_;
+  uint64_t first_key_ = 0;
   uint64_t cardinality_ = 0;
   Block* block_;
-  size_t size_;
+  uint32_t size_;
+  uint32_t candidates_ = 0;  // How many chunks a search must look among: 1 if no key is skipped.
 };
 
 }  // namespace roarkv

@@ -20,42 +20,75 @@ Part as_bitset(Part part) {
 }
 
 void Fold::add(Part part) {
-  // Merging lists is faster than scattering them into a bitset, unless they are many or long.
-  constexpr size_t kMostMerged = 6;
-  constexpr size_t kLongestMerged = 1024;
   if (part.empty() && op_ != Op::kAnd) return;
   if (!part.is_list()) {
     waiting_[waiting_count_++] = std::move(part);
-    if (waiting_count_ == kMostWaiting) flush();
-  } else if (op_ != Op::kAnd && (scattering_ || parts_ >= kMostMerged ||
-                                 (parts_ >= 2 && result_.size + part.size > kLongestMerged))) {
-    scatter(part);
+    if (waiting_count_ == kMostWaiting) flush_bitsets();
+  } else if (op_ != Op::kAnd && part.origin != nullptr) {
+    add(*part.origin);
+  } else if (op_ != Op::kAnd && should_scatter(1, part.size)) {
+    part.scatter(op_ == Op::kXor, words_to_scatter_into());
   } else {
     absorb(std::move(part));
   }
 }
 
 Part Fold::finish() {
-  if (waiting_count_ != 0) flush();
-  if (scattering_) result_.size = kernels::count_bits(result_.words(), kChunkBytes);
+  if (list_count_ != 0) flush_lists();
+  if (waiting_count_ != 0) {
+    flush_bitsets();
+  } else if (scattering_) {
+    result_.size = kernels::count_bits(result_.words(), kChunkBytes);
+  }
   return std::move(result_);
+}
+
+// Each merge copies all the items so far, while a bitset has a fixed cost to clear and to read.
+bool Fold::should_scatter(size_t lists, size_t items) const {
+  constexpr size_t kCostOfMerge = 128;  // In items copied.
+  constexpr size_t kCostOfBitset = 4096;
+  const size_t parts = parts_ + lists;
+  return scattering_ ||
+         (parts > 2 && parts * (kCostOfMerge + result_.size + items) > kCostOfBitset);
+}
+
+uint64_t* Fold::words_to_scatter_into() {
+  if (!std::exchange(scattering_, true)) {
+    auto room = std::make_shared<Scratch>();
+    result_.to_words(room->words);
+    result_ = {ChunkView::of_words(room->words, 0), room};
+    ++parts_;
+  }
+  return result_.scratch->words;
 }
 
 void Fold::absorb(Part part) {
   result_ = parts_++ == 0 ? std::move(part) : combine(op_, result_, part);
 }
 
-void Fold::scatter(const Part& list) {
-  if (!std::exchange(scattering_, true)) {
-    auto room = std::make_shared<Scratch>();
-    result_.to_words(room->words);
-    result_ = {ChunkView::of_words(room->words, 0), room};
+void Fold::flush_lists() {
+  const std::span chunks(lists_, std::exchange(list_count_, 0));
+  if (!should_scatter(chunks.size(), std::exchange(list_items_, 0))) {
+    for (const Chunk* chunk : chunks) absorb(Part(chunk));
+    return;
   }
-  (list.form == Form::kArray ? kernels::scatter_values : kernels::scatter_edges)(
-      list.list(), op_ == Op::kXor, result_.scratch->words);
+  // Arrays fill this from the front, and runs from the back.
+  kernels::List room[kMostLists];
+  const std::span lists(room, chunks.size());
+  size_t arrays = 0;
+  size_t runs = 0;
+  for (const Chunk* chunk : chunks) {
+    const bool is_array = chunk->form() == Form::kArray;
+    lists[is_array ? arrays : lists.size() - 1 - runs] = chunk->view().list();
+    arrays += is_array;
+    runs += !is_array;
+  }
+  uint64_t* words = words_to_scatter_into();
+  kernels::scatter_arrays(lists.first(arrays), op_ == Op::kXor, words);
+  kernels::scatter_runs(lists.last(runs), op_ == Op::kXor, words);
 }
 
-void Fold::flush() {
+void Fold::flush_bitsets() {
   const std::span waiting(waiting_, std::exchange(waiting_count_, 0));
   const bool filters_array = op_ == Op::kAnd && parts_ != 0 && result_.form == Form::kArray;
   if (filters_array || (waiting.size() == 1 && !scattering_)) {

@@ -32,7 +32,8 @@ inline Part as_bitset_if_long(Part part) {
 }
 
 // Combines any number of parts by kAnd, kOr or kXor. Bitsets are queued so that several are read in
-// one pass, and many lists are scattered into one bitset.
+// one pass. The operands' lists are queued too, and then merged or, if they are many or long,
+// scattered into one bitset.
 class Fold {
  public:
   explicit Fold(Op op) : op_(op) {}
@@ -44,14 +45,29 @@ class Fold {
   }
 
   void add(Part part);
+
+  // The same as add(Part(&chunk)), but quicker.
+  void add(const Chunk& chunk) {
+    if (op_ == Op::kAnd || chunk.form() == Form::kBitset) return add(Part(&chunk));
+    const kernels::List list = chunk.view().list();
+    prefetch(list.data());
+    list_items_ += list.size();
+    lists_[list_count_++] = &chunk;
+    if (list_count_ == kMostLists) flush_lists();
+  }
+
   Part finish();
 
  private:
   static constexpr size_t kMostWaiting = 8;
+  static constexpr size_t kMostLists = 64;
+
+  bool should_scatter(size_t lists, size_t items) const;
+  uint64_t* words_to_scatter_into();
 
   void absorb(Part part);
-  void scatter(const Part& list);
-  void flush();
+  void flush_bitsets();
+  void flush_lists();
 
   Op op_;
   Part result_;
@@ -59,6 +75,9 @@ class Fold {
   bool scattering_ = false;  // The result is a bitset of this fold's own, and its size is stale.
   Part waiting_[kMostWaiting];
   size_t waiting_count_ = 0;
+  const Chunk* lists_[kMostLists];
+  size_t list_count_ = 0;
+  size_t list_items_ = 0;
 };
 
 }  // namespace roarkv
