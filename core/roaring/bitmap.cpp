@@ -232,16 +232,17 @@ void Bitmap::check_invariants() const {
 namespace {
 
 // Visits each pair of chunks that have one key, skipping over what lies between.
-void for_each_pair(const Bitmap& a, const Bitmap& b, const auto& visit) {
-  const auto catch_up = [](const Bitmap& bitmap, Bitmap::Iterator& chunk, uint64_t key) {
-    ++chunk;
-    if (chunk != bitmap.end() && chunk->key() < key) chunk = bitmap.lower_bound(key);
+[[gnu::always_inline]] inline void for_each_pair(const Bitmap& a, const Bitmap& b,
+                                                 const auto& visit) {
+  const auto catch_up = [](const Bitmap& bitmap, Bitmap::Iterator chunk, uint64_t key) {
+    if (++chunk == bitmap.end() || chunk->key() >= key) return chunk;
+    return bitmap.lower_bound(key);
   };
   for (auto x = a.begin(), y = b.begin(); x != a.end() && y != b.end();) {
     if (x->key() < y->key()) {
-      catch_up(a, x, y->key());
+      x = catch_up(a, x, y->key());
     } else if (y->key() < x->key()) {
-      catch_up(b, y, x->key());
+      y = catch_up(b, y, x->key());
     } else {
       visit(*x, *y);
       ++x;

@@ -157,9 +157,8 @@ inline bool Chunk::contains(uint64_t id) const {
     return view().contains(low_of(id));
   }
   // Sparse ids are compared four at once, with no branch that depends on the answer.
-  constexpr uint64_t kEachItem = 0x0001'0001'0001'0001;
-  const uint64_t differences = load<uint64_t>(items_) ^ low_of(id) * kEachItem;
-  const uint64_t matches = (differences - kEachItem) & ~differences & kEachItem << 15;
+  const uint64_t differences = load<uint64_t>(items_) ^ low_of(id) * kOneInEachItem;
+  const uint64_t matches = (differences - kOneInEachItem) & ~differences & kOneInEachItem << 15;
   return (matches << (64 - 16 * size_)) * (key() == key_of(id)) != 0;
 }
 

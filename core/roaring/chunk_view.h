@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 
@@ -17,6 +18,9 @@ constexpr uint64_t kLastKey = UINT64_MAX >> 16;
 
 // The longest list that is no larger than the bitset.
 constexpr size_t kMaxListSize = kChunkBytes / sizeof(uint16_t);
+
+// For four items that share a word.
+constexpr uint64_t kOneInEachItem = 0x0001'0001'0001'0001;
 
 constexpr uint64_t key_of(uint64_t id) { return id >> 16; }
 constexpr uint16_t low_of(uint64_t id) { return static_cast<uint16_t>(id); }
@@ -58,7 +62,7 @@ struct ChunkView {
 
   [[gnu::always_inline]] bool contains(uint16_t low) const {
     if (!is_list()) return ((words()[low / 64] >> low % 64) & 1) != 0;
-    if (empty()) return false;
+    if (empty()) return false;  // An && would make g++ branch on the answer.
     return list_contains(low);
   }
 
@@ -128,6 +132,7 @@ struct ChunkView {
     for (size_t left = size; left > most; left -= left / 2)
       item += item[left / 2] <= low ? left / 2 : 0;
   };
+  // Runs have a member if an odd number of their edges are not greater.
   const bool runs = form == Form::kRuns;
   if (size < kWindow) {
     narrow_to(1);
@@ -135,15 +140,16 @@ struct ChunkView {
   }
   narrow_to(kWindow);
   item = std::min(item, first + size - kWindow);
-  // A member has an odd number of edges up to it, or of values equal to it.
   const auto a = load<Eight>(item);
   const auto b = load<Eight>(item + 8);
-  const auto halves = std::bit_cast<std::array<uint64_t, 2>>(runs ? (a <= low) ^ (b <= low)
-                                                                  : (a == low) | (b == low));
-  if (!runs) return (halves[0] | halves[1]) != 0;
-  return (((halves[0] ^ halves[1]) & 0x0001000100010001) * 0x0001000100010001 >> 48 ^
-          (item - first)) &
-         1;
+  using Halves = std::array<uint64_t, 2>;
+  if (!runs) {
+    const auto [left, right] = std::bit_cast<Halves>((a == low) | (b == low));
+    return (left | right) != 0;
+  }
+  const auto [left, right] = std::bit_cast<Halves>((a <= low) ^ (b <= low));
+  const uint64_t sum_of_lanes = ((left ^ right) & kOneInEachItem) * kOneInEachItem >> 48;
+  return (item - first + sum_of_lanes) % 2 != 0;
 }
 
 // Room for one result: a bitset, or a list of up to kMaxListSize items.

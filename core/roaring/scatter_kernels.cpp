@@ -151,7 +151,7 @@ class ByteMap {
   static constexpr hn::CappedTag<int8_t, 64> kBytes{};
 
   // Fewer values than this do not repay the pass that turns the bytes into bits.
-  static constexpr size_t kFewestValues = 6 * 65536 / hn::MaxLanes(kBytes);
+  static constexpr size_t kFewestValues = 8 * 65536 / hn::MaxLanes(kBytes);
 
   // Sets the arrays' leading values that are in the half from kFirst on, and drops them from the
   // arrays. Each array is loaded while the one before it is set.

@@ -95,6 +95,56 @@ TEST_P(BitmapTest, SingleChangesCrossEveryFormAndLeaveCopiesAlone) {
   EXPECT_EQ(changes.size(), 6);
 }
 
+TEST(Bitmap, AscendingAddsCrossEveryFormAndLeaveCopiesAlone) {
+  Random random(1);
+  std::set<Form> forms;
+  for (int round = 0; round < 25; ++round) {
+    const Ids ids = random_ids(random, {0, 1, kLastKey});
+    const size_t copied = random.below(ids.size() + 1);
+    Bitmap bitmap;
+    Bitmap copy;
+    for (size_t at = 0; at < ids.size(); ++at) {
+      if (at == copied) copy = bitmap;
+      ASSERT_TRUE(bitmap.add(ids[at]));
+      ASSERT_FALSE(bitmap.add(ids[at - random.below(std::min<size_t>(at + 1, 3))]));
+      if (at < 40 || at % 1000 == 0) bitmap.check_invariants();
+    }
+    ASSERT_EQ(ids_of(bitmap), ids);
+    ASSERT_EQ(ids_of(copy), Ids(ids.begin(), ids.begin() + (copied < ids.size() ? copied : 0)));
+    for (const Chunk& chunk : bitmap) forms.insert(chunk.form());
+  }
+  EXPECT_EQ(forms.size(), 3);
+}
+
+TEST(Bitmap, FindsChunksHoweverManyKeysAPageSkips) {
+  constexpr uint64_t kKeys = 1200;
+  constexpr uint16_t kLows[] = {0, 1, 2, 3, 0x8000, 0x8001, UINT16_MAX};
+  Random random(1);
+  Bitmap bitmap;
+  std::set<uint64_t> model;
+  for (uint64_t key = 2; key < kKeys; ++key) {
+    for (size_t left = 1 + random.below(5); left > 0; --left)
+      bitmap.add(*model.insert(id_of(key, kLows[random.below(std::size(kLows))])).first);
+  }
+  for (const size_t dropped : {0, 1, 2, 30, 600, 3000}) {
+    for (size_t left = dropped; left > 0; --left) {
+      const uint64_t key = random.below(kKeys);
+      for (const uint16_t low : kLows)
+        ASSERT_EQ(bitmap.remove(id_of(key, low)), model.erase(id_of(key, low)) != 0);
+    }
+    bitmap.add(*model.insert(id_of(random.below(kKeys), 0)).first);
+    for (uint64_t key = 0; key < kKeys + 2; ++key) {
+      const auto next = model.lower_bound(id_of(key, 0));
+      const Bitmap::Iterator chunk = bitmap.lower_bound(key);
+      ASSERT_EQ(chunk == bitmap.end() ? 0 : chunk->key() + 1,
+                next == model.end() ? 0 : key_of(*next) + 1);
+      ASSERT_EQ(bitmap.find(key) != nullptr, next != model.end() && key_of(*next) == key);
+      for (const uint16_t low : kLows)
+        ASSERT_EQ(bitmap.contains(id_of(key, low)), model.contains(id_of(key, low)));
+    }
+  }
+}
+
 TEST(Bitmap, FavoringSpeedMakesBitsetsOfLongArraysOnly) {
   Bitmap bitmap;
   const auto form = [&] { return bitmap.check_invariants(), bitmap.begin()->form(); };

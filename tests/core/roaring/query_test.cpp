@@ -191,6 +191,33 @@ TEST_P(QueryTest, RandomExpressionsMatchAPlainModel) {
   }
 }
 
+// Chunk 0 has every form, chunk 1 only lists, and the others a few ids, on several pages.
+TEST_P(QueryTest, WideUnionsAndParitiesMatchThoseOfPairs) {
+  Random random(GetParam());
+  std::vector<Bitmap> bitmaps(90);
+  std::vector<Operand> operands;
+  for (Bitmap& bitmap : bitmaps) {
+    bitmap = Bitmap::of(random_ids(random, {0}));
+    for (uint64_t id = kChunkIds; (id += 1 + random.below(300)) < id_of(2, 0);) bitmap.add(id);
+    for (uint64_t key = 2; key < 700; key += operands.size() < 2 ? 1 : 1 + random.below(100))
+      bitmap.add(id_of(key, random.below(8)));
+    operands.push_back({&bitmap});
+  }
+  for (const Op op : {Op::kOr, Op::kXor}) {
+    Bitmap expected = bitmaps.front();
+    for (size_t count = 2; count <= bitmaps.size(); ++count) {
+      expected = combine(op, expected, bitmaps[count - 1]);
+      if (count > 4 && count != 17 && count != 64 && count != bitmaps.size()) continue;
+      Expression expression(operands.size());
+      const Expression::NodeId set =
+          *expression.parse(fmt::format("{}(k1..k{})", op == Op::kOr ? "or" : "xor", count));
+      const Query query(expression, operands);
+      ASSERT_EQ(*query.count(set), expected.cardinality());
+      ASSERT_EQ(ids_of(*query.build(set)), ids_of(expected));
+    }
+  }
+}
+
 TEST(Query, CrossCountsEachPairWithinTheFilter) {
   World world(7);
   Expression expression(world.operands.size());
