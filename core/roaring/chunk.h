@@ -117,8 +117,7 @@ class Chunk {
   }
   uint16_t* items() { return has_body() ? reinterpret_cast<uint16_t*>(body_ + 1) : items_; }
 
-  // Writes the whole word, since a write to the bit field alone would stall the next read of the
-  // key.
+  // Writes the whole word: writing the bit field alone would stall the next read of the key.
   void add_to_size(int64_t items) { store(this, load<uint64_t>(this) + items); }
 
   // For an inline chunk.

@@ -115,7 +115,7 @@ Part Evaluator::compute(NodeId id, uint64_t position) {
     case kTerm:
       return terms_->compute(node.low, position);
     case kAnd:
-      return intersect(node, position);
+      return intersect(id, position);
     case kCounted:
       return count_children(id, position);
     case kStreak:
@@ -127,13 +127,16 @@ Part Evaluator::compute(NodeId id, uint64_t position) {
   }
 }
 
-Part Evaluator::intersect(const Node& node, uint64_t position) {
+Part Evaluator::intersect(NodeId id, uint64_t position) {
+  const Node& node = expression_[id];
   const std::span<const NodeId> children = node.children;
-  // The operands that decide this chunk are likely to decide the next, so that is loaded meanwhile.
+  // While no chunk is skipped, the operands that decide this one are likely to decide the next, so
+  // that is loaded meanwhile.
+  const bool looks_ahead = std::exchange(cursors_[id].intersected, position) + 1 == position;
   const auto read = [&](size_t index) {
     Part part = evaluate(children[index], position);
     const Cursor& cursor = cursors_[children[index]];
-    if (cursor.chunk != cursor.last_of_page) cursor.chunk[1].prefetch_body();
+    if (looks_ahead && cursor.chunk != cursor.last_of_page) cursor.chunk[1].prefetch_body();
     return part;
   };
   Part result = read(0);

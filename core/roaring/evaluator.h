@@ -83,6 +83,7 @@ class Evaluator {
     uint64_t found = 0;
     const Chunk* chunk = nullptr;         // Only of an operand that is a bitmap.
     const Chunk* last_of_page = nullptr;  // Of `chunk`, when ascending.
+    uint64_t intersected = 0;             // The position at which a kAnd was last computed.
     uint16_t edges[2] = {};
     uint8_t short_searches = 0;
   };
@@ -102,7 +103,7 @@ class Evaluator {
   uint64_t search_children(NodeId id, uint64_t position);
 
   Part compute(NodeId id, uint64_t position);
-  Part intersect(const Node& node, uint64_t position);
+  Part intersect(NodeId id, uint64_t position);
   void gather(const Node& node, uint64_t position, Fold& fold);
   Part count_children(NodeId id, uint64_t position);
   Part find_streaks(NodeId id, uint64_t position);

@@ -68,16 +68,29 @@ void scatter_long_run(size_t first, size_t last, uint64_t* words) {
 }
 
 template <bool kFlip>
-void scatter_edges_with(List edges, uint64_t* words) {
-  for (size_t at = 1; at < edges.size(); at += 2) {
-    const size_t first = edges[at - 1];
-    const size_t length = edges[at] - first;
-    if (length > 56 || first >= 65536 - 64) {
-      scatter_long_run<kFlip>(first, first + length - 1, words);
-    } else {
-      mark_at_byte<kFlip>(words, first / 8, ((uint64_t{1} << length) - 1) << first % 8);
-    }
+HWY_INLINE void scatter_run(size_t first, size_t end, uint64_t* words) {
+  if (end - first > 64 - 7 || first > 65536 - 64) [[unlikely]]  // No word of the chunk holds it.
+    return scatter_long_run<kFlip>(first, end - 1, words);
+  mark_at_byte<kFlip>(words, first / 8, ((uint64_t{1} << (end - first)) - 1) << first % 8);
+}
+
+// Visits the numbers below `count` in four interleaved parts, since a run that shares a word with
+// the one marked just before it would wait for that store.
+template <typename Visit>
+HWY_INLINE void interleave(size_t count, const Visit& visit) {
+  const size_t part = count / 4;
+  for (size_t at = 0; at < part; ++at) {
+#pragma GCC unroll 4
+    for (size_t index = 0; index < 4; ++index) visit(at + index * part);
   }
+  for (size_t at = 4 * part; at < count; ++at) visit(at);
+}
+
+template <bool kFlip>
+void scatter_edges_with(List edges, uint64_t* words) {
+  interleave(edges.size() / 2, [=](size_t run) HWY_ATTR {
+    scatter_run<kFlip>(edges[2 * run], edges[2 * run + 1], words);
+  });
   if (edges.size() % 2 != 0) scatter_long_run<kFlip>(edges.back(), UINT16_MAX, words);
 }
 
@@ -100,14 +113,8 @@ void scatter_runs_with(std::span<const List> lists, uint64_t* words) {
   uint32_t bits[kBatch + kLanes];
   size_t count = 0;
   const auto mark_batch = [&]() HWY_ATTR {
-    const size_t part = count / 4;  // Interleaved, since neighbouring runs may share a word.
-    for (size_t at = 0; at < part; ++at) {
-#pragma GCC unroll 4
-      for (size_t index = 0; index < 4; ++index)
-        mark_at_byte<kFlip>(words, bytes[at + index * part], bits[at + index * part]);
-    }
-    for (size_t at = 4 * part; at < count; ++at) mark_at_byte<kFlip>(words, bytes[at], bits[at]);
-    count = 0;
+    interleave(std::exchange(count, 0),
+               [&](size_t at) HWY_ATTR { mark_at_byte<kFlip>(words, bytes[at], bits[at]); });
   };
   const auto each = [&](uint32_t value) HWY_ATTR { return hn::Set(kRuns, value); };
   for (const List edges : lists) {
@@ -121,10 +128,11 @@ void scatter_runs_with(std::span<const List> lists, uint64_t* words) {
       hn::StoreU(hn::IfThenZeroElse(is_long, hn::ShiftRight<3>(first)), kRuns, bytes + count);
       hn::StoreU(hn::IfThenZeroElse(is_long, ((each(1) << length) - each(1)) << (first & each(7))),
                  kRuns, bits + count);
-      if ((count += runs) > kBatch) mark_batch();
+      count += runs;
+      if (count > kBatch) mark_batch();
       for (uint32_t left = is_long.raw; left != 0; left &= left - 1) {
         const uint16_t* run = &edges[at + 2 * static_cast<size_t>(std::countr_zero(left))];
-        scatter_long_run<kFlip>(run[0], run[1] - 1, words);
+        scatter_run<kFlip>(run[0], run[1], words);
       }
     }
     if (edges.size() % 2 != 0) scatter_long_run<kFlip>(edges.back(), UINT16_MAX, words);
