@@ -107,15 +107,23 @@ constexpr uint16_t kCookieWithRuns = 12347;
 
 // The chunks of one 32-bit bitmap.
 struct Bucket {
-  // Takes the chunks from `chunk` on whose ids share their high half, and visits each.
-  static Bucket take(Bitmap::Iterator& chunk, Bitmap::Iterator end, const auto& visit) {
+  // Takes the chunks from `chunk` on whose ids share their high half.
+  static Bucket take(Bitmap::Iterator& chunk, Bitmap::Iterator end) {
     Bucket bucket{chunk};
     for (; chunk != end && chunk->key() >> 16 == bucket.first->key() >> 16; ++chunk) {
       ++bucket.count;
       bucket.has_runs |= chunk->form() == kRuns;
-      visit(*chunk);
     }
     return bucket;
+  }
+
+  // The only bucket of a 32-bit bitmap.
+  static Bucket of(const Bitmap& bitmap) {
+    const auto holds_runs = [](const Page& page) {
+      return std::ranges::any_of(page.chunks(),
+                                 [](const Chunk& chunk) { return chunk.form() == kRuns; });
+    };
+    return {bitmap.begin(), bitmap.chunk_count(), std::ranges::any_of(bitmap.pages(), holds_runs)};
   }
 
   static bool has_offsets(size_t count, bool has_runs) { return !has_runs || count >= 4; }
@@ -163,24 +171,22 @@ char* write_bucket(const Bucket bucket, char* const start) {
 }
 
 uint64_t size(const Bitmap& bitmap, Width width) {
-  uint64_t total = width == Width::k64 || bitmap.empty() ? 8 : 0;
-  for (Bitmap::Iterator chunk = bitmap.begin(); chunk != bitmap.end();) {
-    const Bucket bucket =
-        Bucket::take(chunk, bitmap.end(), [&](const Chunk& taken) { total += body_bytes(taken); });
-    total += (width == Width::k64 ? 4 : 0) + bucket.header_bytes();
+  uint64_t total = width == Width::k32 ? Bucket::of(bitmap).header_bytes() : 8;
+  for (Bitmap::Iterator chunk = bitmap.begin(); width == Width::k64 && chunk != bitmap.end();)
+    total += 4 + Bucket::take(chunk, bitmap.end()).header_bytes();
+  for (const Page& page : bitmap.pages()) {
+    for (const Chunk& chunk : page.chunks()) total += body_bytes(chunk);
   }
   return total;
 }
 
 void write(const Bitmap& bitmap, Width width, char* const start) {
-  Bitmap::Iterator chunk = bitmap.begin();
-  const auto next_bucket = [&] { return Bucket::take(chunk, bitmap.end(), [](const Chunk&) {}); };
-  if (width == Width::k32) return void(write_bucket(next_bucket(), start));
+  if (width == Width::k32) return void(write_bucket(Bucket::of(bitmap), start));
   char* out = start + 8;
   uint64_t buckets = 0;
-  for (; chunk != bitmap.end(); ++buckets) {
+  for (Bitmap::Iterator chunk = bitmap.begin(); chunk != bitmap.end(); ++buckets) {
     put<uint32_t>(out, chunk->key() >> 16);
-    out = write_bucket(next_bucket(), out);
+    out = write_bucket(Bucket::take(chunk, bitmap.end()), out);
   }
   store(start, buckets);
 }
