@@ -235,8 +235,8 @@ namespace {
 [[gnu::always_inline]] inline void for_each_pair(const Bitmap& a, const Bitmap& b,
                                                  const auto& visit) {
   const auto catch_up = [](const Bitmap& bitmap, Bitmap::Iterator chunk, uint64_t key) {
-    if (++chunk == bitmap.end() || chunk->key() >= key) return chunk;
-    return bitmap.lower_bound(key);
+    ++chunk;
+    return chunk == bitmap.end() || chunk->key() >= key ? chunk : bitmap.lower_bound(key);
   };
   for (auto x = a.begin(), y = b.begin(); x != a.end() && y != b.end();) {
     if (x->key() < y->key()) {
