@@ -142,6 +142,17 @@ TEST_P(KernelTest, FiltersValuesByEdgesAndByWords) {
   }
 }
 
+TEST_P(KernelTest, FiltersValuesWhereverTheyCrossToOtherWords) {
+  const Words all(kChunkWords, UINT64_MAX);
+  for (uint16_t first = 900; first < 964; ++first) {
+    const Items values = members_of({first, 1300});
+    ASSERT_EQ(
+        written(values.size(),
+                [&](uint16_t* out) { return filter_by_words(values, all.data(), true, out); }),
+        values);
+  }
+}
+
 TEST_P(KernelTest, CountsAndConvertsLists) {
   Random random(GetParam());
   for (int round = 0; round < 25; ++round) {
