@@ -59,15 +59,19 @@ class Evaluator {
   uint64_t next(NodeId node, uint64_t position) {
     Cursor& cursor = cursors_[node];
     if (position < cursor.from || position > cursor.found) {
-      cursor.found = position == kEnd ? kEnd : search(node, position);
+      cursor.found = position == kEnd          ? kEnd
+                     : node < operands_.size() ? search_operand(node, position)
+                                               : search(node, position);
       cursor.from = position;
     }
     return cursor.found;
   }
 
   // Valid until the next call with another position.
-  Part evaluate(NodeId node, uint64_t position) {
-    return next(node, position) == position ? compute(node, position) : Part();
+  [[gnu::always_inline]] Part evaluate(NodeId node, uint64_t position) {
+    if (next(node, position) != position) return {};
+    const Chunk* chunk = cursors_[node].chunk;
+    return chunk != nullptr ? Part(chunk) : compute(node, position);
   }
 
  private:
@@ -77,7 +81,9 @@ class Evaluator {
   struct Cursor {
     uint64_t from = 1;
     uint64_t found = 0;
-    const Chunk* chunk = nullptr;
+    const Chunk* chunk = nullptr;         // Only of an operand that is a bitmap.
+    const Chunk* last_of_page = nullptr;  // Of `chunk`, when ascending.
+    uint64_t intersected = 0;             // The position at which a kAnd was last computed.
     uint16_t edges[2] = {};
     uint8_t short_searches = 0;
   };
@@ -97,7 +103,7 @@ class Evaluator {
   uint64_t search_children(NodeId id, uint64_t position);
 
   Part compute(NodeId id, uint64_t position);
-  Part intersect(const Node& node, uint64_t position);
+  Part intersect(NodeId id, uint64_t position);
   void gather(const Node& node, uint64_t position, Fold& fold);
   Part count_children(NodeId id, uint64_t position);
   Part find_streaks(NodeId id, uint64_t position);
