@@ -1,6 +1,7 @@
-// Pipelined SETs with no sockets, so that both cores can serve. Prints requests a second.
-#include <chrono>
+// Pipelined SETs with no sockets, so that both cores can serve. Prints requests a second on one
+// thread and on two, and to stderr where the processor's time went.
 #include <cstdlib>
+#include <ctime>
 #include <thread>
 
 #include <fmt/core.h>
@@ -40,7 +41,7 @@ void serve(Node& node, const std::vector<std::string>& pipelines) {
   Buffer input;
   for (size_t served = 0; const std::string& pipeline : pipelines) {
     input.append(pipeline);
-    batch.run(client, input);
+    while (!input.empty()) batch.run(client, input);
     CHECK(client.output.size() == kDepth * std::size("OK\r\n"));
     client.output.clear();
     client.write_replies.clear();
@@ -48,14 +49,32 @@ void serve(Node& node, const std::vector<std::string>& pipelines) {
   }
 }
 
+double nanoseconds_on(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return 1e9 * static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec);
+}
+
+// The other threads are the log's. They have a core to themselves only while one thread serves.
 double requests_a_second(Node& node, std::span<const std::vector<std::string>> loads) {
+  const auto requests = static_cast<double>(loads.size() * kPipelines * kDepth);
+  const double used_before = nanoseconds_on(CLOCK_PROCESS_CPUTIME_ID);
+  std::atomic<double> serving = 0;
   Stopwatch stopwatch;
   {
     std::vector<std::jthread> threads;
-    for (const auto& load : loads) threads.emplace_back([&] { serve(node, load); });
+    for (const auto& load : loads) {
+      threads.emplace_back([&] {
+        serve(node, load);
+        serving += nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
+      });
+    }
   }
-  return 1e9 * static_cast<double>(loads.size() * kPipelines * kDepth) /
-         static_cast<double>(stopwatch.restart());
+  const auto elapsed = static_cast<double>(stopwatch.restart());
+  const double others = nanoseconds_on(CLOCK_PROCESS_CPUTIME_ID) - used_before - serving;
+  fmt::print(stderr, "{} serving: {:.0f} ns of CPU a request, and {:.1f} on other threads\n",
+             loads.size(), serving / requests, others / requests);
+  return 1e9 * requests / elapsed;
 }
 
 Status run(const char* path, bool logs, uint64_t keys) {
