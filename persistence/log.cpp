@@ -29,8 +29,8 @@ void Log::close() {
 }
 
 void Log::resume_at(uint64_t offset) {
-  const std::lock_guard lock(append_lock_);
-  appended_ = offset;
+  const std::lock_guard lock(mutex_);
+  records_.restart_at(offset);
   synced_ = offset;
   written_ = offset;
 }
@@ -42,37 +42,31 @@ void Log::enable(bool after_gap) {
 
 uint64_t Log::cut() {
   if (enabled()) start_segment(0);
-  const std::lock_guard lock(append_lock_);
+  const std::lock_guard lock(mutex_);
   return enabled() ? last_cut_ : appended();
 }
 
 void Log::start_segment(uint32_t flags) {
   {
-    const std::lock_guard lock(append_lock_);
-    if (flags == 0 && enabled() && appended() == last_cut_) return;
-    if (!tail_.empty())
-      before_tail_.push_back({appended() - tail_.size(), std::exchange(tail_, {})});
+    const std::lock_guard lock(mutex_);
+    const uint64_t end = appended();
+    if (flags == 0 && enabled() && end == last_cut_) return;
     // Skipping an offset keeps recovery from treating this segment as continuing the previous one.
-    last_cut_ = appended_ += flags == kAfterGap ? 1 : 0;
-    before_tail_.push_back({last_cut_, {}, flags});
+    last_cut_ = flags == kAfterGap ? own_appender_.records_.append({"-"}) : end;
+    new_cuts_.push_back({end, last_cut_, flags});
   }
   flush();
 }
 
-uint64_t Log::append(RecordBuilder& record) {
-  const std::string_view bytes = record.seal(synced_.load(std::memory_order_relaxed));
-  std::unique_lock lock(append_lock_);
-  tail_.append(bytes);
-  const uint64_t end = appended() + bytes.size();
-  appended_.store(end, std::memory_order_relaxed);
-  lock.unlock();
+uint64_t Log::Appender::append(RecordBuilder& record) {
+  const uint64_t end = records_.append({record.seal(log_.synced_.load(std::memory_order_relaxed))});
   record.clear();
   return end;
 }
 
-// Does nothing for a failed log, which retries on its own schedule.
+// Does nothing for a failed log, which retries on its own schedule, or if a round is due already.
 void Log::flush() {
-  if (!failed()) writer_.wake();
+  if (!failed() && !writer_.woken()) writer_.wake();
 }
 
 bool Log::commit() {
@@ -108,8 +102,7 @@ Background::Rest Log::write_round(bool is_last) {
   const bool new_second = now >= next_second_;
   if (new_second) next_second_ = now + 1s;
   const bool overdue = written_ - synced_ > 4 * kSyncAfterBytes;
-  take_appended();
-  latch(write_pieces(must_sync || overdue || policy_ == SyncPolicy::kAlways));
+  latch(write_appended(must_sync || overdue || policy_ == SyncPolicy::kAlways));
   if (is_last) {
     mark_synced();
     if (!failed()) latch(finish_segment());
@@ -127,50 +120,45 @@ Background::Rest Log::write_round(bool is_last) {
   return failed() ? 100ms : std::chrono::ceil<Background::Rest>(next_second_ - now);
 }
 
-void Log::take_appended() {
-  uint64_t end = 0;
-  {
-    const std::lock_guard lock(append_lock_);
-    for (; !before_tail_.empty(); before_tail_.pop_front())
-      unsynced_.push_back(std::move(before_tail_.front()));
-    tail_.swap(spare_);
-    end = appended();
-  }
-  if (spare_.empty()) return;
-  // Appenders get the buffer back for the next group, unless it has grown large.
-  constexpr size_t kLargestKept = 1 << 20;
-  const uint64_t offset = end - spare_.size();
-  unsynced_.push_back(
-      {offset, spare_.capacity() > kLargestKept ? std::exchange(spare_, {}) : spare_});
-  spare_.clear();
+// Returns where the records end. No cut that is made later comes before that.
+uint64_t Log::take_appended() {
+  std::unique_lock lock(mutex_);
+  for (; !new_cuts_.empty(); new_cuts_.pop_front()) cuts_.push_back(new_cuts_.front());
+  const uint64_t end = appended();
+  lock.unlock();
+  return records_.await_filled(end);
 }
 
-Status Log::write_pieces(bool then_sync) {
+Status Log::write_appended(bool then_sync) {
+  const uint64_t end = take_appended();
   const bool retrying = failed();
   if (retrying) {
     const std::lock_guard lock(sync_mutex_);
     dirty_ = false;
-    pieces_written_ = 0;
   }
-  for (; pieces_written_ > 0 && unsynced_.front().end() <= synced_; --pieces_written_)
-    unsynced_.pop_front();
-
-  while (pieces_written_ < unsynced_.size()) {
-    const Piece& piece = unsynced_[pieces_written_];
-    if (piece.segment_flags) {
-      TRY(open_segment(piece));
-      unsynced_.erase(unsynced_.begin(), unsynced_.begin() + std::exchange(pieces_written_, 0) + 1);
-    } else {
-      TRY(segment_->write_at(position_of(piece.offset), piece.bytes));
-      written_ = std::max<uint64_t>(written_, piece.end());
-      ++pieces_written_;
-    }
+  records_.drop_before(synced_);
+  uint64_t from = retrying ? synced_ : written_;
+  for (; !cuts_.empty(); cuts_.pop_front()) {
+    TRY(write_records(from, cuts_.front().end));
+    TRY(open_segment(cuts_.front()));
+    from = segment_start_;
   }
+  TRY(write_records(from, end));
   if (policy_ == SyncPolicy::kAlways) pad_segment();
   if ((then_sync || retrying) && segment_ != nullptr) TRY(sync_file(*segment_, written_));
   if (retrying) {
     failed_ = false;
     message::warn("The log can be written again, and writes are accepted");
+  }
+  return {};
+}
+
+Status Log::write_records(uint64_t from, uint64_t to) {
+  while (from < to) {
+    const AppendQueue::Piece piece = records_.read(from, to);
+    TRY(segment_->write_at(position_of(from), piece.bytes));
+    from += piece.bytes.size();
+    written_ = std::max<uint64_t>(written_, from);
   }
   return {};
 }
@@ -196,17 +184,17 @@ Status Log::finish_segment() {
   return segment_->sync();
 }
 
-Status Log::open_segment(const Piece& start) {
+Status Log::open_segment(const Cut& cut) {
   TRY(finish_segment());
-  std::shared_ptr<File> file = TRY(folder_.create(segment_name(start.offset)));
-  TRY(file->write_at(0, FileHeader{*start.segment_flags, start.offset}.encode(kSegmentMagic)));
+  std::shared_ptr<File> file = TRY(folder_.create(segment_name(cut.start)));
+  TRY(file->write_at(0, FileHeader{cut.flags, cut.start}.encode(kSegmentMagic)));
   TRY(file->sync());
   TRY(folder_.sync());
   segment_ = std::move(file);
   const std::lock_guard lock(sync_mutex_);
-  padded_ = marked_ = segment_start_ = start.offset;
-  written_ = start.offset;
-  synced_ = start.offset;
+  padded_ = marked_ = segment_start_ = cut.start;
+  written_ = cut.start;
+  synced_ = cut.start;
   return {};
 }
 
@@ -225,9 +213,11 @@ void Log::mark_synced() {
   if (!enabled() || failed() || synced_ != appended() || synced_ == marked_ || segment_ == nullptr)
     return;
   RecordBuilder marker;
-  marked_ = append(marker);
-  take_appended();
-  latch(write_pieces(policy_ == SyncPolicy::kAlways));
+  {
+    const std::lock_guard lock(mutex_);
+    marked_ = own_appender_.append(marker);
+  }
+  latch(write_appended(policy_ == SyncPolicy::kAlways));
 }
 
 Status Log::sync_file(File& file, uint64_t end) {

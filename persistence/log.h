@@ -9,21 +9,37 @@
 #include <string>
 
 #include "core/base/background.h"
-#include "core/base/spin_lock.h"
 #include "core/base/worker_pool.h"
+#include "persistence/append_queue.h"
 #include "persistence/folder.h"
 #include "persistence/log_format.h"
 #include "persistence/sync_policy.h"
 
 namespace roarkv {
 
-// The one ordered log. Any thread appends records to memory; a thread of the log's own writes them
-// out in groups. An offset counts the bytes of all records ever appended.
+// The one ordered log. Threads append records to memory, with no lock; a thread of the log's own
+// writes them out in groups. An offset counts the bytes of all records ever appended, and
+// synced() <= committed() <= appended(). A record is written only after all that come before it.
 //
 // A failed write or sync latches. The log keeps every byte that is not yet synced and writes them
 // again until that works, so that resuming leaves no hole.
 class Log {
  public:
+  // One thread's way in. It is used inside the keyspace's gate.
+  class Appender {
+   public:
+    explicit Appender(Log& log) : log_(log), records_(log.records_) {}
+
+    // Seals and clears the record, and returns the offset of its end.
+    uint64_t append(RecordBuilder& record);
+
+   private:
+    friend class Log;
+
+    const Log& log_;
+    AppendQueue::Appender records_;
+  };
+
   // `on_progress` runs on the log's threads when committed() or failed() has changed.
   Log(Folder& folder, std::function<void()> on_progress);
   ~Log() { close(); }
@@ -40,9 +56,6 @@ class Log {
   bool enabled() const { return enabled_.load(std::memory_order_relaxed); }
   void set_policy(SyncPolicy policy) { policy_ = policy; }
 
-  // Seals and clears the record, and returns the offset of its end.
-  uint64_t append(RecordBuilder& record);
-
   // Asks the writer thread to write the appended records soon.
   void flush();
 
@@ -52,7 +65,7 @@ class Log {
   // Returns when all that was appended is on disk, or has failed to get there.
   Status sync();
 
-  uint64_t appended() const { return appended_.load(std::memory_order_relaxed); }
+  uint64_t appended() const { return records_.end(); }
   uint64_t synced() const { return synced_; }
   // Everything before this is as safe as the policy promises.
   uint64_t committed() const { return policy_ == SyncPolicy::kAlways ? synced_ : written_; }
@@ -61,25 +74,24 @@ class Log {
   std::string failure() const;
 
  private:
-  // Consecutive records, or the start of a segment.
-  struct Piece {
-    uint64_t offset;
-    std::string bytes;
-    std::optional<uint32_t> segment_flags;
-
-    uint64_t end() const { return offset + bytes.size(); }
+  // Where one segment ends and the next starts.
+  struct Cut {
+    uint64_t end;
+    uint64_t start;
+    uint32_t flags;
   };
 
   void start_segment(uint32_t flags);
 
   // The writer's thread.
   Background::Rest write_round(bool is_last);
-  void take_appended();
-  Status write_pieces(bool then_sync);
+  uint64_t take_appended();
+  Status write_appended(bool then_sync);
+  Status write_records(uint64_t from, uint64_t to);
   uint64_t position_of(uint64_t offset) const;  // In the segment's file.
   void pad_segment();
   Status finish_segment();
-  Status open_segment(const Piece& start);
+  Status open_segment(const Cut& cut);
   void sync_in_background();
   void mark_synced();
 
@@ -88,19 +100,20 @@ class Log {
 
   Folder& folder_;
   const std::function<void()> on_progress_;
+
+  // Every write reads these, so they share no cache line with what changes in each round.
   std::atomic<bool> enabled_ = false;
   std::atomic<bool> failed_ = false;
   std::atomic<SyncPolicy> policy_ = SyncPolicy::kEverySecond;
-  std::atomic<uint64_t> written_ = 0;
   std::atomic<uint64_t> synced_ = 0;
 
-  alignas(64) SpinLock append_lock_;  // Guards the next four.
-  std::atomic<uint64_t> appended_ = 0;
-  std::string tail_;
-  std::deque<Piece> before_tail_;
-  uint64_t last_cut_ = 0;
+  alignas(64) std::atomic<uint64_t> written_ = 0;
+  AppendQueue records_;  // From `synced_` on, at least.
 
-  alignas(64) mutable std::mutex mutex_;  // Guards the next four.
+  mutable std::mutex mutex_;  // Guards the next seven.
+  Appender own_appender_{*this};
+  std::deque<Cut> new_cuts_;
+  uint64_t last_cut_ = 0;
   bool closed_ = false;
   uint64_t syncs_wanted_ = 0;
   uint64_t syncs_done_ = 0;
@@ -109,9 +122,7 @@ class Log {
 
   // Used only by the writer thread.
   std::chrono::steady_clock::time_point next_second_;
-  std::deque<Piece> unsynced_;
-  size_t pieces_written_ = 0;
-  std::string spare_;
+  std::deque<Cut> cuts_;  // Those whose segments have yet to be opened.
   std::shared_ptr<File> segment_;
   uint64_t segment_start_ = 0;
   uint64_t marked_ = 0;  // The end of the last marker record.

@@ -16,6 +16,31 @@ constexpr size_t kHeaderSumAt = 20;
 
 uint32_t short_checksum(std::string_view bytes) { return static_cast<uint32_t>(checksum(bytes)); }
 
+// Copies `size` bytes, which are from one to two T's worth, as two that may overlap.
+template <typename T>
+void copy_ends(char* to, const char* from, size_t size) {
+  store(to, load<T>(from));
+  store(to + size - sizeof(T), load<T>(from + size - sizeof(T)));
+}
+
+// Most words are so short that calling memcpy would cost more than copying them.
+[[gnu::always_inline]] inline char* store_word(char* to, std::string_view word) {
+  const size_t size = word.size();
+  to = store_varint(to, size);
+  if (size > 16) {
+    std::memcpy(to, word.data(), size);
+  } else if (size >= 8) {
+    copy_ends<uint64_t>(to, word.data(), size);
+  } else if (size >= 4) {
+    copy_ends<uint32_t>(to, word.data(), size);
+  } else if (size >= 2) {
+    copy_ends<uint16_t>(to, word.data(), size);
+  } else if (size == 1) {
+    *to = word.front();
+  }
+  return to + size;
+}
+
 }  // namespace
 
 std::string segment_name(uint64_t log_offset) {
@@ -30,17 +55,14 @@ std::optional<uint64_t> segment_offset(std::string_view name) {
 
 void RecordBuilder::add(int database, std::span<const std::string_view> head,
                         std::span<const std::string_view> tail) {
-  size_t most = size_ + 2 * kMaxVarintSize;
-  for (const auto& words : {head, tail}) {
-    for (const std::string_view word : words) most += kMaxVarintSize + word.size();
-  }
+  size_t most = size_ + (2 + head.size() + tail.size()) * kMaxVarintSize;
+  for (const std::string_view word : head) most += word.size();
+  for (const std::string_view word : tail) most += word.size();
   if (most > bytes_.size()) bytes_.resize(most);
 
   char* to = store_varint(store_varint(bytes_.data() + size_, database), head.size() + tail.size());
-  for (const auto& words : {head, tail}) {
-    for (const std::string_view word : words)
-      to = std::copy(word.begin(), word.end(), store_varint(to, word.size()));
-  }
+  for (const std::string_view word : head) to = store_word(to, word);
+  for (const std::string_view word : tail) to = store_word(to, word);
   size_ = to - bytes_.data();
 }
 

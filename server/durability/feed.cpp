@@ -26,9 +26,8 @@ Feed::Feed() : id_(new_history_id()) {}
 void Feed::restart_at(Position position) {
   const std::lock_guard lock(lock_);
   drop_if([](const Replica&) { return true; });
-  blocks_.clear();
-  room_ = {};
-  end_ = spilled_ = start_ = position.offset;
+  frames_.restart_at(position.offset);
+  spilled_ = position.offset;
   id_ = std::move(position.id);
   previous_ = {};
   active_ = true;
@@ -39,7 +38,7 @@ void Feed::restart_at(Position position) {
 void Feed::continue_as(std::string id) {
   const std::lock_guard lock(lock_);
   drop_if([](const Replica&) { return true; });
-  if (active()) previous_ = {id_, end_};
+  if (active()) previous_ = {id_, offset()};
   id_ = std::move(id);
 }
 
@@ -49,29 +48,19 @@ void Feed::set_limits(Limits limits) {
   trim();
 }
 
-void Feed::append(std::string_view head, std::string_view tail) {
-  char size[kMaxVarintSize];
-  const std::string_view prefix(size, store_varint(size, head.size() + tail.size()));
-  const std::lock_guard lock(lock_);
-  const size_t blocks_before = blocks_.size();
-  for (const std::string_view part : {prefix, head, tail}) put(part);
-  end_.store(offset() + prefix.size() + head.size() + tail.size(), std::memory_order_relaxed);
-  if (blocks_.size() != blocks_before) trim();
-  if (!std::exchange(awaited_, false)) return;
-  for (const auto& replica : replicas_) replica->mailbox->wake();
-}
+void Feed::Appender::append(std::string_view head, std::string_view tail) {
+  char varint[kMaxVarintSize];
+  const size_t size = head.size() + tail.size();
+  const std::string_view prefix(varint, store_varint(varint, size));
+  const uint64_t end = frames_.append({prefix, head, tail});
+  const bool is_trim_due = end % kBlockSize < prefix.size() + size;
+  const bool is_awaited = feed_.awaited_ && feed_.awaited_.exchange(false);
+  if (!is_trim_due && !is_awaited) return;
 
-void Feed::put(std::string_view bytes) {
-  while (!bytes.empty()) {
-    if (room_.empty()) {
-      auto block = std::make_unique_for_overwrite<char[]>(kBlockSize);
-      room_ = {block.get(), kBlockSize};
-      blocks_.emplace_back(std::move(block));
-    }
-    const size_t count = bytes.copy(room_.data(), room_.size());
-    room_ = room_.subspan(count);
-    bytes.remove_prefix(count);
-  }
+  const std::lock_guard lock(feed_.lock_);
+  if (is_trim_due) feed_.trim();
+  if (!is_awaited) return;
+  for (const auto& replica : feed_.replicas_) replica->mailbox->wake();
 }
 
 bool Feed::knows(const Replica& replica) const {
@@ -82,7 +71,7 @@ bool Feed::is_too_far_behind(const Replica& replica) const {
   if (limits_.lag == 0) return false;
   const uint64_t limit = std::max(limits_.lag, limits_.backlog);
   const uint64_t on_disk = spilled_ - std::min(spilled_, replica.sent);
-  return end_ - replica.sent > limit + std::min(on_disk, replica.allowance.value_or(0));
+  return offset() - replica.sent > limit + std::min(on_disk, replica.allowance.value_or(0));
 }
 
 void Feed::trim() {
@@ -91,9 +80,10 @@ void Feed::trim() {
     if (behind) replica.mailbox->overflow();
     return behind;
   });
-  uint64_t needed = end_ - std::min(end_ - start_, limits_.backlog);
+  const uint64_t end = offset();
+  uint64_t needed = end - std::min(end, limits_.backlog);
   for (const auto& replica : replicas_) needed = std::min(needed, replica->sent);
-  for (; start_ + kBlockSize <= needed; start_ += kBlockSize) blocks_.pop_front();
+  frames_.drop_before(needed);
 }
 
 void Feed::drop_if(FunctionRef<bool(const Replica&)> condition) {
@@ -107,12 +97,12 @@ void Feed::drop_if(FunctionRef<bool(const Replica&)> condition) {
 
 Position Feed::position() const {
   const std::lock_guard lock(lock_);
-  return {id_, end_};
+  return {id_, offset()};
 }
 
 Feed::Report Feed::report() const {
   const std::lock_guard lock(lock_);
-  Report report{{id_, end_}, previous_, start_};
+  Report report{{id_, offset()}, previous_, frames_.start()};
   for (const auto& replica : replicas_) report.replicas.push_back(*replica);
   return report;
 }
@@ -121,8 +111,8 @@ bool Feed::resume(const std::shared_ptr<Replica>& replica, const Position& posit
   const std::lock_guard lock(lock_);
   const bool shared_past =
       position.id == id_ || (position.id == previous_.id && position.offset <= previous_.offset);
-  if (!active() || position.id.empty() || !shared_past || position.offset < start_ ||
-      position.offset > end_)
+  if (!active() || position.id.empty() || !shared_past || position.offset < frames_.start() ||
+      position.offset > offset())
     return false;
   replica->held = replica->sent = position.offset;
   replica->heard = now;
@@ -135,7 +125,7 @@ bool Feed::resume(const std::shared_ptr<Replica>& replica, const Position& posit
 void Feed::reserve(const std::shared_ptr<Replica>& replica, uint64_t allowance) {
   const std::lock_guard lock(lock_);
   replica->allowance = allowance;
-  replica->sent = end_;
+  replica->sent = offset();
   replicas_.push_back(replica);
 }
 
@@ -153,22 +143,23 @@ void Feed::remove(const Replica& replica) {
 bool Feed::send(Replica& replica, Buffer& output, size_t bytes, Time now,
                 std::optional<uint64_t> log_offset) {
   constexpr Time kHeartbeat = 500;
+  // A frame that takes long to copy is left for a later turn.
+  constexpr AppendQueue::Patience kUsualCopy(50);
+  awaited_ = true;
+  const uint64_t end = offset();
+  const uint64_t filled = frames_.await_filled(end, kUsualCopy);
+
   std::unique_lock lock(lock_);
   if (!knows(replica)) return false;
   // The bytes are copied without the lock, since a block may have to be read from disk.
-  std::vector<std::pair<Block, std::string_view>> pieces;
-  for (size_t size = output.size(); replica.sent < end_ && size < bytes;) {
-    const uint64_t at = replica.sent - start_;
-    const Block& block = blocks_[at / kBlockSize];
-    const std::string_view piece =
-        std::string_view(block.get(), kBlockSize).substr(at % kBlockSize, end_ - replica.sent);
-    pieces.emplace_back(block, piece);
-    replica.sent += piece.size();
-    size += piece.size();
+  std::vector<AppendQueue::Piece> pieces;
+  for (size_t size = output.size(); replica.sent < filled && size < bytes;) {
+    const size_t count = pieces.emplace_back(frames_.read(replica.sent, filled)).bytes.size();
+    replica.sent += count;
+    size += count;
   }
-  const bool has_all = replica.sent == end_;
+  const bool has_all = replica.sent == end;
   if (has_all && replica.online) replica.allowance.reset();
-  awaited_ |= has_all;
 
   const bool in_sync = replica.in_sync || !log_offset;
   const bool has_news = replica.reads_marks && (!pieces.empty() || in_sync != replica.told_in_sync);
@@ -177,7 +168,7 @@ bool Feed::send(Replica& replica, Buffer& output, size_t bytes, Time now,
   if (beats || !pieces.empty()) replica.spoken = now;
   lock.unlock();
 
-  for (const auto& [block, piece] : pieces) output.append(piece);
+  for (const AppendQueue::Piece& piece : pieces) output.append(piece.bytes);
   if (beats) output.append(heartbeat(replica, log_offset.value_or(0), in_sync));
   return !has_all;
 }
@@ -209,25 +200,27 @@ bool Feed::any_copying() const {
 Feed::Stretch Feed::stretch_to_spill() const {
   constexpr uint64_t kLongest = 16 << 20;
   const std::lock_guard lock(lock_);
-  uint64_t needed = end_;
+  uint64_t needed = offset();
   for (const auto& replica : replicas_) {
     if (replica->allowance) needed = std::min(needed, replica->sent);
   }
   const uint64_t wanted = limits_.lag == 0 ? kLongest : std::min(limits_.lag / 4, kLongest);
   const size_t count = std::max<size_t>(wanted / kBlockSize, 1);
-  const size_t first = (std::max(needed, spilled_) - start_) / kBlockSize;
-  if (first + count > (end_ - start_) / kBlockSize) return {};
-  return {era_,
-          start_ + first * kBlockSize,
-          {blocks_.begin() + first, blocks_.begin() + first + count}};
+  const uint64_t from = std::max(needed, spilled_);
+  Stretch stretch{era_, from - (from - frames_.start()) % kBlockSize};
+  const uint64_t end = stretch.offset + count * kBlockSize;
+  if (end > frames_.filled()) return {};
+  for (uint64_t at = stretch.offset; at < end; at += kBlockSize)
+    stretch.blocks.push_back(frames_.read(at, end).owner);
+  return stretch;
 }
 
 void Feed::replace(const Stretch& stretch, const std::shared_ptr<const Contents>& file) {
   const std::lock_guard lock(lock_);
   if (stretch.era != era_) return;
   spilled_ = stretch.offset + file->bytes().size();
-  for (uint64_t at = std::max(stretch.offset, start_); at < spilled_; at += kBlockSize)
-    blocks_[(at - start_) / kBlockSize] = Block(file, &file->bytes()[at - stretch.offset]);
+  for (uint64_t at = std::max(stretch.offset, frames_.start()); at < spilled_; at += kBlockSize)
+    frames_.replace(at, Block(file, &file->bytes()[at - stretch.offset]));
 }
 
 void Feed::keep_alive(Time now, Time timeout) {
@@ -238,7 +231,8 @@ void Feed::keep_alive(Time now, Time timeout) {
 
 uint64_t Feed::lag_of(const Replica& replica) const {
   const std::lock_guard lock(lock_);
-  return replica.allowance ? 0 : end_ - std::min<uint64_t>(replica.sent, end_);
+  const uint64_t end = offset();
+  return replica.allowance ? 0 : end - std::min(replica.sent, end);
 }
 
 size_t Feed::count_heard_since(Time moment) const {

@@ -1,17 +1,16 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <memory>
 #include <optional>
 #include <set>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "core/base/function_ref.h"
 #include "core/base/spin_lock.h"
 #include "core/types/value.h"
+#include "persistence/append_queue.h"
 #include "server/clients/mailbox.h"
 
 namespace roarkv {
@@ -53,7 +52,8 @@ struct Replica {
 // come, as a varint, and by a byte that says whether the replica is in sync.
 //
 // It keeps what any replica still needs and a backlog for those that return, and drops a replica
-// that falls too far behind. Thread-safe.
+// that falls too far behind. Thread-safe. Appending takes the feed's lock only once for each block,
+// and to wake replicas.
 class Feed {
  public:
   struct Limits {
@@ -72,8 +72,21 @@ class Feed {
     std::vector<Replica> replicas;
   };
 
-  static constexpr size_t kBlockSize = 64 << 10;
-  using Block = std::shared_ptr<const char[]>;
+  // One thread's way in.
+  class Appender {
+   public:
+    explicit Appender(Feed& feed) : feed_(feed), frames_(feed.frames_) {}
+
+    // Under the locks of the change, whose payload is in two parts.
+    void append(std::string_view head, std::string_view tail = {});
+
+   private:
+    Feed& feed_;
+    AppendQueue::Appender frames_;
+  };
+
+  static constexpr size_t kBlockSize = AppendQueue::kBlockSize;
+  using Block = AppendQueue::Block;
 
   // Consecutive full blocks.
   struct Stretch {
@@ -91,10 +104,7 @@ class Feed {
   void continue_as(std::string id);    // For the same data under a new replication id.
   void set_limits(Limits limits);
 
-  // Under the locks of the change, whose payload is in two parts.
-  void append(std::string_view head, std::string_view tail = {});
-
-  uint64_t offset() const { return end_.load(std::memory_order_relaxed); }
+  uint64_t offset() const { return frames_.end(); }
   Position position() const;
   Report report() const;
 
@@ -135,21 +145,21 @@ class Feed {
   // These need the lock.
   bool knows(const Replica& replica) const;
   bool is_too_far_behind(const Replica& replica) const;
-  void put(std::string_view bytes);
   void trim();
   void drop_if(FunctionRef<bool(const Replica&)> condition);
 
   std::atomic<bool> active_ = false;
   std::atomic<size_t> online_count_ = 0;
 
-  alignas(64) mutable SpinLock lock_;  // Guards all that follows.
-  std::atomic<uint64_t> end_ = 0;
-  uint64_t start_ = 0;
-  uint64_t era_ = 0;          // Changes when offsets start anew.
-  std::deque<Block> blocks_;  // All full but the last.
-  std::span<char> room_;      // What is left of the last.
-  uint64_t spilled_ = 0;      // The end of the last stretch that was moved to disk.
-  bool awaited_ = false;
+  // A sender sets this before it reads offset(), and an appender reads it after raising that. So
+  // each frame is either sent or followed by a wake-up.
+  alignas(64) std::atomic<bool> awaited_ = false;
+
+  AppendQueue frames_;  // Blocks leave it only under the lock.
+
+  mutable SpinLock lock_;  // Guards all that follows.
+  uint64_t era_ = 0;       // Changes when offsets start anew.
+  uint64_t spilled_ = 0;   // The end of the last stretch that was moved to disk.
   std::string id_;
   Position previous_;
   Limits limits_;

@@ -4,6 +4,28 @@
 
 namespace roarkv {
 
+uint64_t Journal::Appender::append(RecordBuilder& record, RecordBuilder& messages,
+                                   std::string_view frame) {
+  if (!frame.empty()) {
+    feed_.append(frame);
+  } else if (journal_.feed.active()) {
+    feed_.append(record.payload(), messages.payload());
+  }
+  if (!messages.empty()) messages.clear();
+  return append_to_log(record);
+}
+
+uint64_t Journal::Appender::append_local(RecordBuilder& record) {
+  journal_.provenance.note_local_write();
+  return append_to_log(record);
+}
+
+uint64_t Journal::Appender::append_to_log(RecordBuilder& record) {
+  if (!record.empty() && journal_.log.enabled()) return log_.append(record);
+  record.clear();
+  return 0;
+}
+
 Journal::Journal(Folder& folder, const Config& config, const Clock& clock,
                  InSyncReplicas::Callbacks callbacks)
     : log(folder, callbacks.on_progress),

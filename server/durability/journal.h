@@ -13,31 +13,34 @@ namespace roarkv {
 // Where committed changes go: to the log on disk, and to the feed for replicas. Thread-safe.
 class Journal {
  public:
+  // One thread's way in.
+  class Appender {
+   public:
+    explicit Appender(Journal& journal)
+        : journal_(journal), log_(journal.log), feed_(journal.feed) {}
+
+    // Takes one transaction, under its locks, and clears both builders. `messages` are for replicas
+    // only. A replica passes on its primary's `frame` in place of both. Returns the offset that the
+    // log must reach for the record, or 0 if it has none.
+    uint64_t append(RecordBuilder& record, RecordBuilder& messages, std::string_view frame);
+
+    // The same for what a replica's own clients write. It stays out of the feed, so that the
+    // offsets there remain those of the primary.
+    uint64_t append_local(RecordBuilder& record);
+
+   private:
+    uint64_t append_to_log(RecordBuilder& record);
+
+    Journal& journal_;
+    Log::Appender log_;
+    Feed::Appender feed_;
+  };
+
   // `on_progress` is also called when the log has advanced.
   Journal(Folder& folder, const Config& config, const Clock& clock,
           InSyncReplicas::Callbacks callbacks);
 
   bool wants_records() const { return log.enabled() || feed.active(); }
-
-  // Takes one transaction, under its locks, and clears both builders. `messages` are for replicas
-  // only. A replica passes on its primary's `frame` in place of both. Returns the offset that the
-  // log must reach for the record, or 0 if it has none.
-  uint64_t append(RecordBuilder& record, RecordBuilder& messages, std::string_view frame) {
-    if (!frame.empty()) {
-      feed.append(frame);
-    } else if (feed.active()) {
-      feed.append(record.payload(), messages.payload());
-    }
-    if (!messages.empty()) messages.clear();
-    return append_to_log(record);
-  }
-
-  // The same for what a replica's own clients write. It stays out of the feed, so that the offsets
-  // there remain those of the primary.
-  uint64_t append_local(RecordBuilder& record) {
-    provenance.note_local_write();
-    return append_to_log(record);
-  }
 
   Durability durability() const;
 
@@ -60,12 +63,6 @@ class Journal {
   Spill spill;
 
  private:
-  uint64_t append_to_log(RecordBuilder& record) {
-    if (!record.empty() && log.enabled()) return log.append(record);
-    record.clear();
-    return 0;
-  }
-
   const Config& config_;
   const Clock& clock_;
   std::atomic<uint64_t> gaps_ = 0;

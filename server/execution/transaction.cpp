@@ -31,7 +31,7 @@ bool Transaction::commit(std::string_view frame) {
   if (!is_replica) [[likely]] {
     append(frame);
   } else if (recorded) {
-    stamp(context.journal.append_local(record_));
+    stamp(journal_.append_local(record_));
   }
   for (const auto& waiter : served_)
     waiter->suspension->deliver(locks.version(), recorded && waiter->retry.command().is(kWrite));
@@ -43,7 +43,7 @@ bool Transaction::commit(std::string_view frame) {
 
 inline void Transaction::append(std::string_view frame) {
   if (!record_.empty() || !frame.empty() || !messages_.empty())
-    stamp(context.journal.append(record_, messages_, frame));
+    stamp(journal_.append(record_, messages_, frame));
 }
 
 void Transaction::suppress_effects() {

@@ -66,6 +66,7 @@ class Transaction final : private Observer {
 
   const ServeBlocked serve_blocked_;
   bool suppressed_ = false;
+  Journal::Appender journal_{context.journal};
   RecordBuilder record_;
   RecordBuilder messages_;
   std::deque<std::pair<int, std::string>> awaited_keys_;
