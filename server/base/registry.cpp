@@ -1,5 +1,6 @@
 #include "server/base/registry.h"
 
+#include <bit>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -34,12 +35,15 @@ RegistryBase::Ticket::~Ticket() {
   const auto found = stripe.items.find(Stripe::NameView(database_, name_));
   found->second.erase(number_);
   if (found->second.empty()) stripe.items.erase(found);
+  registry_->filter_.remove(registry_->filtered_part(name_));
   --registry_->size_;
 }
 
 RegistryBase::RegistryBase(size_t stripes) : stripes_(stripes) {
   for (auto& stripe : stripes_) stripe = std::make_unique<Stripe>();
 }
+
+RegistryBase::RegistryBase(Stem stem) : RegistryBase(1) { stem_ = stem; }
 
 RegistryBase::~RegistryBase() = default;
 
@@ -51,12 +55,22 @@ Ticket RegistryBase::add(int database, std::string_view name, std::shared_ptr<vo
   Stripe& stripe = stripe_of(name);
   const std::lock_guard lock(stripe.mutex);
   stripe.items[Stripe::Name(database, name)].emplace(++stripe.last_number, std::move(item));
+  filter_.add(filtered_part(name));
+  if (stem_ != nullptr) stem_sizes_ |= uint64_t{1} << filtered_part(name).size();
   ++size_;
   return {*this, database, name, stripe.last_number};
 }
 
+bool RegistryBase::may_match(std::string_view text) const {
+  if (empty()) return false;
+  for (uint64_t sizes = stem_sizes_; sizes != 0; sizes &= sizes - 1) {
+    if (filter_.may_have(text.substr(0, std::countr_zero(sizes)))) return true;
+  }
+  return false;
+}
+
 size_t RegistryBase::count(int database, std::string_view name) const {
-  if (empty()) return 0;
+  if (!may_have(name)) return 0;
   Stripe& stripe = stripe_of(name);
   const std::lock_guard lock(stripe.mutex);
   const auto found = stripe.items.find(Stripe::NameView(database, name));
@@ -77,7 +91,7 @@ std::vector<std::string> RegistryBase::names(int database) const {
 
 void RegistryBase::visit(int database, std::string_view name, uint64_t after,
                          Visitor visitor) const {
-  if (empty()) return;
+  if (!may_have(name)) return;
   Stripe& stripe = stripe_of(name);
   const std::lock_guard lock(stripe.mutex);
   const auto found = stripe.items.find(Stripe::NameView(database, name));

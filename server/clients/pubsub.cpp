@@ -40,6 +40,7 @@ size_t PubSub::send(ChannelKind kind, std::string_view word, std::string_view ch
 
 size_t PubSub::publish(std::string_view channel, std::string_view message) {
   size_t receivers = send(ChannelKind::kChannel, "message", channel, message);
+  if (!subscribers(ChannelKind::kPattern).may_match(channel)) return receivers;
   subscribers(ChannelKind::kPattern)
       .for_each_matching(
           [&](std::string_view pattern) { return glob_matches(pattern, channel); },
@@ -55,6 +56,8 @@ size_t PubSub::publish_to_shard(std::string_view channel, std::string_view messa
 }
 
 void PubSub::notify(const Change& change, std::string_view wanted) {
+  if (subscribers(ChannelKind::kChannel).empty() && subscribers(ChannelKind::kPattern).empty())
+    return;
   const auto wants = [wanted](char letter) {
     return wanted.find(letter) != std::string_view::npos;
   };

@@ -28,9 +28,12 @@ class PubSub {
   size_t send(ChannelKind kind, std::string_view word, std::string_view channel,
               std::string_view message);
 
-  // Every message is tried against every pattern, so those share one stripe.
-  std::array<Registry<Mailbox>, 3> subscribers_{Registry<Mailbox>(), Registry<Mailbox>(1),
-                                                Registry<Mailbox>()};
+  static std::string_view before_wildcards(std::string_view pattern) {
+    return pattern.substr(0, pattern.find_first_of("*?[\\"));
+  }
+
+  std::array<Registry<Mailbox>, 3> subscribers_{
+      Registry<Mailbox>(), Registry<Mailbox>(before_wildcards), Registry<Mailbox>()};
 };
 
 }  // namespace roarkv

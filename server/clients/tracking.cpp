@@ -20,23 +20,29 @@ void Tracking::remember(std::string_view key, const std::shared_ptr<Tracker>& tr
   });
   place->second.push_back(tracker);
   if (dropped != 1) item_count_ += 1 - dropped;
+  if (added) remembered_.add(key);
   key_count_ += added;
   if (most_keys == 0 || key_count_ <= most_keys) return;
   const auto other =
       std::next(place) != stripe.readers.end() ? std::next(place) : stripe.readers.begin();
   tell(other->second, other->first, 0);
   item_count_ -= other->second.size();
+  remembered_.remove(other->first);
   stripe.readers.erase(other);
   --key_count_;
 }
 
 void Tracking::invalidate(std::string_view key, uint64_t writer_id) {
-  by_prefix_.for_each_matching(
-      [key](std::string_view prefix) { return key.starts_with(prefix); },
-      [&](std::string_view, Tracker& tracker) { tell(tracker, key, writer_id); });
+  if (by_prefix_.may_match(key)) {
+    by_prefix_.for_each_matching(
+        [key](std::string_view prefix) { return key.starts_with(prefix); },
+        [&](std::string_view, Tracker& tracker) { tell(tracker, key, writer_id); });
+  }
+  if (!remembered_.may_have(key)) return;
   Stripe& stripe = stripe_of(key);
   const std::lock_guard lock(stripe.mutex);
   if (const auto known = stripe.readers.extract(std::string(key))) {
+    remembered_.remove(key);
     --key_count_;
     item_count_ -= known.mapped().size();
     tell(known.mapped(), key, writer_id);
@@ -47,7 +53,10 @@ void Tracking::invalidate_all() {
   trackers_.for_each(0, {}, [this](Tracker& tracker) { tell(tracker, std::nullopt, 0); });
   for (Stripe& stripe : stripes_) {
     const std::lock_guard lock(stripe.mutex);
-    for (const auto& [key, readers] : stripe.readers) item_count_ -= readers.size();
+    for (const auto& [key, readers] : stripe.readers) {
+      remembered_.remove(key);
+      item_count_ -= readers.size();
+    }
     key_count_ -= std::exchange(stripe.readers, {}).size();
   }
 }

@@ -27,7 +27,8 @@ struct Tracker {
   bool no_loop = false;
 };
 
-// Who may have cached which key, in any database. Thread-safe.
+// Who may have cached which key, in any database. Thread-safe. A key is remembered and invalidated
+// under its shard's lock, and invalidating one that nobody caches seldom takes any other.
 class Tracking {
  public:
   Tracking(const Clients& clients, PubSub& pubsub) : clients_(clients), pubsub_(pubsub) {}
@@ -67,8 +68,9 @@ class Tracking {
   const Clients& clients_;
   PubSub& pubsub_;
   Registry<Tracker> trackers_{1};
-  Registry<Tracker> by_prefix_{1};
+  Registry<Tracker> by_prefix_{[](std::string_view prefix) { return prefix; }};
   std::array<Stripe, 64> stripes_;
+  NameFilter remembered_;  // The keys in the stripes.
   std::atomic<size_t> key_count_ = 0;
   std::atomic<size_t> item_count_ = 0;
 };
