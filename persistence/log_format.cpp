@@ -41,6 +41,19 @@ void copy_ends(char* to, const char* from, size_t size) {
   return to + size;
 }
 
+// Adds the next command's words to `words`, and returns its database.
+Result<int> read_command(ByteReader& in, std::vector<std::string_view>& words) {
+  const uint64_t database = TRY(in.varint());
+  const uint64_t count = TRY(in.varint());
+  for (uint64_t left = count; left > 0; --left) {
+    const uint64_t size = TRY(in.varint());
+    const std::string_view word = TRY(in.bytes(size));
+    words.emplace_back(word.data(), word.size());
+  }
+  if (count == 0 || database > INT32_MAX) return Error{"a command is malformed"};
+  return static_cast<int>(database);
+}
+
 }  // namespace
 
 std::string segment_name(uint64_t log_offset) {
@@ -102,6 +115,22 @@ void for_each_header(std::string_view bytes, FunctionRef<void(const RecordHeader
   }
 }
 
+Status CommandList::add_payload(std::string_view payload) {
+  const size_t commands_before = commands_.size();
+  const size_t words_before = words_.size();
+  for (ByteReader in(payload); !in.done();) {
+    const size_t first = words_.size();
+    Result<int> database = read_command(in, words_);
+    if (!database.ok()) {
+      commands_.resize(commands_before);
+      words_.resize(words_before);
+      return std::move(database).status();
+    }
+    commands_.push_back({*database, std::span(words_).subspan(first)});
+  }
+  return {};
+}
+
 std::span<const LoggedCommand> CommandList::all() {
   for (size_t first = 0; LoggedCommand & command : commands_) {
     command.words = std::span(words_).subspan(first, command.words.size());
@@ -113,14 +142,9 @@ std::span<const LoggedCommand> CommandList::all() {
 Status for_each_command(std::string_view payload, std::vector<std::string_view>& scratch,
                         CommandVisitor visit) {
   for (ByteReader in(payload); !in.done();) {
-    const uint64_t database = TRY(in.varint());
     scratch.clear();
-    for (uint64_t left = TRY(in.varint()); left > 0; --left) {
-      const uint64_t size = TRY(in.varint());
-      scratch.push_back(TRY(in.bytes(size)));
-    }
-    if (scratch.empty() || database > INT32_MAX) return Error{"a command is malformed"};
-    TRY(visit(static_cast<int>(database), scratch));
+    const int database = TRY(read_command(in, scratch));
+    TRY(visit(database, scratch));
   }
   return {};
 }

@@ -77,6 +77,7 @@ class CommandList {
     words_.insert(words_.end(), words.begin(), words.end());
     commands_.push_back({database, words});
   }
+  Status add_payload(std::string_view payload);  // Adds all of a record's commands, or none.
   size_t size() const { return commands_.size(); }
   std::span<const LoggedCommand> all();  // Valid until the next change.
   void clear() {
