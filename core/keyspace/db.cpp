@@ -333,6 +333,7 @@ void Db::link(Place& place, Entry::Ptr entry) {
     retire(place, table.entries.replace(old, std::move(entry), place.hash));
   } else {
     table.entries.insert(std::move(entry), place.hash);
+    locks_->tally().add(place.database->key_count, 1);
   }
   account(table, place.entry->memory_usage(), table.entries.memory_usage() - table_before);
 }
@@ -385,6 +386,7 @@ void Db::unlink(Place& place) {
   Table& table = *place.table;
   const size_t table_before = table.entries.memory_usage();
   retire(place, table.entries.extract(std::exchange(place.entry, nullptr), place.hash));
+  locks_->tally().add(place.database->key_count, -1);
   account(table, 0, table.entries.memory_usage() - table_before);
 }
 

@@ -146,12 +146,13 @@ class Db {
 
   void flush(int index);
   void swap(int first, int second);
-  const Entry* pick(Random& random);  // Null if the database is empty.
 
   // --- Walks, by a thread that holds no shard or has closed the gate.
 
   // Visits about `count` live entries. Cursors work as HashTable's do.
   uint64_t scan(uint64_t cursor, size_t count, FunctionRef<void(const Entry&)> visit);
+  size_t key_count();  // In constant time. Unlike totals(), it never sees half of a transaction.
+  std::optional<std::string> pick(Random& random);  // A live key, unless there is none.
   Totals totals(int index);
   Time typical_time_to_live(int index);  // The mean of a sample of the keys that have a deadline.
 

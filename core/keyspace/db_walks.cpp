@@ -12,6 +12,7 @@ void Db::flush(int index) {
   observer_.on_replace(index);
   const size_t bytes = keyspace_.database(index).memory_usage();
   keyspace_.bytes_ -= bytes;
+  locks_->tally().publish();
   keyspace_.reclaimer_.discard(keyspace_.exchange_database(index, nullptr), bytes);
   observer_.on_replace(index);
 }
@@ -24,19 +25,37 @@ void Db::swap(int first, int second) {
   for (const int index : {first, second}) observer_.on_replace(index);
 }
 
-const Entry* Db::pick(Random& random) {
-  CHECK(locks_->holds_everything());
-  constexpr int kMostHidden = 100;
-  size_t keys = totals(index_).keys;
-  for (int hidden = 0; keys > 0 && hidden < kMostHidden;
-       keyspace_.hides_expired_ ? ++hidden : --keys) {
-    const Table* table = keyspace_.database(index_).tables.data();
-    for (size_t rank = random.below(keys); rank >= table->entries.size(); ++table)
-      rank -= table->entries.size();
-    // Otherwise the key had expired, and is gone now or hidden.
-    if (const Entry* entry = locate(table->entries.pick(random).key()).entry) return entry;
+size_t Db::key_count() {
+  locks_->tally().publish();
+  const Database* database = keyspace_.find_database(index_);
+  return database != nullptr ? database->key_count.get() : 0;
+}
+
+// A walk must change nothing, so this passes over expired keys and leaves them to the sweeper.
+std::optional<std::string> Db::pick(Random& random) {
+  constexpr int kMostTries = 100;
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    const size_t keys = key_count();
+    if (keys == 0) return std::nullopt;
+    for (size_t shard = 0, rank = random.below(keys); shard < kShards; ++shard) {
+      const auto lock = locks_->borrow(shard);
+      const auto& entries = keyspace_.database(index_).tables[shard].entries;
+      if (rank >= entries.size()) {
+        rank -= entries.size();
+      } else if (const Entry& entry = entries.pick(random); entry.deadline() >= now()) {
+        return std::string(entry.key());
+      } else {
+        break;
+      }
+    }
   }
-  return nullptr;
+  // Nearly all have expired. On a replica that may last, so there the rest are not searched for.
+  std::optional<std::string> key;
+  for (uint64_t cursor = 0; !key && !keyspace_.hides_expired_;) {
+    cursor = scan(cursor, kMostTries, [&](const Entry& entry) { key = entry.key(); });
+    if (cursor == 0) break;
+  }
+  return key;
 }
 
 uint64_t Db::scan(uint64_t cursor, size_t count, FunctionRef<void(const Entry&)> visit) {

@@ -11,6 +11,7 @@
 #include "core/keyspace/access_meter.h"
 #include "core/keyspace/entry.h"
 #include "core/keyspace/gate.h"
+#include "core/keyspace/key_count.h"
 #include "core/keyspace/reclaimer.h"
 #include "core/keyspace/slot.h"
 
@@ -57,6 +58,7 @@ struct Database {
   size_t memory_usage() const;  // With the gate closed.
 
   std::array<Table, kShards> tables;
+  KeyCount key_count;
   int index_at_cut = 0;  // Its number in the running snapshot, whatever SWAPDB has done since.
   bool epoch = false;    // Each cut flips it.
 };

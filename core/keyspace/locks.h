@@ -55,6 +55,7 @@ class Locks {
   // Also forgets what was wanted.
   void unlock() {
     if (everything_) [[unlikely]] {
+      tally_.publish();
       everything_ = false;
       keyspace_.gate_.open();
     } else {
@@ -66,6 +67,7 @@ class Locks {
 
   // Stays inside the gate until unlock(). The gate must not be closed.
   void release_shards() {
+    tally_.publish();
     for (const uint16_t shard : shards_) release(shard);
     shards_.clear();
   }
@@ -100,6 +102,9 @@ class Locks {
     for (const uint16_t shard : shards_) keyspace_.shards_[shard].version = version;
   }
 
+  // The keys that have come and gone under these locks. They are counted as the locks are released.
+  KeyTally& tally() { return tally_; }
+
  private:
   enum class Hold : uint8_t { kNone, kPlain, kKept };
 
@@ -130,6 +135,7 @@ class Locks {
   Gate::Pass pass_;
   std::vector<uint16_t> shards_;
   bool everything_ = false;
+  KeyTally tally_;
   std::array<Hold, kShards> holds_ = {};
 };
 

@@ -6,7 +6,7 @@
 namespace roarkv {
 namespace {
 
-Status dbsize(Call& call) { return call.reply.integer(call.db.totals(call.db.index()).keys); }
+Status dbsize(Call& call) { return call.reply.integer(call.db.key_count()); }
 
 Status keys(Call& call) {
   const std::string_view pattern = call.args.take();
@@ -33,8 +33,8 @@ Status scan(Call& call) {
 }
 
 Status randomkey(Call& call) {
-  const Entry* entry = call.db.pick(call.random());
-  return entry == nullptr ? call.reply.null() : call.reply.bulk(entry->key());
+  const std::optional<std::string> key = call.db.pick(call.random());
+  return key ? call.reply.bulk(*key) : call.reply.null();
 }
 
 Status flushdb(Call& call) {
@@ -65,7 +65,7 @@ Status swapdb(Call& call) {
 constexpr Command kCommands[] = {
     {.name = "dbsize",
      .arity = 1,
-     .flags = kRead | kFast | kWholeKeyspace,
+     .flags = kRead | kFast | kWalks,
      .run = dbsize,
      .summary = "Counts the keys of the selected database."},
     {.name = "keys",
@@ -82,7 +82,7 @@ constexpr Command kCommands[] = {
      .summary = "Returns the keys a few at a time."},
     {.name = "randomkey",
      .arity = 1,
-     .flags = kRead | kWholeKeyspace,
+     .flags = kRead | kWalks,
      .run = randomkey,
      .summary = "Returns a key at random."},
     {.name = "flushdb",
