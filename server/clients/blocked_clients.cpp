@@ -12,14 +12,16 @@ void BlockedClients::add(Client& client, int database, Wait wait) {
   for (auto& [key, words, alarm] : wait.retries) {
     const KnownCommand* command = commands_.find(words.front());
     CHECK(command != nullptr && command->takes(words.size()));
-    const auto waiter = std::make_shared<Waiter>(
-        Waiter{client.suspension, {*command, std::move(words)}, wait.type, wait.even_if_gone});
-    client.waits.push_back(by_key_.add(database, key, waiter));
-
-    if (wait.even_if_gone) client.waits.push_back(for_removal_.add(database, key, waiter));
+    const auto waiter = std::make_shared<Waiter>(Waiter{
+        client.suspension, {*command, std::move(words)}, wait.type, wait.even_if_gone, database});
+    const Argv argv = waiter->retry.argv();
     size_t keys = 0;
-    command->keys.for_each(waiter->retry.argv(), [&](size_t) { ++keys; });
-    if (keys > 1) client.waits.push_back(movers_.add(0, key, waiter));
+    command->keys.for_each(argv, [&](size_t position) {
+      if (++keys > 1) waiter->destination = argv[position];
+    });
+    client.waits.push_back(by_key_.add(database, key, waiter));
+    if (wait.even_if_gone) client.waits.push_back(for_removal_.add(database, key, waiter));
+    if (waiter->destination) client.waits.push_back(movers_.add(0, key, waiter));
     set_alarm({database, std::move(key)}, alarm);
   }
 }

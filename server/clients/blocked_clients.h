@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "server/base/registry.h"
 #include "server/clients/suspension.h"
@@ -23,6 +24,8 @@ struct Waiter {
   StoredCommand retry;
   Type type;
   bool even_if_gone;
+  int database;
+  std::optional<std::string_view> destination;  // A second key among the words of `retry`.
 };
 
 // Every blocked client. One is added under the locks of its keys, so a writer that holds a key
@@ -60,7 +63,12 @@ class BlockedClients {
   // Whether any waiter of this key, in any database, writes to a second key when served, as BLMOVE
   // does.
   bool any_blocked_move() const { return !movers_.empty(); }
-  bool moves_from(std::string_view key) const { return movers_.count(0, key) != 0; }
+  bool moves_from(std::string_view key) const {
+    return any_blocked_move() && movers_.count(0, key) != 0;
+  }
+  std::shared_ptr<Waiter> next_move(std::string_view key, uint64_t& cursor) const {
+    return movers_.next(0, key, cursor);
+  }
 
  private:
   const CommandTable& commands_;

@@ -134,12 +134,13 @@ std::unique_lock<Locks> Executor::lock(const Client& client, const Request& requ
     want_keys(client, command, request.argv);
   }
   std::unique_lock held = locks().lock_unless_stalled();
-  // Serving a BLMOVE writes to a key that this command never named, and locks cannot be widened.
-  if (held && context_.blocked.any_blocked_move() &&
-      may_serve_blocked_move(client, command, request.argv)) [[unlikely]] {
-    held.unlock();
-    locks().want_everything();
-    held = locks().lock_unless_stalled();
+  if (context_.blocked.any_blocked_move()) [[unlikely]] {
+    transaction_.move_locks.widen(
+        held, client.database,
+        [&](MoveLocks::CommandVisitor visit) {
+          client.for_each_part(command, request.argv, visit);
+        },
+        [&] { return want_keys(client, command, request.argv), locks().lock_unless_stalled(); });
   }
   db().select(client.database);
   db().thaw();
@@ -156,18 +157,6 @@ void Executor::want_keys(const Client& client, const KnownCommand& command, Argv
   });
   if (!command.is(kRunsQueue)) return;
   for (const auto& [watched, ticket] : client.watches) locks().want_key(watched.second);
-}
-
-bool Executor::may_serve_blocked_move(const Client& client, const KnownCommand& command,
-                                      Argv argv) const {
-  if (transaction_.locks.holds_everything()) return false;
-  bool found = false;
-  client.for_each_part(command, argv, [&](const Command& part, Argv words) {
-    if (!part.is(kWrite)) return;
-    part.keys.for_each(
-        words, [&](size_t position) { found |= context_.blocked.moves_from(words[position]); });
-  });
-  return found;
 }
 
 // While a runaway script holds the gate, only commands that need no data can run.
@@ -332,6 +321,7 @@ void Executor::serve_blocked(int database, const std::string& key) {
     const Entry* entry = db().find(key);
     if (entry == nullptr && !context_.blocked.any_wait_for_removal(database, key)) return;
     if ((entry == nullptr || entry->type() != waiter->type) && !waiter->even_if_gone) continue;
+    if (!transaction_.move_locks.cover(*waiter, database, key)) return;
     const bool served = waiter->suspension->claim([&](Reply& reply) {
       ServerCall call(*this, stand_in, waiter->retry.command(), waiter->retry.argv(), reply,
                       Mode::kRetry);

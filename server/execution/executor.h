@@ -76,7 +76,6 @@ class Executor {
   bool try_execute(Client& client, const Request& request);
   void refuse(Client& client, const Request& request, const Status& reason);
   std::unique_lock<Locks> lock(const Client& client, const Request& request);
-  bool may_serve_blocked_move(const Client& client, const KnownCommand& command, Argv argv) const;
   void run_while_busy(Client& client, const Request& request);
   bool run_locked(Client& client, const Request& request);
   std::optional<bool> run_request(Client& client, const Request& request);

@@ -69,7 +69,7 @@ void Executor::prefetch_members(std::span<const Request> requests) {
 inline bool Executor::must_run_alone(const Request& request) const {
   return request.command->is(kWrite) &&
          (upkeep_.is_over_maxmemory() || !context_.saver.has_room() ||
-          context_.blocked.any_blocked_move());
+          context_.blocked.moves_from(request.argv[1]));
 }
 
 size_t Executor::execute_together(Client& client, std::span<const Request> requests) {

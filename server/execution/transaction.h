@@ -6,6 +6,7 @@
 #include "core/keyspace/db_driver.h"
 #include "core/keyspace/locks.h"
 #include "server/execution/context.h"
+#include "server/execution/move_locks.h"
 
 namespace roarkv {
 
@@ -22,6 +23,7 @@ class Transaction final : private Observer {
   const ExecutionContext& context;
   ThreadStats& stats;
   Locks locks;
+  MoveLocks move_locks{context.blocked, context.keyspace, locks};
   DbDriver db;
   std::shared_ptr<const Settings> settings;  // As of the last refresh.
 
