@@ -1,9 +1,9 @@
 #include "persistence/recovery.h"
 
 #include "core/base/messages.h"
-#include "core/base/text.h"
 #include "persistence/data_files.h"
 #include "persistence/file_header.h"
+#include "persistence/log_replay.h"
 #include "persistence/snapshot_format.h"
 #include "persistence/snapshot_reader.h"
 
@@ -21,14 +21,6 @@ struct Segment {
 
   std::string_view records() const { return contents->bytes().substr(FileHeader::kSize); }
 };
-
-// Of the record that these bytes start with, if that is whole.
-std::optional<std::string_view> payload_of(std::string_view bytes) {
-  const std::optional<RecordHeader> header = RecordHeader::decode(bytes);
-  if (!header) return std::nullopt;
-  const std::string_view payload = bytes.substr(kRecordHeaderSize, header->payload_size);
-  return header->matches(payload) ? std::optional(payload) : std::nullopt;
-}
 
 // Whether a record after the broken one at `position` shows that it had reached the disk whole.
 bool was_synced(const Segment& segment, size_t position) {
@@ -104,7 +96,10 @@ class Recovery {
     }
 
     message::info("Replaying {}, of {} bytes", segment.name, file.size());
-    const size_t whole = TRY(replay_records(segment));
+    const auto explain = [&](size_t position, std::string_view reason) {
+      return damaged(segment, FileHeader::kSize + position, reason);
+    };
+    const size_t whole = TRY(replay_records(segment.records(), options_, explain));
     const std::string_view rest = segment.records().substr(whole);
     if (!rest.empty() && (!last || was_synced(segment, whole))) {
       return damaged(segment, FileHeader::kSize + whole, "a record is damaged");
@@ -126,44 +121,6 @@ class Recovery {
   Status damaged(const Segment& segment, uint64_t offset, std::string_view what) const {
     options_.progress.damage = {segment.name, offset};
     return fail("at offset {}, {}", offset, what);
-  }
-
-  // Returns the size of the whole records before the first broken one. They are read a few dozen at
-  // a time, so that their keys can be prefetched.
-  Result<size_t> replay_records(const Segment& segment) {
-    constexpr size_t kBatchSize = 64;
-    const std::string_view records = segment.records();
-    const auto failed = [&](size_t record, const Status& status) {
-      return damaged(segment, FileHeader::kSize + record,
-                     "a command failed: " + quote(status.message()));
-    };
-    std::vector<std::string_view> scratch;
-    CommandList commands;
-    std::vector<size_t> origins;  // Where each command's record starts.
-    for (size_t position = 0;; commands.clear(), origins.clear()) {
-      const size_t start = position;
-      Status malformed;
-      while (commands.size() < kBatchSize) {
-        const std::optional<std::string_view> payload = payload_of(records.substr(position));
-        if (!payload) break;
-        malformed = for_each_command(*payload, scratch, [&](int database, auto words) {
-          return commands.add(database, words), Status();
-        });
-        if (!malformed.ok()) break;
-        origins.resize(commands.size(), position);
-        position += kRecordHeaderSize + payload->size();
-      }
-      const std::span<const LoggedCommand> batch = commands.all().first(origins.size());
-      options_.foresee(batch);
-      for (size_t i = 0; i < batch.size(); ++i) {
-        const Status status = options_.replay(batch[i].database, batch[i].words);
-        if (!status.ok()) return failed(origins[i], status);
-      }
-      if (!malformed.ok()) return failed(position, malformed);
-      if (position == start) return position;
-      if (options_.progress.cancelled) return kCancelled;
-      options_.progress.loaded_bytes += position - start;
-    }
   }
 
   Folder& folder_;

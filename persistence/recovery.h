@@ -30,17 +30,23 @@ struct RecoveryProgress {
   std::optional<LogDamage> damage;      // To be read once it has failed.
 };
 
+struct ReplayFailure {
+  size_t record;  // Its index among those that were given.
+  Status status;
+};
+
 struct RecoveryOptions {
   Status load_library(std::string_view source) const {
     return replay(0, std::array<std::string_view, 4>{"FUNCTION", "LOAD", "REPLACE", source});
   }
 
   const PackingLimits& limits;
-  size_t threads;         // That load the snapshot.
-  CommandVisitor replay;  // Applies one command of the log, on the calling thread.
+  size_t threads;         // That load the snapshot and replay the log.
+  CommandVisitor replay;  // Applies one command, on the calling thread.
   RecoveryProgress& progress;
-  // Gets the commands that are about to be replayed, to prefetch their keys.
-  std::function<void(std::span<const LoggedCommand>)> foresee = [](auto) {};
+  // Applies consecutive records of the log, and gives the first that fails. Only recover() needs
+  // it.
+  std::function<std::optional<ReplayFailure>(std::span<const std::string_view>)> replay_payloads;
 };
 
 struct Recovered {

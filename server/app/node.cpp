@@ -8,6 +8,7 @@
 #include "server/commands/families.h"
 #include "server/config/logging.h"
 #include "server/durability/redis_import.h"
+#include "server/execution/replayer.h"
 
 namespace roarkv {
 namespace {
@@ -92,8 +93,9 @@ Status Node::load() {
   const auto replay = [&](int database, Argv command) {
     return applier.replay({database, command});
   };
+  Replayer replayer(services, settings->threads);
   const RecoveryOptions options{*settings, static_cast<size_t>(settings->threads), replay, progress,
-                                [&](auto coming) { applier.prefetch(coming); }};
+                                [&](auto payloads) { return replayer.replay(payloads); }};
   imported_files = TRY(find_redis_files(folder, *settings));
   Recovered recovered = TRY(recover(folder, keyspace, options));
   const auto is_saved = [&] { return recovered.log_offset != 0 || recovered.snapshot_bytes != 0; };

@@ -204,14 +204,14 @@ Status Link::stream(Time timeout) {
   }
 }
 
-// A few dozen at a time, so that their keys can be prefetched.
+// A few dozen commands at a time, so that their keys can be prefetched.
 Result<size_t> Link::apply_frames(std::string_view bytes) {
   constexpr size_t kBatchSize = 64;
+  constexpr size_t kPrefetchesItself = 8;  // Commands in one frame, which does so under its locks.
   CommandList commands;
   std::vector<std::pair<std::string_view, size_t>> frames;  // With where their commands end.
-  std::vector<std::string_view> scratch;
   for (ByteReader in(bytes);; commands.clear(), frames.clear()) {
-    while (frames.size() < kBatchSize && !in.done()) {
+    while (frames.size() < kBatchSize && commands.size() < kBatchSize && !in.done()) {
       ByteReader ahead = in;
       const Result<uint64_t> size = ahead.varint();
       if (!size.ok() || *size > ahead.rest().size()) break;
@@ -222,14 +222,12 @@ Result<size_t> Link::apply_frames(std::string_view bytes) {
       }
       const std::string_view payload = *ahead.bytes(*size);
       in = ahead;
-      TRY(for_each_command(payload, scratch, [&](int database, Argv words) {
-        return commands.add(database, words), Status();
-      }));
+      TRY(commands.add_payload(payload));
       frames.emplace_back(payload, commands.size());
     }
     if (frames.empty()) return bytes.size() - in.rest().size();
     const std::span<const LoggedCommand> all = commands.all();
-    applier_.prefetch(all);
+    if (all.size() < frames.size() * kPrefetchesItself) applier_.prefetch(all);
     for (size_t first = 0; const auto& [payload, end] : frames) {
       TRY(apply(all.subspan(first, end - first), payload));
       first = end;
