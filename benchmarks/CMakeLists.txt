@@ -11,3 +11,8 @@ target_link_libraries(roarkv-engine-benchmark
 
 add_executable(roarkv-threads-benchmark EXCLUDE_FROM_ALL threads.cpp)
 target_link_libraries(roarkv-threads-benchmark PRIVATE PkgConfig::jemalloc roarkv_server)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_executable(roarkv-shared-lines-benchmark EXCLUDE_FROM_ALL shared_lines.cpp)
+  target_link_libraries(roarkv-shared-lines-benchmark PRIVATE roarkv_server)
+endif()
