@@ -16,6 +16,44 @@ constexpr size_t kHeaderSumAt = 20;
 
 uint32_t short_checksum(std::string_view bytes) { return static_cast<uint32_t>(checksum(bytes)); }
 
+// Copies `size` bytes, which are from one to two T's worth, as two that may overlap.
+template <typename T>
+void copy_ends(char* to, const char* from, size_t size) {
+  store(to, load<T>(from));
+  store(to + size - sizeof(T), load<T>(from + size - sizeof(T)));
+}
+
+// Most words are so short that calling memcpy would cost more than copying them.
+[[gnu::always_inline]] inline char* store_word(char* to, std::string_view word) {
+  const size_t size = word.size();
+  to = store_varint(to, size);
+  if (size > 16) {
+    std::memcpy(to, word.data(), size);
+  } else if (size >= 8) {
+    copy_ends<uint64_t>(to, word.data(), size);
+  } else if (size >= 4) {
+    copy_ends<uint32_t>(to, word.data(), size);
+  } else if (size >= 2) {
+    copy_ends<uint16_t>(to, word.data(), size);
+  } else if (size == 1) {
+    *to = word.front();
+  }
+  return to + size;
+}
+
+// Adds the next command's words to `words`, and returns its database.
+Result<int> read_command(ByteReader& in, std::vector<std::string_view>& words) {
+  const uint64_t database = TRY(in.varint());
+  const uint64_t count = TRY(in.varint());
+  for (uint64_t left = count; left > 0; --left) {
+    const uint64_t size = TRY(in.varint());
+    const std::string_view word = TRY(in.bytes(size));
+    words.emplace_back(word.data(), word.size());
+  }
+  if (count == 0 || database > INT32_MAX) return Error{"a command is malformed"};
+  return static_cast<int>(database);
+}
+
 }  // namespace
 
 std::string segment_name(uint64_t log_offset) {
@@ -30,17 +68,14 @@ std::optional<uint64_t> segment_offset(std::string_view name) {
 
 void RecordBuilder::add(int database, std::span<const std::string_view> head,
                         std::span<const std::string_view> tail) {
-  size_t most = size_ + 2 * kMaxVarintSize;
-  for (const auto& words : {head, tail}) {
-    for (const std::string_view word : words) most += kMaxVarintSize + word.size();
-  }
+  size_t most = size_ + (2 + head.size() + tail.size()) * kMaxVarintSize;
+  for (const std::string_view word : head) most += word.size();
+  for (const std::string_view word : tail) most += word.size();
   if (most > bytes_.size()) bytes_.resize(most);
 
   char* to = store_varint(store_varint(bytes_.data() + size_, database), head.size() + tail.size());
-  for (const auto& words : {head, tail}) {
-    for (const std::string_view word : words)
-      to = std::copy(word.begin(), word.end(), store_varint(to, word.size()));
-  }
+  for (const std::string_view word : head) to = store_word(to, word);
+  for (const std::string_view word : tail) to = store_word(to, word);
   size_ = to - bytes_.data();
 }
 
@@ -80,6 +115,22 @@ void for_each_header(std::string_view bytes, FunctionRef<void(const RecordHeader
   }
 }
 
+Status CommandList::add_payload(std::string_view payload) {
+  const size_t commands_before = commands_.size();
+  const size_t words_before = words_.size();
+  for (ByteReader in(payload); !in.done();) {
+    const size_t first = words_.size();
+    Result<int> database = read_command(in, words_);
+    if (!database.ok()) {
+      commands_.resize(commands_before);
+      words_.resize(words_before);
+      return std::move(database).status();
+    }
+    commands_.push_back({*database, std::span(words_).subspan(first)});
+  }
+  return {};
+}
+
 std::span<const LoggedCommand> CommandList::all() {
   for (size_t first = 0; LoggedCommand & command : commands_) {
     command.words = std::span(words_).subspan(first, command.words.size());
@@ -91,14 +142,9 @@ std::span<const LoggedCommand> CommandList::all() {
 Status for_each_command(std::string_view payload, std::vector<std::string_view>& scratch,
                         CommandVisitor visit) {
   for (ByteReader in(payload); !in.done();) {
-    const uint64_t database = TRY(in.varint());
     scratch.clear();
-    for (uint64_t left = TRY(in.varint()); left > 0; --left) {
-      const uint64_t size = TRY(in.varint());
-      scratch.push_back(TRY(in.bytes(size)));
-    }
-    if (scratch.empty() || database > INT32_MAX) return Error{"a command is malformed"};
-    TRY(visit(static_cast<int>(database), scratch));
+    const int database = TRY(read_command(in, scratch));
+    TRY(visit(database, scratch));
   }
   return {};
 }
