@@ -11,10 +11,10 @@ namespace roarkv {
 // The error code for a file that a later release wrote. Such a file is not damaged.
 constexpr std::string_view kNewerFormat = "NEWER";
 
-// What every log segment and snapshot starts with. docs/formats.md has the layout.
+// What every log segment, snapshot and sealed file starts with. docs/formats.md has the layout.
 struct FileHeader {
   static constexpr size_t kSize = 32;
-  static constexpr uint32_t kVersion = 1;
+  static constexpr uint32_t kVersion = 2;
 
   // A flag that encode() always sets. A folder whose files lack it may still hold the Redis files
   // that it was imported from, under their own names.

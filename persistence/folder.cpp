@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
+#include "core/base/hash.h"
 #include "core/base/text.h"
 
 namespace roarkv {
@@ -58,14 +60,36 @@ class DiskFile final : public File {
 
 class Mapping final : public Contents {
  public:
-  Mapping(void* start, size_t size) : start_(start), size_(size) {}
+  Mapping(void* start, size_t size) : start_(static_cast<char*>(start)), size_(size) {}
   ~Mapping() override {
     if (size_ != 0) munmap(start_, size_);
   }
-  std::string_view bytes() const override { return {static_cast<const char*>(start_), size_}; }
+  std::string_view bytes() const override { return {start_, size_}; }
+
+  uint64_t find_resident(size_t offset, size_t blocks, size_t block_size) const override {
+    static const size_t kPage = sysconf(_SC_PAGESIZE);
+    const size_t size = std::min(blocks * block_size, size_ - offset);
+    thread_local std::vector<unsigned char> pages;
+    pages.resize((size + kPage - 1) / kPage);
+    uint64_t resident = UINT64_MAX;
+    if (mincore(start_ + offset, size, pages.data()) != 0) return resident;
+    for (size_t page = 0; page < pages.size(); ++page) {
+      if ((pages[page] & 1) == 0) resident &= ~(uint64_t{1} << page * kPage / block_size);
+    }
+    return resident;
+  }
+
+  void stop_guessing() const override { madvise(start_, size_, MADV_RANDOM); }
+
+  // The kernel reads only so much for one call.
+  void read_ahead(size_t offset, size_t size) const override {
+    constexpr size_t kAtOnce = 128 << 10;
+    for (const size_t end = std::min(offset + size, size_); offset < end; offset += kAtOnce)
+      madvise(start_ + offset, std::min(kAtOnce, end - offset), MADV_WILLNEED);
+  }
 
  private:
-  void* start_;
+  char* start_;
   size_t size_;
 };
 
@@ -101,6 +125,14 @@ class DiskFolder final : public Folder {
     struct stat about = {};
     TRY(check(fstatat(folder_, name.c_str(), &about, 0) == 0, "read", name));
     return about.st_mtim.tv_sec * 1000 + about.st_mtim.tv_nsec / 1'000'000;
+  }
+
+  std::optional<uint64_t> revision(const std::string& name) override {
+    struct stat about = {};
+    if (fstatat(folder_, name.c_str(), &about, 0) != 0) return std::nullopt;
+    const std::array<int64_t, 3> facts = {about.st_size, about.st_mtim.tv_sec,
+                                          about.st_mtim.tv_nsec};
+    return checksum({reinterpret_cast<const char*>(facts.data()), sizeof facts}, about.st_ino);
   }
 
   Result<std::unique_ptr<File>> create(const std::string& name) override {

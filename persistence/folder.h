@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,19 @@ class Contents {
  public:
   virtual ~Contents() = default;
   virtual std::string_view bytes() const = 0;
+
+  // The rest is for a reader that must know when it would wait for the disk. An offset is a
+  // multiple of 64 KiB.
+
+  // Sets a bit for each of up to 64 blocks of that size, if all of it is in memory.
+  virtual uint64_t find_resident(size_t /*offset*/, size_t /*blocks*/,
+                                 size_t /*block_size*/) const {
+    return UINT64_MAX;
+  }
+
+  // From now on, the system reads ahead only as read_ahead() asks it to. That does not wait.
+  virtual void stop_guessing() const {}
+  virtual void read_ahead(size_t /*offset*/, size_t /*size*/) const {}
 };
 
 // The data folder: all that persistence asks of a file system, so that tests can replace it.
@@ -37,6 +51,8 @@ class Folder {
   virtual Result<std::vector<std::string>> list() = 0;  // Sorted.
   virtual Result<std::unique_ptr<Contents>> read(const std::string& name) = 0;
   virtual Result<Time> modified(const std::string& name) = 0;
+  // A number that changes when the file is written to or cut. Empty if there is no such file.
+  virtual std::optional<uint64_t> revision(const std::string& name) = 0;
   virtual Result<std::unique_ptr<File>> create(const std::string& name) = 0;  // Empties an old one.
   virtual Result<std::unique_ptr<File>> open(const std::string& name) = 0;
   virtual Status rename(const std::string& from, const std::string& to) = 0;

@@ -4,6 +4,7 @@
 
 #include "core/base/messages.h"
 #include "persistence/log_format.h"
+#include "persistence/sealed/format.h"
 #include "persistence/snapshot_format.h"
 
 namespace roarkv {
@@ -31,7 +32,8 @@ void unmark_outdated_files(Folder& folder) {
 Status retire_outdated_files(Folder& folder) {
   if (!TRY(is_marked(folder))) return mark_outdated_files(folder);
   for (const std::string& name : TRY(folder.list())) {
-    if (segment_offset(name) || snapshot_offset(name)) TRY(folder.rename(name, name + ".outdated"));
+    if (segment_offset(name) || snapshot_offset(name) || sealed::number_of(name))
+      TRY(folder.rename(name, name + ".outdated"));
   }
   message::warn("The data has changed since the log was last on, so its files are set aside");
   TRY(folder.sync());

@@ -4,6 +4,7 @@
 #include "persistence/data_files.h"
 #include "persistence/file_header.h"
 #include "persistence/log_replay.h"
+#include "persistence/sealed/store.h"
 #include "persistence/snapshot_format.h"
 #include "persistence/snapshot_reader.h"
 
@@ -46,11 +47,13 @@ class Recovery {
       TRY(in_file(name,
                   load_snapshot(std::exchange(snapshot_, nullptr)->bytes(), keyspace_, options_)));
     }
+    if (options_.sealing.after_snapshot) TRY(options_.sealing.after_snapshot());
     for (Segment& segment : segments_) {
       TRY(in_file(segment.name, replay_segment(segment, &segment == &segments_.back())));
       segment.contents.reset();
     }
     TRY(remove_leftovers(folder_));
+    if (options_.sealing.store != nullptr) TRY(options_.sealing.store->remove_strays());
     return result_;
   }
 

@@ -14,6 +14,10 @@ namespace roarkv {
 
 class Keyspace;
 
+namespace sealed {
+class Store;
+}
+
 constexpr Error kCancelled{"loading was cancelled"};
 
 // The first place in the log that cannot be replayed.
@@ -35,6 +39,16 @@ struct ReplayFailure {
   Status status;
 };
 
+struct SealingOptions {
+  // As a LoadSealer has them.
+  sealed::Store* store = nullptr;
+  int64_t allowance = INT64_MAX;
+
+  // Only the store's own snapshot may refer to sealed files, and for that this must be set. It is
+  // called before the log is replayed, and decides what to do about files that are unsound.
+  std::function<Status()> after_snapshot;
+};
+
 struct RecoveryOptions {
   Status load_library(std::string_view source) const {
     return replay(0, std::array<std::string_view, 4>{"FUNCTION", "LOAD", "REPLACE", source});
@@ -44,6 +58,7 @@ struct RecoveryOptions {
   size_t threads;         // That load the snapshot and replay the log.
   CommandVisitor replay;  // Applies one command, on the calling thread.
   RecoveryProgress& progress;
+  SealingOptions sealing;
   // Applies consecutive records of the log, and gives the first that fails. Only recover() needs
   // it.
   std::function<std::optional<ReplayFailure>(std::span<const std::string_view>)> replay_payloads;

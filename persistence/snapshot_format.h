@@ -24,7 +24,9 @@ struct Frame {
     kEntries = 2,  // Starts with a whole entry, so it can be loaded without the frames before it.
     kContinuation = 3,  // Continues the previous frame.
     kEnd = 4,
-    kLibrary = 5,  // The source of a library of functions.
+    kLibrary = 5,        // The source of a library of functions.
+    kSealedEntries = 6,  // As kEntries, with values that refer to sealed files.
+    kSealedFiles = 7,    // Lists those files.
   };
 
   static constexpr size_t kHeaderSize = 20;

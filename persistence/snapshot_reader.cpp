@@ -2,9 +2,12 @@
 
 #include <numeric>
 
+#include "core/table/event_history.h"
 #include "persistence/file_header.h"
 #include "persistence/loader.h"
 #include "persistence/rdb/value_codec.h"
+#include "persistence/sealed/load_sealer.h"
+#include "persistence/sealed/references.h"
 #include "persistence/snapshot_format.h"
 
 namespace roarkv {
@@ -15,6 +18,16 @@ using enum Frame::Kind;
 // A frame of entries or of a library, and its continuation frames.
 using Group = std::vector<Frame>;
 using EntryVisitor = FunctionRef<Status(int database, Entry::Ptr entry)>;
+
+constexpr Error kNotWhole{
+    "it refers to sealed files, and so loads only as part of its data folder"};
+
+// How the values of a snapshot are to be read.
+struct Decoding {
+  const PackingLimits& limits;
+  std::function<void(tables::DayEvents&)> on_day;
+  std::optional<sealed::ReferenceReader> references;
+};
 
 Status at_offset(uint64_t offset, const Status& status) {
   return status.ok() ? Status() : fail("at offset {}, {}", offset, status.message());
@@ -65,13 +78,17 @@ struct Outline {
     } else if (frame.kind == kEnd) {
       ended = true;
       TRY(frame.open(scratch));
+    } else if (frame.kind == kSealedFiles && sealed_files.empty()) {
+      sealed_files = TRY(frame.open(scratch));
     } else if (frame.kind == kLibrary && groups.empty()) {
       libraries.emplace_back(TRY(frame.open(scratch)));
     } else if (frame.kind == kContinuation && groups.empty() && !libraries.empty()) {
       libraries.back() += TRY(frame.open(scratch));
     } else if (frame.content_size != 0 &&
-               (frame.kind == kEntries || (frame.kind == kContinuation && !groups.empty()))) {
-      (frame.kind == kEntries ? groups.emplace_back() : groups.back()).push_back(frame);
+               (frame.kind == kEntries || frame.kind == kSealedEntries)) {
+      groups.push_back({frame});
+    } else if (frame.content_size != 0 && frame.kind == kContinuation && !groups.empty()) {
+      groups.back().push_back(frame);
     } else {
       return kDamaged;
     }
@@ -79,9 +96,11 @@ struct Outline {
   }
 
   // Returns how many entries there were.
-  Result<uint64_t> read_entries(rdb::Reader in, const PackingLimits& limits,
+  Result<uint64_t> read_entries(rdb::Reader in, Frame::Kind kind, const Decoding& decoding,
                                 EntryVisitor visit) const {
-    rdb::ValueReader values(rdb::kNewestRedisVersion, limits);
+    if (kind == kSealedEntries && !decoding.references) return kNotWhole;
+    rdb::ValueReader values(rdb::kNewestRedisVersion, decoding.limits);
+    values.on_day = decoding.on_day;
     std::string scratch;
     uint64_t count = 0;
     for (; !in.done(); ++count) {
@@ -91,20 +110,22 @@ struct Outline {
       const Time deadline = place % 2 != 0 ? TRY(in.fixed<Time>()) : kNever;
       const std::string_view key = TRY(in.string(scratch));
       const uint8_t type = TRY(in.fixed<uint8_t>());
-      Entry::Ptr entry = TRY(values.read(in, type, key, deadline));
+      Entry::Ptr entry =
+          TRY(kind == kSealedEntries ? decoding.references->read(in, type, key, deadline)
+                                     : values.read(in, type, key, deadline));
       if (entry == nullptr) return Error{"a value is empty"};
       TRY(visit(static_cast<int>(place / 2), std::move(entry)));
     }
     return count;
   }
 
-  Result<uint64_t> read_group(const Group& group, const PackingLimits& limits,
+  Result<uint64_t> read_group(const Group& group, const Decoding& decoding,
                               EntryVisitor visit) const {
     GroupSource source(group);
     const auto read_all = [&]() -> Result<uint64_t> {
       return read_entries(group.size() == 1 ? rdb::Reader(TRY(source.next_piece()))
                                             : rdb::Reader(source, source.size()),
-                          limits, visit);
+                          group.front().kind, decoding, visit);
     };
     const Result<uint64_t> count = read_all();
     TRY(at_offset(source.offset(), count.status()));
@@ -118,6 +139,7 @@ struct Outline {
 
   std::vector<uint64_t> key_counts;  // By database.
   std::vector<std::string> libraries;
+  std::string sealed_files;
   std::vector<Group> groups;
   bool ended = false;
 };
@@ -144,11 +166,18 @@ Status load_snapshot(std::string_view file, Keyspace& keyspace, const RecoveryOp
   TRY(size_tables(outline, keyspace));
   for (const std::string& source : outline.libraries) TRY(options.load_library(source));
 
+  sealed::LoadSealer sealer(options.sealing.store, options.sealing.allowance);
+  Decoding decoding{options.limits, [&](tables::DayEvents& day) { sealer.seal_if_due(day); }};
+  if (options.sealing.after_snapshot)
+    decoding.references =
+        TRY(sealed::ReferenceReader::open(outline.sealed_files, *options.sealing.store));
+
   std::atomic<uint64_t> loaded = 0;
   const auto load_group = [&](const Group& group) -> Status {
     if (options.progress.cancelled) return kCancelled;
     Loader loader(keyspace);
-    loaded += TRY(outline.read_group(group, options.limits, [&](int database, Entry::Ptr entry) {
+    loaded += TRY(outline.read_group(group, decoding, [&](int database, Entry::Ptr entry) {
+      sealer.seal_if_due(entry);
       loader.put(database, std::move(entry));
       return Status();
     }));
@@ -160,19 +189,25 @@ Status load_snapshot(std::string_view file, Keyspace& keyspace, const RecoveryOp
   WorkerPool(options.threads, WorkerPool::Priority::kNormal)
       .for_each(failures.size(), [&](size_t i) { failures[i] = load_group(outline.groups[i]); });
   for (Status& failure : failures) TRY(std::move(failure));
+  TRY(sealer.finish());
   return outline.check_count(loaded);
 }
 
-Status visit_snapshot(std::string_view file, FunctionRef<void(std::string_view)> visit_library,
-                      EntryVisitor visit_entry) {
+Status visit_snapshot(std::string_view file, TableDays days,
+                      FunctionRef<void(std::string_view)> visit_library, EntryVisitor visit_entry) {
   const Outline outline = TRY(Outline::read(file));
   for (const std::string& source : outline.libraries) visit_library(source);
+  const PackingLimits limits;
+  const Decoding decoding{limits, [days](tables::DayEvents& day) {
+                            if (days == TableDays::kDropped) day = {};
+                          }};
   uint64_t count = 0;
   for (const Group& group : outline.groups) {
     Status refusal;  // A failure that is not damage, and so is reported with no offset.
-    Result<uint64_t> read = outline.read_group(group, {}, [&](int database, Entry::Ptr entry) {
-      return (refusal = visit_entry(database, std::move(entry))).copy();
-    });
+    Result<uint64_t> read =
+        outline.read_group(group, decoding, [&](int database, Entry::Ptr entry) {
+          return (refusal = visit_entry(database, std::move(entry))).copy();
+        });
     TRY(std::move(refusal));
     count += TRY(std::move(read));
   }

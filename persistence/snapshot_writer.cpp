@@ -3,10 +3,13 @@
 #include <mutex>
 #include <thread>
 
+#include "core/base/text.h"
 #include "core/keyspace/snapshot_walk.h"
 #include "persistence/data_files.h"
 #include "persistence/file_header.h"
 #include "persistence/rdb/value_codec.h"
+#include "persistence/sealed/pass.h"
+#include "persistence/sealed/references.h"
 #include "persistence/snapshot_format.h"
 
 namespace roarkv {
@@ -34,6 +37,11 @@ struct Batch {
   };
 
   void add(int database, const Entry& entry) {
+    if (entry.is_sealable()) {
+      sealable.emplace_back(database, entry.clone(entry.key(), entry.deadline()));
+      deferred_bytes += kSmallestDeferred;
+      return;
+    }
     if (entry.memory_usage() < kSmallestDeferred) {
       write_key(encoded, database, entry.key(), entry.deadline());
       return rdb::write_value(encoded, entry);
@@ -47,6 +55,7 @@ struct Batch {
   void add(int database, Entry::Ptr entry) {
     if (entry->memory_usage() < kSmallestDeferred) return add(database, *entry);
     deferred_bytes += entry->memory_usage();
+    if (entry->is_sealable()) return void(sealable.emplace_back(database, std::move(entry)));
     const std::shared_ptr<Entry> owned = std::move(entry);
     deferred.push_back({database, std::string(owned->key()), owned->deadline(),
                         [owned](rdb::Writer& out) { rdb::write_value(out, *owned); }});
@@ -56,6 +65,7 @@ struct Batch {
 
   rdb::Writer encoded{rdb::Writer::Strings::kPlain};
   std::vector<Deferred> deferred;
+  std::vector<std::pair<int, Entry::Ptr>> sealable;  // With their databases.
   size_t deferred_bytes = 0;
 };
 
@@ -71,6 +81,10 @@ class FrameWriter final : public rdb::Writer::Sink {
   }
 
   bool ok() const { return status_.ok(); }
+
+  void fail_if_not(Status outcome) {
+    if (ok()) status_ = std::move(outcome);
+  }
 
   void begin(Frame::Kind kind) { kind_ = kind; }
 
@@ -110,8 +124,10 @@ class FrameWriter final : public rdb::Writer::Sink {
 
 class SnapshotWriter::Job final : private SnapshotSink {
  public:
-  Job(Folder& folder, Keyspace& keyspace, uint64_t log_offset, std::vector<std::string> libraries)
+  Job(Folder& folder, Keyspace& keyspace, uint64_t log_offset, std::vector<std::string> libraries,
+      sealed::Store* store)
       : folder_(folder),
+        store_(store),
         keyspace_(keyspace),
         log_offset_(log_offset),
         libraries_(std::move(libraries)),
@@ -119,7 +135,9 @@ class SnapshotWriter::Job final : private SnapshotSink {
 
   Result<uint64_t> write() {
     const uint64_t size = TRY(write_draft());
-    TRY(install_snapshot(folder_, std::string(kUnfinishedSnapshot), log_offset_));
+    Status installed = install_snapshot(folder_, std::string(kUnfinishedSnapshot), log_offset_);
+    if (store_ != nullptr) store_->note_snapshot(std::move(files_), installed.ok());
+    TRY(std::move(installed));
     return size;
   }
 
@@ -155,12 +173,20 @@ class SnapshotWriter::Job final : private SnapshotSink {
     // The walk must finish even after a failure, because it also moves every entry to the new
     // epoch.
     Locks locks(keyspace_);
+    std::optional<sealed::Pass> pass;
+    if (store_ != nullptr) pass.emplace(*store_, keyspace_, sealed::Pass::Purpose::kSnapshot);
     for (bool more = true; more;) {
       more = walk_.step(locks);
       if (more && walked_.bytes() < kBatchBytes && pending_bytes() < kBatchBytes) continue;
-      write_batch(out, std::exchange(walked_, {}));
-      write_batch(out, take_handed_over());
+      write_batch(out, std::exchange(walked_, {}), pass);
+      write_batch(out, take_handed_over(), pass);
       failed_ = !out.ok();
+    }
+    if (pass) {
+      out.fail_if_not(pass->finish());
+      out.begin(Frame::Kind::kSealedFiles);
+      if (out.ok()) out.take_piece(sealed::list_files(pass->files()));
+      for (const auto& [number, held] : pass->files()) files_.push_back(held);
     }
     return out.finish();
   }
@@ -171,20 +197,48 @@ class SnapshotWriter::Job final : private SnapshotSink {
     return std::exchange(handed_over_, {});
   }
 
-  static void write_batch(FrameWriter& out, Batch batch) {
+  static void write_batch(FrameWriter& out, Batch batch, std::optional<sealed::Pass>& pass) {
     out.begin(Frame::Kind::kEntries);
     out.take_piece(batch.encoded.buffer());
+    write_each(out, Frame::Kind::kEntries, batch.deferred,
+               [](rdb::Writer& writer, Batch::Deferred value) {
+                 write_key(writer, value.database, value.key, value.deadline);
+                 value.write_value(writer);
+                 return Status();
+               });
+    write_each(out, pass ? Frame::Kind::kSealedEntries : Frame::Kind::kEntries, batch.sealable,
+               [&](rdb::Writer& writer, std::pair<int, Entry::Ptr> value) -> Status {
+                 auto& [database, entry] = value;
+                 write_key(writer, database, entry->key(), entry->deadline());
+                 if (!pass) return write_whole(writer, *entry);
+                 const std::shared_ptr<const Entry> sealed = pass->add(database, std::move(entry));
+                 if (sealed == nullptr) return pass->finish();
+                 sealed::write_references(writer, *sealed);
+                 return {};
+               });
+  }
+
+  // Each value is freed once it has been written.
+  template <typename T>
+  static void write_each(FrameWriter& out, Frame::Kind kind, std::vector<T>& values,
+                         const auto& write) {
     rdb::Writer writer(rdb::Writer::Strings::kPlain, &out);
-    out.begin(Frame::Kind::kEntries);
-    for (auto& [database, key, deadline, write_value] : batch.deferred) {
+    out.begin(kind);
+    for (T& value : values) {
       if (!out.ok()) return;
-      write_key(writer, database, key, deadline);
-      std::exchange(write_value, nullptr)(writer);
+      out.fail_if_not(write(writer, std::move(value)));
       if (writer.buffer().size() < kBatchBytes) continue;
       out.take_piece(std::exchange(writer.buffer(), {}));
-      out.begin(Frame::Kind::kEntries);
+      out.begin(kind);
     }
     out.take_piece(writer.buffer());
+  }
+
+  static Status write_whole(rdb::Writer& writer, const Entry& entry) {
+    const auto write = [&] { return rdb::write_value(writer, entry), Status(); };
+    const Status read = entry.sealed_bytes() != 0 ? read_sealed(write) : write();
+    return read.ok() ? Status()
+                     : fail("{}, which affects the key {}", read.message(), quote(entry.key()));
   }
 
   void copy(int database, const Entry& entry) override { receive(database, entry); }
@@ -201,6 +255,8 @@ class SnapshotWriter::Job final : private SnapshotSink {
   }
 
   Folder& folder_;
+  sealed::Store* const store_;
+  std::vector<sealed::Store::Hold> files_;  // Those that the draft refers to.
   Keyspace& keyspace_;
   const uint64_t log_offset_;
   const std::vector<std::string> libraries_;
@@ -216,8 +272,8 @@ class SnapshotWriter::Job final : private SnapshotSink {
 };
 
 SnapshotWriter::SnapshotWriter(Folder& folder, Keyspace& keyspace, uint64_t log_offset,
-                               std::vector<std::string> libraries)
-    : job_(std::make_unique<Job>(folder, keyspace, log_offset, std::move(libraries))) {}
+                               std::vector<std::string> libraries, sealed::Store* store)
+    : job_(std::make_unique<Job>(folder, keyspace, log_offset, std::move(libraries), store)) {}
 SnapshotWriter::~SnapshotWriter() = default;
 
 Result<uint64_t> SnapshotWriter::write() { return job_->write(); }

@@ -10,13 +10,18 @@ namespace roarkv {
 
 class Keyspace;
 
+namespace sealed {
+class Store;
+}
+
 // Saves the keyspace as it was at one instant, while writers go on. Only one may exist at a time.
 class SnapshotWriter {
  public:
   // Makes the cut: the instant that the snapshot captures, at `log_offset` in the log. The gate
-  // must be closed.
+  // must be closed. Given a store, it seals what it can and refers to that. Otherwise it holds the
+  // data whole.
   SnapshotWriter(Folder& folder, Keyspace& keyspace, uint64_t log_offset,
-                 std::vector<std::string> libraries);
+                 std::vector<std::string> libraries, sealed::Store* store = nullptr);
   ~SnapshotWriter();
 
   // Must be called once, by a thread that holds no lock. Makes the snapshot durable, removes the

@@ -7,6 +7,7 @@ namespace roarkv {
 void block_signals_on_this_thread() {
   sigset_t signals;
   sigfillset(&signals);
+  sigdelset(&signals, SIGBUS);  // A thread raises it itself, by reading a file that has been cut.
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 

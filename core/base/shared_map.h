@@ -48,6 +48,9 @@ class SharedMap {
   bool empty() const { return pages_.empty(); }
   size_t memory_usage() const { return bytes_ + pages_.memory_usage(); }  // With the values'.
 
+  // Whether it is a copy of the other, and neither has been edited since.
+  bool is_same_as(const SharedMap& other) const { return pages_.begin() == other.pages_.begin(); }
+
   // This goes through the pages.
   size_t count() const {
     size_t keys = 0;

@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "core/base/background.h"
+#include "core/base/sealed.h"
 
 // Null unless the program is linked with jemalloc.
 extern "C" [[gnu::weak]] int mallctl(const char*, void*, size_t*, void*, size_t);
@@ -74,17 +75,25 @@ void WorkerPool::for_each(size_t count, FunctionRef<void(size_t)> task) {
     explicit Job(size_t count) : unfinished(static_cast<ptrdiff_t>(count)) {}
     std::atomic<size_t> next = 0;
     std::latch unfinished;
+    std::atomic<bool> has_failed = false;
+    std::optional<SealedFault> fault;  // The first, after which the other tasks are skipped.
   };
   const auto job = std::make_shared<Job>(count);
   const auto work = [job, count, task] {
     for (size_t index = job->next++; index < count; index = job->next++) {
-      task(index);
+      try {
+        const SealedReads reads(SealedReads::Wait::kForDisk);
+        if (!job->has_failed) task(index);
+      } catch (SealedFault& fault) {
+        if (!job->has_failed.exchange(true)) job->fault = std::move(fault);
+      }
       job->unfinished.count_down();
     }
   };
   for (size_t helpers = 1; helpers < std::min(count, size_); ++helpers) post(work);
   work();
   job->unfinished.wait();
+  if (job->fault) throw *std::exchange(job->fault, std::nullopt);
 }
 
 }  // namespace roarkv

@@ -27,7 +27,7 @@ class WorkerPool {
   void post(std::function<void()> task);
 
   // Runs task(0) to task(count - 1) on the calling thread and on any workers that are free, and
-  // returns when all have ended. May be called from a worker.
+  // returns when all have ended. May be called from a worker. A task's SealedFault is thrown here.
   void for_each(size_t count, FunctionRef<void(size_t)> task);
 
  private:

@@ -8,6 +8,26 @@
 #include "core/types/stream.h"
 
 namespace roarkv {
+namespace {
+
+constexpr int64_t kMostUnreported = 16 << 10;  // In bytes.
+
+// Freeing a sealed day means reading it, which only the sweeper tries. If the day is on disk, it
+// is loaded for a later try. False if the table has not changed.
+bool trim_without_waiting(tables::Table& table, tables::Horizon horizon, bool is_sweep, Time now) {
+  constexpr uint32_t kLoadedAtOnce = 4 << 20;
+  try {
+    const SealedReads reads(SealedReads::Wait::kNever);
+    if (is_sweep || table.sealed_bytes() == 0) return table.trim(horizon), true;
+  } catch (SealedFault& fault) {
+    if (fault.damage.empty()) load_later(std::move(fault), kLoadedAtOnce, [] {});
+  }
+  if (table.next_move() >= now) return false;
+  table.move_horizon(horizon);
+  return true;
+}
+
+}  // namespace
 
 int Db::database_count() const { return keyspace_.database_count(); }
 
@@ -17,10 +37,25 @@ int64_t Db::memory_usage() const {
   return keyspace_.bytes_.load(std::memory_order_relaxed) + unreported_bytes_;
 }
 
-void Db::report_bytes() { keyspace_.bytes_ += std::exchange(unreported_bytes_, 0); }
+void Db::report_bytes() {
+  keyspace_.bytes_ += std::exchange(unreported_bytes_, 0);
+  if (unreported_growth_ == 0) return;
+  keyspace_.sealable_growth_ += std::exchange(unreported_growth_, 0);
+  keyspace_.on_sealable_growth();
+}
+
+// A small value counts whole, since it may just have become sealable.
+void Db::note_growth(const Place& place, size_t bytes_before) {
+  if (!place.entry->is_sealable()) return;
+  const size_t bytes = place.entry->memory_usage();
+  if (bytes <= bytes_before) return;
+  place.table->unsealed |= uint64_t{1} << place.hash % 64;
+  unreported_growth_ +=
+      static_cast<int64_t>(bytes_before < 2 * kSmallestSealed ? bytes : bytes - bytes_before);
+  if (unreported_growth_ > kMostUnreported) report_bytes();
+}
 
 void Db::account(Table& table, int64_t entry_bytes, int64_t table_bytes) {
-  constexpr int64_t kMostUnreported = 16 << 10;
   table.entry_bytes += entry_bytes;
   unreported_bytes_ += entry_bytes + table_bytes;
   if (std::abs(unreported_bytes_) > kMostUnreported) report_bytes();
@@ -81,8 +116,9 @@ size_t Db::trim_table(Place& place, size_t most_members) {
   const size_t bytes_before = place.entry->memory_usage();
   auto& table = place.entry->as<tables::Table>();
   const tables::Horizon horizon = table.horizon_on(table.zone().day_of(now()));
-  table.trim(horizon);
+  const bool has_trimmed = trim_without_waiting(table, horizon, is_sweep, now());
   finish_change(place, bytes_before);
+  if (!has_trimmed) return 0;
   const std::string options[] = {"EVENTS", tables::format_day(horizon.events), "DETAIL",
                                  tables::format_day(std::min(horizon.details, tables::kLastDay))};
   observer_.on_change(
@@ -139,6 +175,7 @@ Result<Entry*> Db::open(Place place, Type type, std::string_view event) {
   }
   edits_.push_back({place, index_, bytes, event});
   edits_.back().was_short = expands;
+  SealedReads::set_changing(true);
   return place.entry;
 }
 
@@ -152,6 +189,9 @@ Result<OpenString> Db::open_string(Place place, std::string_view key, size_t min
                                    std::string_view event, size_t to_be_written) {
   Entry* entry = place.entry;
   if (entry != nullptr && entry->type() != Type::kString) return kWrongType;
+  if (entry != nullptr && !entry->is_short() && !entry->string().is_flat()) [[unlikely]]
+    entry->as<LargeString>().fetch_bytes(
+        min_size - std::clamp<size_t>(to_be_written, min_size != 0, min_size), min_size);
   const bool grows = entry == nullptr || entry->string().size() < min_size;
   if (entry == nullptr || (grows && entry->is_short())) {
     std::string padded(entry != nullptr ? entry->short_bytes() : std::string_view());
@@ -207,6 +247,7 @@ Result<bool> Db::assign_id(std::string_view key, Type type, uint64_t id, bool me
     }
   }
   Bitmap& bitmap = TRY(open(place, type, event))->bitmap();
+  bitmap.fetch_chunk_of(id);
   const bool changed = member ? bitmap.add(id) : bitmap.remove(id);
   if (!changed) unchanged();
   return changed != member;
@@ -240,6 +281,7 @@ void Db::report_edits(bool succeeded) {
     }
   }
   edits_.clear();
+  SealedReads::set_changing(false);
   index_ = selected;
 }
 
@@ -329,7 +371,9 @@ void Db::link(Place& place, Entry::Ptr entry) {
   const size_t table_before = table.entries.memory_usage();
   table.with_deadline += entry->has_deadline_;
   note_expiry(place, *entry);
-  if (Entry* old = std::exchange(place.entry, entry.get())) {
+  Entry* const old = std::exchange(place.entry, entry.get());
+  if (!entry->is_short()) note_growth(place, cloning_ ? old->memory_usage() : 0);
+  if (old != nullptr) {
     retire(place, table.entries.replace(old, std::move(entry), place.hash));
   } else {
     table.entries.insert(std::move(entry), place.hash);
@@ -375,7 +419,9 @@ void Db::prepare_change(Place& place) {
 void Db::finish_change(const Place& place, size_t bytes_before) {
   Entry& entry = *place.entry;
   if (entry.is_short()) return;
-  account(*place.table, entry.memory_usage() - bytes_before);
+  const size_t bytes = entry.memory_usage();
+  if (bytes > bytes_before) note_growth(place, bytes_before);
+  account(*place.table, bytes - bytes_before);
   const bool was_marked = entry.marked();
   entry.note_member_deadlines();
   if (entry.marked() != was_marked) place.table->entries.remark(&entry, place.hash);

@@ -99,7 +99,8 @@ class Db {
                 ->template as<T>();
   }
 
-  // The string is created or padded with zeros to `min_size`. See LargeString::grow().
+  // The string is created or padded with zeros to `min_size`. See LargeString::grow(). If it is
+  // sealed, this does fetch() for those last bytes, and at least for one.
   Result<OpenString> edit_string(std::string_view key, size_t min_size, std::string_view event,
                                  size_t to_be_written = 0) {
     return open_string(locate(key), key, min_size, event, to_be_written);
@@ -177,6 +178,7 @@ class Db {
   friend class DbDriver;
   friend class Evictor;
   friend class PinnedDb;
+  friend class SealingWalk;
   friend class Sweeper;
 
   static constexpr Time kThawed = -1;
@@ -229,6 +231,7 @@ class Db {
   std::shared_ptr<PinSet> find_pins(const Place& place, const Entry* entry);
   void note_expiry(const Place& place, const Entry& entry);
   void account(Table& table, int64_t entry_bytes, int64_t table_bytes = 0);
+  void note_growth(const Place& place, size_t bytes_before);
   void report_bytes();
   Entry::Ptr take_value(Place& place, std::string_view key, Time deadline);
   void retire(const Place& place, Entry::Ptr entry);
@@ -251,6 +254,7 @@ class Db {
   bool touching_ = false;
   bool cloning_ = false;  // The entry that is being retired shares what it can with its successor.
   int64_t unreported_bytes_ = 0;
+  int64_t unreported_growth_ = 0;
   Random random_ = Random::from_entropy();
   std::string_view hashed_key_;
   uint64_t hash_ = 0;

@@ -93,6 +93,7 @@ void DbDriver::reserve(int index, size_t keys) {
 }
 
 void DbDriver::adopt(Keyspace& other) {
+  unreported_growth_ += other.sealable_growth();
   for (int index = 0; index < database_count(); ++index) {
     flush(index);
     if (other.find_database(index) == nullptr) continue;

@@ -56,6 +56,7 @@ Entry::Ptr Entry::make_short(std::string_view key, Type type, std::string_view b
 
 Entry::Ptr Entry::try_make_short(std::string_view key, Type type, const Bitmap& bitmap,
                                  Time deadline) {
+  if (bitmap.sealed_bytes() != 0) return nullptr;
   ShortBitmap::Room room;
   const std::optional<std::string_view> bytes = ShortBitmap::encode(bitmap, room);
   return bytes ? make_short(key, type, *bytes, deadline) : nullptr;
@@ -122,6 +123,36 @@ void Entry::prefetch_contents() const {
   if (!is_object_) return;
   visit(*this, [](const auto& value) {
     if constexpr (requires { value.prefetch_contents(); }) value.prefetch_contents();
+  });
+}
+
+bool Entry::holds_sealable_object() const {
+  return visit(*this, []<typename T>(const T& value) {
+    if constexpr (Sealable<T>) return value.is_sealable();
+    return false;
+  });
+}
+
+size_t Entry::sealed_bytes() const {
+  if (!is_object_) return 0;
+  return visit(*this, []<typename T>(const T& value) -> size_t {
+    if constexpr (Sealable<T>) return value.sealed_bytes();
+    return 0;
+  });
+}
+
+Entry::Ptr Entry::sealed(Sealer& sealer) const {
+  return visit(*this, [&]<typename T>(const T& value) -> Ptr {
+    if constexpr (Sealable<T>) return make_object(key(), value.sealed(sealer), deadline());
+    return clone(key(), deadline());
+  });
+}
+
+uint64_t Entry::take_sealed(const Entry& before, const Entry& after, uint64_t step) {
+  if (!is_object_ || type() != before.type()) return 0;
+  return visit(*this, [&]<typename T>(T& value) -> uint64_t {
+    if constexpr (Sealable<T>) return value.take_sealed(before.as<T>(), after.as<T>(), step);
+    return 0;
   });
 }
 

@@ -88,6 +88,12 @@ class Entry {
   std::string_view encoding() const;
   size_t memory_usage() const;  // With the value. O(1).
 
+  // As in the concept Sealable. sealed() keeps the key and deadline.
+  bool is_sealable() const { return is_object_ && holds_sealable_object(); }
+  size_t sealed_bytes() const;
+  Ptr sealed(Sealer& sealer) const;
+  uint64_t take_sealed(const Entry& before, const Entry& after, uint64_t step);
+
   // About how much is copied to clone the value and make one small change to the clone.
   size_t bytes_to_unshare() const;
 
@@ -137,6 +143,7 @@ class Entry {
   void overwrite_short(std::string_view bytes);  // They must not lie in this entry.
 
   bool is_empty_collection() const;  // An emptied collection, which must not stay in the keyspace.
+  bool holds_sealable_object() const;
   void note_member_deadlines();
   std::vector<std::string> expire_members(Time now, size_t most);
 

@@ -6,7 +6,9 @@ namespace roarkv {
 
 using enum EvictionPolicy;
 
-bool Evictor::evict_one(EvictionPolicy policy, size_t samples, FunctionRef<void()> commit) {
+bool Evictor::evict_one(EvictionPolicy policy, size_t samples, bool spares_sealable,
+                        FunctionRef<void()> commit) {
+  spares_sealable_ = spares_sealable;
   if (std::exchange(policy_, policy) != policy) candidates_.clear();
   while (policy != kNone && gather(samples)) {
     const Candidate victim = std::move(candidates_.back());
@@ -40,6 +42,7 @@ bool Evictor::gather(size_t samples) {
     const std::unique_lock lock = locks_.lock_unless_stalled();
     if (!lock) return false;
     db_.sample(next_shard_, policy_ <= kVolatileTtl, [&](const Entry& entry) {
+      if (!qualifies(entry)) return;
       consider(entry);
       ++seen;
     });
@@ -59,7 +62,8 @@ void Evictor::consider(const Entry& entry) {
 }
 
 bool Evictor::qualifies(const Entry& entry) const {
-  return policy_ > kVolatileTtl || entry.deadline() != kNever;
+  return (policy_ > kVolatileTtl || entry.deadline() != kNever) &&
+         !(spares_sealable_ && entry.is_sealable());
 }
 
 uint64_t Evictor::coldness(const Entry& entry) {

@@ -15,7 +15,8 @@ class Evictor {
   Evictor(Db& db, Locks& locks) : db_(db), locks_(locks) {}
 
   // The caller holds no lock, and `commit` runs under the victim's. False if nothing can go.
-  bool evict_one(EvictionPolicy policy, size_t samples, FunctionRef<void()> commit);
+  bool evict_one(EvictionPolicy policy, size_t samples, bool spares_sealable,
+                 FunctionRef<void()> commit);
 
  private:
   struct Candidate {
@@ -33,6 +34,7 @@ class Evictor {
   Locks& locks_;
   Random random_ = Random::from_entropy();
   EvictionPolicy policy_ = EvictionPolicy::kNone;
+  bool spares_sealable_ = false;
   size_t next_shard_ = 0;
   std::vector<Candidate> candidates_;  // The coldest last.
 };

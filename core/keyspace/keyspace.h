@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -52,6 +53,9 @@ struct alignas(64) Table {
   Time earliest_in_sweep = kNever;  // The same for what the current sweep has passed.
   uint64_t sweep_cursor = 0;
   uint64_t aging_cursor = 0;
+
+  // Bit `hash % 64` is set for each key whose sealable memory has grown since it was last sealed.
+  uint64_t unsealed = 0;
 };
 
 struct Database {
@@ -97,12 +101,18 @@ class Keyspace {
   const Reclaimer& reclaimer() const { return reclaimer_; }
   int64_t orphan_bytes() const { return orphan_bytes_.load(std::memory_order_relaxed); }
 
+  // By about how much the memory of sealable values has grown since a SealingWalk last began. The
+  // callback hears of each few KB of that, under a shard's lock. It is set before any use.
+  int64_t sealable_growth() const { return sealable_growth_.load(std::memory_order_relaxed); }
+  std::function<void()> on_sealable_growth = [] {};
+
  private:
   friend class Db;
   friend class DbDriver;
   friend class Locks;
   friend class Pin;
   friend class PinSet;
+  friend class SealingWalk;
   friend class SnapshotWalk;
   friend class Sweeper;
 
@@ -134,6 +144,7 @@ class Keyspace {
   alignas(64) std::atomic<int64_t> bytes_ = 0;  // Of all databases, as far as each Db has reported.
 
   std::atomic<int64_t> orphan_bytes_ = 0;
+  std::atomic<int64_t> sealable_growth_ = 0;
 
   // Changed only with the gate closed.
   alignas(64) uint64_t version_ = 0;  // As a shard's, for changes to all of them.

@@ -75,6 +75,7 @@ Bitmap::Place Bitmap::locate(uint64_t key) const {
 void Bitmap::insert(Place place, Chunk chunk) {
   cardinality_ += chunk.cardinality();
   bytes_ += chunk.memory_usage();
+  sealed_bytes_ += chunk.sealed_bytes();
   ++chunk_count_;
   // Start a new page rather than split the last, so that ascending inserts leave full pages.
   if (empty() || (place.index == Page::kMaxChunks && place.page + 1 == pages_.size())) {
@@ -98,6 +99,7 @@ void Bitmap::erase(const Place& place) {
   Page& page = pages_[place.page];
   cardinality_ -= page.chunks()[place.index].cardinality();
   bytes_ -= page.memory_usage() + page.chunks()[place.index].memory_usage();
+  sealed_bytes_ -= page.chunks()[place.index].sealed_bytes();
   --chunk_count_;
   if (page.size() == 1) return void(pages_.erase(pages_.begin() + place.page));
   page.erase(place.index);
@@ -109,7 +111,9 @@ void Bitmap::edit(const Place& place, const auto& change) {
   Page& page = pages_[place.page];
   Chunk& chunk = page.edit(place.index);
   const size_t bytes_before = chunk.memory_usage();
+  const size_t sealed_before = chunk.sealed_bytes();
   const int64_t gained = change(chunk);
+  sealed_bytes_ += chunk.sealed_bytes() - sealed_before;
   bytes_ += chunk.memory_usage() - bytes_before;
   cardinality_ += gained;
   page.count(gained);
@@ -191,26 +195,28 @@ void Bitmap::apply_range(Op op, uint64_t first, uint64_t last) {
 
 void Bitmap::optimize() {
   Builder builder;
-  for (const Chunk& chunk : *this) builder.append(chunk.key(), chunk.view());
+  for (const Chunk& chunk : *this) builder.append(chunk.smallest());
   *this = builder.finish();
 }
 
 void Bitmap::optimize(uint64_t key) {
-  const Place place = locate(key);
-  if (place.chunk == nullptr) return;
-  edit(place, [](Chunk& chunk) { return chunk = Chunk(chunk.key(), chunk.view()), 0; });
+  if (const Chunk* chunk = find(key)) replace(chunk->smallest());
+}
+
+void Bitmap::replace(Chunk chunk) {
+  edit(locate(chunk.key()), [&](Chunk& old) { return old = std::move(chunk), 0; });
 }
 
 void Bitmap::favor_speed(uint64_t key) {
-  const Place place = locate(key);
-  if (place.chunk == nullptr || !place.chunk->is_long_array()) return;
-  edit(place, [](Chunk& chunk) { return chunk = chunk.as_bitset(), 0; });
+  const Chunk* chunk = find(key);
+  if (chunk != nullptr && chunk->is_long_array()) replace(chunk->as_bitset());
 }
 
 void Bitmap::check_invariants() const {
   uint64_t members = 0;
   size_t chunks = 0;
   size_t bytes = 0;
+  size_t sealed = 0;
   std::optional<uint64_t> previous;
   for (const Page& page : pages_) {
     CHECK(page.size() != 0 && page.size() <= Page::kMaxChunks &&
@@ -221,12 +227,14 @@ void Bitmap::check_invariants() const {
       CHECK(std::exchange(previous, chunk.key()) < chunk.key());
       members += chunk.cardinality();
       bytes += chunk.memory_usage();
+      sealed += chunk.sealed_bytes();
     }
     CHECK(page.cardinality() == members - members_before);
     chunks += page.size();
     bytes += page.memory_usage();
   }
-  CHECK(members == cardinality_ && chunks == chunk_count_ && bytes == bytes_);
+  CHECK(members == cardinality_ && chunks == chunk_count_ && bytes == bytes_ &&
+        sealed == sealed_bytes_);
 }
 
 namespace {

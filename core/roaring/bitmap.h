@@ -56,18 +56,21 @@ class Bitmap {
       : pages_(std::move(other.pages_)),
         cardinality_(std::exchange(other.cardinality_, 0)),
         chunk_count_(std::exchange(other.chunk_count_, 0)),
-        bytes_(std::exchange(other.bytes_, 0)) {}
+        bytes_(std::exchange(other.bytes_, 0)),
+        sealed_bytes_(std::exchange(other.sealed_bytes_, 0)) {}
   Bitmap& operator=(Bitmap other) noexcept {
     std::destroy_at(this);
     return *std::construct_at(this, std::move(other));
   }
   ~Bitmap() = default;
 
-  // These five are O(1).
+  // These seven are O(1).
   bool empty() const { return pages_.empty(); }
   uint64_t cardinality() const { return cardinality_; }
   size_t chunk_count() const { return chunk_count_; }
   size_t memory_usage() const { return bytes_ + allocation_size(pages_.capacity() * sizeof(Page)); }
+  size_t sealed_bytes() const { return sealed_bytes_; }
+  size_t data_size() const { return memory_usage() + sealed_bytes_; }  // Wherever it lies.
   std::span<const Page> pages() const { return pages_; }
 
   Iterator begin() const { return Iterator(pages_.data()); }
@@ -128,6 +131,28 @@ class Bitmap {
   // Makes that chunk a bitset if it is a long array, which trades memory for speed.
   void favor_speed(uint64_t key);
 
+  // --- Sealing, as the concept Sealable describes it.
+
+  Bitmap sealed(Sealer& sealer) const;
+  uint64_t take_sealed(const Bitmap& before, const Bitmap& after, uint64_t step);
+
+  // Whether it is a copy of the other, and neither has changed since.
+  bool is_same_as(const Bitmap& other) const;
+
+  // Adds the extents of the sealed chunks that a change of these ids would read.
+  void add_extents(uint64_t first, uint64_t last, Extents& extents) const;
+  void add_extents(const Bitmap& ids, Extents& extents) const;
+
+  // Does fetch() for a change of one id.
+  void fetch_chunk_of(uint64_t id) const {
+    if (sealed_bytes_ != 0) [[unlikely]]
+      fetch_chunk(key_of(id));
+  }
+
+  // The form in which a snapshot refers to its chunks, each of which must be sealed or inline.
+  void write_references(std::string& out) const;
+  static Result<Bitmap> read_references(ByteReader& in, ExtentReader read_extent);
+
   void check_invariants() const;
 
  private:
@@ -152,11 +177,14 @@ class Bitmap {
   void erase(const Place& place);
   void edit(const Place& place, const auto& change);
   void apply_chunk(Op op, const Chunk& other);
+  void replace(Chunk chunk);  // By one with the same key and members.
+  void fetch_chunk(uint64_t key) const;
 
   std::vector<Page> pages_;
   uint64_t cardinality_ = 0;
   size_t chunk_count_ = 0;
   size_t bytes_ = 0;  // Of the pages and their chunks.
+  size_t sealed_bytes_ = 0;
 };
 
 class Bitmap::Builder {
@@ -178,7 +206,9 @@ class Bitmap::Builder {
  private:
   void emplace(const auto&... arguments) {
     if (size_ == Page::kMaxChunks) flush();
-    bitmap_.bytes_ += std::construct_at(pending_ + size_, arguments...)->memory_usage();
+    const Chunk& chunk = *std::construct_at(pending_ + size_, arguments...);
+    bitmap_.bytes_ += chunk.memory_usage();
+    bitmap_.sealed_bytes_ += chunk.sealed_bytes();
     ++size_;
   }
   void flush();
@@ -201,6 +231,8 @@ struct BitmapOf : Bitmap {
   static constexpr bool kSharesOnClone = true;
 
   BitmapOf clone() const { return *this; }
+  bool is_sealable() const { return data_size() >= kSmallestSealed || sealed_bytes() != 0; }
+  BitmapOf sealed(Sealer& sealer) const { return {Bitmap::sealed(sealer)}; }
   std::string_view encoding() const { return "roaring"; }
 };
 

@@ -43,6 +43,37 @@ Chunk::Chunk(uint64_t key, ChunkView members) : size_(0), key_(key), body_(nullp
   record(shape);
 }
 
+Chunk::Chunk(uint64_t key, Form form, uint32_t cardinality, Extent extent)
+    : size_(form == kBitset ? kBitsetSize : extent.size / sizeof(uint16_t)),
+      is_sealed_(true),
+      form_(static_cast<uint8_t>(form)),
+      key_(key),
+      sealed_{extent.offset, extent.slot, static_cast<uint16_t>(cardinality - 1)} {
+  extent.file().retain(extent.size);
+}
+
+std::optional<Chunk> Chunk::sealed(Sealer& sealer) const {
+  if (is_inline()) return std::nullopt;
+  const std::optional<Extent> place =
+      is_sealed() ? sealer.move(extent())
+                  : sealer.seal({static_cast<const char*>(view().data), item_bytes()});
+  if (!place) return std::nullopt;
+  return Chunk(key(), form(), cardinality(), *place);
+}
+
+void Chunk::unseal() {
+  const ChunkView members = view();
+  Chunk own(key(), form(), size_);
+  std::memcpy(members.is_list() ? static_cast<void*>(own.items()) : own.words(), members.data,
+              item_bytes());
+  own.record({cardinality(), members.run_count()});
+  *this = std::move(own);
+}
+
+Chunk Chunk::smallest() const {
+  return Shape{cardinality(), run_count()}.best_form() == form() ? *this : Chunk(key(), view());
+}
+
 Chunk Chunk::as_bitset() const {
   Chunk bitset(key(), kBitset, 0);
   view().to_words(bitset.words());
@@ -51,6 +82,7 @@ Chunk Chunk::as_bitset() const {
 }
 
 void Chunk::release() {
+  if (is_sealed()) return extent().file().release(item_bytes());
   if (!body_->owners.remove_owner()) return;
   if (form() == kBitset) operator delete(words(), kCacheLine);
   std::free(body_);
@@ -87,6 +119,7 @@ bool Chunk::assign(uint16_t low, bool member) {
     present = members.contains(low);
   }
   if (present == member) return false;
+  if (is_sealed()) unseal();
 
   Shape shape{cardinality(), run_count()};
   int neighbours = 0;
@@ -157,7 +190,7 @@ void Chunk::check_invariants() const {
     CHECK(std::ranges::adjacent_find(members.list(), std::greater_equal()) == members.list().end());
   }
   const uint64_t counted =
-      members.is_list() ? members.cardinality() : kernels::count_bits(words(), kChunkBytes);
+      members.is_list() ? members.cardinality() : kernels::count_bits(members.words(), kChunkBytes);
   CHECK(cardinality() == counted && run_count() == members.run_count());
   CHECK((Shape{cardinality(), run_count()}.suits(form())));
 }

@@ -9,32 +9,47 @@
 #include "core/base/bytes.h"
 #include "core/base/memory.h"
 #include "core/base/ref_count.h"
+#include "core/base/sealed.h"
 #include "core/roaring/chunk_view.h"
 
 namespace roarkv {
 
-// One chunk of a bitmap, in 16 bytes: its key, and either a list of up to four items or a pointer
-// to a body. Copies share the body until one of them changes, and may be used on different threads.
-// It takes whichever form is smallest, with some hysteresis. Moving it by memcpy is safe.
+// One chunk of a bitmap, in 16 bytes: its key, and either a list of up to four items, a pointer to
+// a body, or a place in a sealed file. Copies share the body until one of them changes, and may be
+// used on different threads. It takes whichever form is smallest, with some hysteresis. Moving it
+// by memcpy is safe.
 class Chunk {
  public:
   Chunk(uint64_t key, uint16_t member) : size_(1), key_(key), items_{member} {}
   Chunk(uint64_t key, ChunkView members);  // An array may have any size.
 
+  // A sealed chunk, whose items or words are the extent.
+  Chunk(uint64_t key, Form form, uint32_t cardinality, Extent extent);
+
   Chunk(const Chunk& other)
-      : size_(other.size_), form_(other.form_), key_(other.key_), body_(other.body_) {
+      : size_(other.size_),
+        is_sealed_(other.is_sealed_),
+        form_(other.form_),
+        key_(other.key_),
+        body_(other.body_) {
     if (has_body()) body_->owners.add_owner();
+    if (is_sealed()) extent().file().retain(sealed_bytes());
   }
   Chunk(Chunk&& other) noexcept
-      : size_(other.size_), form_(other.form_), key_(other.key_), body_(other.body_) {
+      : size_(other.size_),
+        is_sealed_(other.is_sealed_),
+        form_(other.form_),
+        key_(other.key_),
+        body_(other.body_) {
     other.size_ = 0;
+    other.is_sealed_ = false;
   }
   Chunk& operator=(Chunk other) noexcept {
     std::destroy_at(this);
     return *std::construct_at(this, std::move(other));
   }
   ~Chunk() {
-    if (has_body()) release();
+    if (size_ > kInlineItems) release();
   }
 
   uint64_t key() const { return key_; }
@@ -42,22 +57,44 @@ class Chunk {
   bool empty() const { return size_ == 0; }
   bool is_inline() const { return size_ <= kInlineItems; }
 
+  // For a sealed chunk, this and all that needs it can throw: see Extent::read().
   ChunkView view() const {
+    if (is_sealed()) [[unlikely]]
+      return {form(), form() == Form::kBitset ? cardinality() : static_cast<uint32_t>(size_),
+              extent().read()};
     if (form() == Form::kBitset) return ChunkView::of_words(words(), cardinality());
     return ChunkView::of_list(form(), items(), size_);
   }
 
   uint32_t cardinality() const {
     if (form() == Form::kArray) return size_;
+    if (is_sealed()) return sealed_.cardinality_less_one + 1U;
     return has_body() ? body_->cardinality_less_one + 1U : inline_shape().cardinality;
   }
-  uint32_t run_count() const { return has_body() ? body_->runs : inline_shape().runs; }
+  uint32_t run_count() const {
+    return has_body() ? body_->runs : is_inline() ? inline_shape().runs : view().run_count();
+  }
 
   bool contains(uint64_t id) const;  // The id may belong in another chunk.
 
   size_t memory_usage() const {
+    if (is_sealed()) return 0;
     return form() == Form::kBitset ? sizeof(BitsetBody) + kChunkBytes : body_bytes(size_);
   }
+
+  bool is_sealed() const { return is_sealed_; }
+  uint32_t sealed_bytes() const { return is_sealed() ? item_bytes() : 0; }
+  Extent extent() const { return {sealed_.offset, item_bytes(), sealed_.slot}; }  // If sealed.
+
+  // A copy in the place that the sealer gives it, if it gives one.
+  std::optional<Chunk> sealed(Sealer& sealer) const;
+
+  // Whether it is a copy of the other, and neither has changed since. They must not be inline.
+  bool is_same_as(const Chunk& other) const {
+    return is_sealed_ == other.is_sealed_ && size_ == other.size_ && body_ == other.body_;
+  }
+
+  Chunk smallest() const;  // A copy in its smallest form.
 
   // Starts loading a list's items, or a bitset's counts.
   void prefetch_body() const {
@@ -95,6 +132,12 @@ class Chunk {
     uint64_t* words;
   };
 
+  struct Sealed {
+    uint32_t offset;
+    uint16_t slot;
+    uint16_t cardinality_less_one;
+  };
+
   struct Shape {
     Form best_form() const;
     bool suits(Form form) const;
@@ -109,7 +152,10 @@ class Chunk {
 
   Chunk(uint64_t key, Form form, size_t size);  // With its contents yet to be written.
 
-  bool has_body() const { return size_ > kInlineItems; }
+  bool has_body() const { return size_ > kInlineItems && !is_sealed(); }
+  uint32_t item_bytes() const {
+    return form() == Form::kBitset ? kChunkBytes : size_ * sizeof(uint16_t);
+  }
   bool is_shared() const { return has_body() && body_->owners.is_shared(); }
   uint64_t* words() const { return static_cast<BitsetBody*>(body_)->words; }
   const uint16_t* items() const {
@@ -131,6 +177,7 @@ class Chunk {
   bool try_add_to_runs(uint16_t low);
 
   void release();
+  void unseal();
   void record(Shape shape);
   void splice(size_t at, size_t erased, kernels::List inserted);
 
@@ -139,11 +186,13 @@ class Chunk {
   int flip_in_runs(uint16_t low, size_t below, bool member);
   int flip_in_bitset(uint16_t low);
 
-  uint64_t size_ : 14;  // The lowest bits, as add_to_size() needs.
+  uint64_t size_ : 13;  // The lowest bits, as add_to_size() needs.
+  uint64_t is_sealed_ : 1 = false;
   uint64_t form_ : 2 = 0;
   uint64_t key_ : 48;
   union {
     Body* body_;
+    Sealed sealed_;
     uint16_t items_[kInlineItems];
   };
 };

@@ -20,6 +20,33 @@ Slices IntegerIndex::slices_of(uint64_t key) const {
   return Slices(std::move(parts));
 }
 
+size_t IntegerIndex::sealed_bytes() const {
+  size_t bytes = 0;
+  for (size_t at = 0; at < bitmap_count(); ++at) bytes += bitmap_at(*this, at).sealed_bytes();
+  return bytes;
+}
+
+IntegerIndex IntegerIndex::sealed(Sealer& sealer) const {
+  IntegerIndex copy = *this;
+  for (size_t at = 0; at < bitmap_count(); ++at)
+    bitmap_at(copy, at) = bitmap_at(*this, at).sealed(sealer);
+  return copy;
+}
+
+// A step has the bitmap's place in its high half, and that bitmap's own step in its low half.
+uint64_t IntegerIndex::take_sealed(const IntegerIndex& before, const IntegerIndex& after,
+                                   uint64_t step) {
+  const size_t at = step >> 32;
+  if (at >= std::min(bitmap_count(), before.bitmap_count())) return 0;
+  const uint64_t next = bitmap_at(*this, at).take_sealed(
+      bitmap_at(before, at), bitmap_at(after, at), static_cast<uint32_t>(step));
+  return next != 0 ? at << 32 | next : (at + 1) << 32;
+}
+
+void IntegerIndex::add_extents(const Bitmap& ids, Extents& extents) const {
+  for (size_t at = 0; at < bitmap_count(); ++at) bitmap_at(*this, at).add_extents(ids, extents);
+}
+
 std::optional<int64_t> IntegerIndex::get(uint32_t id) const {
   if (!ids_.contains(id)) return std::nullopt;
   int64_t bits = 0;

@@ -38,6 +38,12 @@ class IntegerIndex {
   std::string_view encoding() const { return "bitsliced"; }
   size_t memory_usage() const;
 
+  size_t sealed_bytes() const;
+  bool is_sealable() const { return memory_usage() >= kSmallestSealed || sealed_bytes() != 0; }
+  IntegerIndex sealed(Sealer& sealer) const;
+  uint64_t take_sealed(const IntegerIndex& before, const IntegerIndex& after, uint64_t step);
+  void add_extents(const Bitmap& ids, Extents& extents) const;  // As Bitmap's.
+
   const Bitmap& ids() const { return ids_; }
   const Bitmap& negative() const { return negative_; }
   std::span<const Bitmap> slices() const { return slices_; }  // The lowest bit's first.
@@ -64,6 +70,12 @@ class IntegerIndex {
 
  private:
   class Sorter;
+
+  // The ids, the negative ones, and then the slices.
+  size_t bitmap_count() const { return 2 + slices_.size(); }
+  static auto& bitmap_at(auto& index, size_t at) {
+    return at == 0 ? index.ids_ : at == 1 ? index.negative_ : index.slices_[at - 2];
+  }
 
   // Writes one byte of the slices for each of a chunk's 65,536 ids. Byte 0 is the lowest.
   void read_bytes(uint64_t key, size_t byte, uint8_t* out) const;

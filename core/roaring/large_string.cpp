@@ -53,6 +53,7 @@ struct LargeString::Chunked {
   bool set_bit(uint64_t offset, bool value) {
     if (owns_base_at(offset / 8)) {
       const bool is_flipped = flipped.contains(offset);
+      base.mark_as_bits();
       return roarkv::set_bit(base.edit(), offset, value != is_flipped) != is_flipped;
     }
     const bool changed =
@@ -206,6 +207,7 @@ void LargeString::grow(size_t size, size_t to_be_written) {
 bool LargeString::set_bit(uint64_t offset, bool value) {
   if (FlatString* flat = writable_flat()) {
     const bool old = roarkv::set_bit(flat->edit(), offset, value);
+    flat->mark_as_bits();
     count_changes(*flat, old != value);
     return old;
   }
@@ -253,10 +255,12 @@ void LargeString::count_changes(FlatString& flat, size_t changes) {
 // Takes one step towards being all base or all bitmap.
 void LargeString::settle() {
   Chunked& parts = chunked();
+  if (parts.flipped.sealed_bytes() != 0) return;
   const bool suits_flat = parts.size > kQuicklyConverted && parts.size <= kLongestFlattened &&
                           parts.view().stored_bytes() >= parts.size;
   if (parts.base.size() == 0 && suits_flat) {
     parts.base = FlatString::with_capacity(parts.size);
+    parts.base.mark_as_bits();
     parts.drops_base = false;
   }
   if (parts.base.capacity() != 0) {
@@ -271,8 +275,70 @@ void LargeString::settle() {
              (parts.size <= kQuicklyConverted && parts.flipped.memory_usage() >= parts.size)) {
     FlatString flat = FlatString::uninitialized(parts.size);
     parts.view().read(0, flat.edit());
+    if (parts.base.size() == 0 || parts.base.holds_bits()) flat.mark_as_bits();
     form_.emplace(std::move(flat));
   }
+}
+
+bool LargeString::is_sealable() const {
+  if (const FlatString* flat = form_.get_if<FlatString>())
+    return flat->size() > kLongestAlwaysFlat && flat->holds_bits();
+  const Chunked& parts = *form_.get_if<ChunkedPtr>()->get();
+  if (parts.base.size() != 0) return parts.base.holds_bits();
+  return parts.flipped.sealed_bytes() != 0 || parts.flipped.memory_usage() >= kSmallestSealed;
+}
+
+size_t LargeString::sealed_bytes() const {
+  const Bitmap* bits = view().as_bitmap();
+  return bits != nullptr ? bits->sealed_bytes() : 0;
+}
+
+LargeString LargeString::sealed(Sealer& sealer) const {
+  const StringRef string = view();
+  Bitmap bits;
+  if (string.as_bitmap() != nullptr) {
+    bits = string.as_bitmap()->sealed(sealer);
+  } else {
+    Bitmap::Builder builder;
+    Scratch room;
+    for (auto key = string.next_chunk(0); key; key = string.next_chunk(*key + 1)) {
+      const ChunkView members = string.chunk(*key, room);
+      if (members.empty()) continue;
+      const Chunk chunk(*key, members);
+      builder.append(chunk.sealed(sealer).value_or(chunk));
+    }
+    bits = builder.finish();
+  }
+  LargeString copy;
+  copy.form_.emplace(ChunkedPtr(new Chunked{string.size(), std::move(bits)}));
+  return copy;
+}
+
+// A string with a base is taken whole or not at all.
+uint64_t LargeString::take_sealed(const LargeString& before, const LargeString& after,
+                                  uint64_t step) {
+  const StringRef own = view();
+  const StringRef old = before.view();
+  if (own.as_bitmap() != nullptr && old.as_bitmap() != nullptr) {
+    chunked().base = {};
+    return chunked().flipped.take_sealed(*old.as_bitmap(), *after.view().as_bitmap(), step);
+  }
+  const auto flips_of = [](const LargeString& string) {
+    const ChunkedPtr* parts = string.form_.get_if<ChunkedPtr>();
+    return parts != nullptr ? parts->get()->flipped : Bitmap();
+  };
+  if (own.base().data() == old.base().data() && own.size() == old.size() &&
+      flips_of(*this).is_same_as(flips_of(before)))
+    *this = after.clone();
+  return 0;
+}
+
+void LargeString::fetch_bytes(size_t begin, size_t end) const {
+  const Bitmap* bits = view().as_bitmap();
+  if (bits == nullptr || bits->sealed_bytes() == 0 || begin == end) return;
+  Extents extents;
+  bits->add_extents(8 * begin, 8 * end - 1, extents);
+  fetch(extents);
 }
 
 void LargeString::check_invariants() const {

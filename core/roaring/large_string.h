@@ -57,6 +57,15 @@ class LargeString {
   // For a string of at most kLongestAlwaysFlat.
   std::span<char> edit_bytes() { return form_.get_if<FlatString>()->edit(); }
 
+  // A string is sealed as a bitmap with no base. So only one that is used as bits is sealable: one
+  // that has been written to by set_bit(), or has been sparse.
+  bool is_sealable() const;
+  size_t sealed_bytes() const;
+  LargeString sealed(Sealer& sealer) const;
+  uint64_t take_sealed(const LargeString& before, const LargeString& after, uint64_t step);
+
+  void fetch_bytes(size_t begin, size_t end) const;  // Does fetch() for a change of those.
+
   void check_invariants() const;
 
  private:

@@ -25,7 +25,8 @@ uint64_t Query::cost() const {
     if (operand.bitmap == nullptr) return operand.bits.size();
     const bool whole_index = with_slices && operand.index != nullptr;
     return kPerChunk * operand.chunk_count() +
-           (whole_index ? operand.index->memory_usage() : operand.bitmap->memory_usage());
+           (whole_index ? operand.index->memory_usage() + operand.index->sealed_bytes()
+                        : operand.bitmap->data_size());
   };
   uint64_t total = 0;
   for (NodeId id = 0; id < expression_.size(); ++id) {

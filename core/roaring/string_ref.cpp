@@ -68,7 +68,7 @@ Bitmap bitmap_of_bits(std::string_view bytes, size_t offset) {
 }
 
 size_t StringRef::stored_bytes() const {
-  return base_.size() + (is_flat() ? 0 : flipped_->memory_usage());
+  return base_.size() + (is_flat() ? 0 : flipped_->data_size());
 }
 
 bool StringRef::flips(uint64_t offset) const { return flipped_->contains(offset); }

@@ -33,7 +33,7 @@ class StringRef {
   // Its set bits, or null if it has a base.
   const Bitmap* as_bitmap() const { return base_.empty() ? flipped_ : nullptr; }
 
-  size_t stored_bytes() const;  // The memory of its base and bitmap.
+  size_t stored_bytes() const;  // Of its base and bitmap, in memory or sealed.
 
   // --- Bytes.
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <set>
 
 #include "core/base/check.h"
 #include "core/base/excerpt.h"
@@ -113,6 +114,7 @@ class BatchWriter {
     outcome_.lines = batch_.lines() - first_line_;
     if (outcome_.lines == 0) return outcome_;
 
+    if (batch_.events && table_.sealed_bytes() != 0) fetch_sealed_days();
     add_rows();
     for (const Parsed& field : fields_) write_field(field);
     if (batch_.events) write_events();
@@ -225,6 +227,30 @@ class BatchWriter {
     }
     values_ += std::max(used, tags.size());
     return values_ > kMaxBatchValues ? too_many_values() : Status();
+  }
+
+  void fetch_sealed_days() const {
+    // The numbers of new rows are not settled yet, but lie in this range.
+    const Dictionary& texts = table_.state().text_ids;
+    const Row first_new = texts.free_code();
+    Row last_new = first_new;
+    for (auto left = std::ranges::count(rows_, std::optional<Row>()); left > 1; --left)
+      last_new = texts.free_code(last_new + 1);
+
+    Extents extents;
+    std::set<std::pair<Dictionary::Code, Day>> days_of_new_rows;
+    for (size_t line = first_line_; line < batch_.lines(); ++line) {
+      const std::optional<Dictionary::Code> event = events_[batch_.events->code(line) - 1];
+      if (!event || is_too_old(line)) continue;
+      const Code id = batch_.ids.code(line);
+      if (rows_[id - 1] || table_.ids() == Table::Ids::kInt) {
+        const Row row = rows_[id - 1] ? *rows_[id - 1] : table_.next_row(batch_.ids.text(id));
+        table_.add_extents(*event, batch_.day(line), row, row, extents);
+      } else if (days_of_new_rows.emplace(*event, batch_.day(line)).second) {
+        table_.add_extents(*event, batch_.day(line), first_new, last_new, extents);
+      }
+    }
+    fetch(extents);
   }
 
   bool is_too_old(size_t line) const {

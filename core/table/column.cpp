@@ -119,8 +119,8 @@ Dictionary::Code Property::use_tag(std::string_view text, uint64_t events) {
   return code;
 }
 
-void Property::release_tag(Dictionary::Code code) {
-  if (uses_.edit(code, [](uint64_t& uses) { return --uses; }) != 0) return;
+void Property::set_uses(Dictionary::Code code, uint64_t events) {
+  if (uses_.edit(code, [events](uint64_t& uses) { return uses = events; }) != 0) return;
   uses_.erase(code);
   tags_.erase(code);
 }

@@ -125,7 +125,8 @@ class Property : public Column {
   size_t memory_usage() const { return tags_.memory_usage() + uses_.memory_usage(); }
 
   Dictionary::Code use_tag(std::string_view text, uint64_t events = 1);
-  void release_tag(Dictionary::Code code);
+  void release_tag(Dictionary::Code code) { set_uses(code, *uses_.find(code) - 1); }
+  void set_uses(Dictionary::Code code, uint64_t events);
 
  private:
   friend class StoredForm;

@@ -210,7 +210,7 @@ std::string_view Dictionary::text(Code code, Room& room) const {
 }
 
 Dictionary::Code Dictionary::add(std::string_view text) {
-  const auto code = static_cast<Code>(*codes_.find(false, none_free_below_));
+  const Code code = free_code();
   none_free_below_ = code + 1;
   add(text, code);
   return code;

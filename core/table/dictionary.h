@@ -37,6 +37,11 @@ class Dictionary {
   // The code must be in use. The view lasts until `room` or the dictionary changes.
   std::string_view text(Code code, Room& room) const;
 
+  // The lowest from that one on.
+  Code free_code(Code from = 0) const {
+    return *codes_.find(false, std::max(from, none_free_below_));
+  }
+
   // The text must be new, and a code that is given must be free.
   Code add(std::string_view text);
   void add(std::string_view text, Code code);

@@ -22,13 +22,17 @@ void drop_last_pack(DayEvents& day, int64_t& budget, OnRemoved on_removed) {
 
 void prefetch_bit(const Bitmap& rows, Row row) {
   const Chunk* chunk = rows.find(key_of(row));
-  if (chunk != nullptr && chunk->form() == Form::kBitset)
+  if (chunk != nullptr && chunk->form() == Form::kBitset && !chunk->is_sealed())
     prefetch(chunk->view().words() + low_of(row) / 64);
 }
 
 }  // namespace
 
-// How many packs start at that row or before it.
+ChunkEvents::ChunkEvents(std::span<EventPack> packs) {
+  for (const EventPack& pack : packs) bytes_ += pack.memory_usage();
+  std::ranges::move(packs, packs_.splice(0, 0, packs.size()));
+}
+
 size_t ChunkEvents::packs_up_to(uint16_t row) const {
   if (empty()) return 0;
   const EventPack* base = packs_.begin();
@@ -98,16 +102,17 @@ void ChunkEvents::erase_row(uint16_t row, OnRemoved on_removed) {
   }
 }
 
-void ChunkEvents::erase_property(ColumnId property) {
-  for (size_t at = 0; at < packs_.size(); ++at) {
-    if (!packs_[at].has(property)) continue;
-    UnpackedEvents events = packs_[at].unpack();
-    std::erase_if(events.properties,
-                  [&](const auto& values) { return values.property == property; });
-    EventPack& pack = packs_.edit()[at];
-    const ScopedAccount account(bytes_, pack);
-    pack = EventPack(pack.first_row(), events);
-  }
+void ChunkEvents::replace(size_t at, EventPack pack) {
+  EventPack& place = packs_.edit()[at];
+  const ScopedAccount account(bytes_, place);
+  place = std::move(pack);
+}
+
+std::optional<EventPack> without(const EventPack& pack, IsDropped is_dropped) {
+  if (!pack.has_any(is_dropped)) return std::nullopt;
+  UnpackedEvents events = pack.unpack();
+  std::erase_if(events.properties, [&](const auto& values) { return is_dropped(values.property); });
+  return EventPack(pack.first_row(), events);
 }
 
 void EventHistory::add_many(Day day, const std::vector<uint64_t>& rows, bool has_details,
@@ -171,15 +176,18 @@ void EventHistory::erase_row(Row row, OnRemoved on_removed) {
 }
 
 void EventHistory::erase_property(ColumnId property) {
-  const auto has_it = [&](const ChunkEvents& chunk) {
-    return std::ranges::any_of(chunk.packs(), [&](const auto& pack) { return pack.has(property); });
-  };
+  const auto is_dropped = [property](ColumnId other) { return other == property; };
   SharedMap<DayEvents>(days_).for_each([&](int64_t day, const DayEvents& before) {
     before.details.for_each([&](int64_t key, const ChunkEvents& old_chunk) {
-      if (!has_it(old_chunk)) return;
-      days_.edit(day, [&](DayEvents& events) {
-        events.details.edit(key, [&](ChunkEvents& chunk) { chunk.erase_property(property); });
-      });
+      for (size_t at = 0; at < old_chunk.packs().size(); ++at) {
+        const EventPack& old = old_chunk.packs()[at];
+        std::optional<EventPack> pack = old.is_sealed() ? std::nullopt : without(old, is_dropped);
+        if (!pack) continue;
+        days_.edit(day, [&](DayEvents& events) {
+          events.details.edit(key,
+                              [&](ChunkEvents& chunk) { chunk.replace(at, std::move(*pack)); });
+        });
+      }
     });
   });
 }

@@ -18,24 +18,33 @@ using OnRemoved = FunctionRef<void(const UnpackedEvents&)>;
 // row up to the next pack's. A row with too many events for one has several that start at it.
 class ChunkEvents {
  public:
+  ChunkEvents() = default;
+  explicit ChunkEvents(std::span<EventPack> packs);  // Moves from them.
+
   bool empty() const { return packs_.empty(); }
   size_t memory_usage() const { return bytes_ + packs_.memory_usage(); }
 
   std::span<const EventPack> packs() const { return packs_; }
   std::span<const EventPack> packs_for(uint16_t row) const;  // Those that can hold its events.
 
+  size_t packs_up_to(uint16_t row) const;  // How many start at that row or before it.
+
   void add(const Event& event);
   void insert(size_t at, EventPack pack);
   void erase_row(uint16_t row, OnRemoved on_removed);
   void erase_pack(size_t at);
-  void erase_property(ColumnId property);
+  void replace(size_t at, EventPack pack);
 
  private:
-  size_t packs_up_to(uint16_t row) const;
-
   SharedVector<EventPack> packs_;
   size_t bytes_ = 0;
 };
+
+// Whether a property has been dropped from its table.
+using IsDropped = FunctionRef<bool(ColumnId)>;
+
+// The pack without the values of those properties. Empty if it has none.
+std::optional<EventPack> without(const EventPack& pack, IsDropped is_dropped);
 
 // The events of one name and day.
 struct DayEvents {
@@ -46,6 +55,18 @@ struct DayEvents {
     const ChunkEvents* chunk = rows.contains(row) ? details.find(key_of(row)) : nullptr;
     return chunk != nullptr ? chunk->packs_for(low_of(row)) : std::span<const EventPack>();
   }
+
+  size_t count_sealed_bytes() const;
+
+  void add_extents(Row first, Row last, Extents& extents) const;  // As Table's.
+
+  // As in the concept Sealable. The packs in memory lose the values of dropped properties on their
+  // way, and with `checks_all` so do those that are sealed already.
+  DayEvents sealed(Sealer& sealer, IsDropped is_dropped, bool checks_all) const;
+  void take_sealed(const DayEvents& before, const DayEvents& after);
+
+  // Whether it is a copy of the other, and neither has changed since.
+  bool is_same_as(const DayEvents& other) const;
 
   Bitmap rows;  // Its chunks favor speed while they have details, beside which they are small.
   SharedMap<ChunkEvents> details;  // By the chunk's key. Empty once DETAIL has dropped them.
@@ -90,7 +111,7 @@ class EventHistory {
   // With no details, it notes only that the row had an event on that day.
   void add(Row row, Day day, const Event* details);
   void erase_row(Row row, OnRemoved on_removed);
-  void erase_property(ColumnId property);
+  void erase_property(ColumnId property);  // From the packs that are not sealed.
 
   // Frees what lies before the horizon, and takes about a unit from `budget` for each time, row
   // and value.
@@ -99,6 +120,7 @@ class EventHistory {
 
  private:
   friend class StoredForm;
+  friend class Table;
 
   SharedMap<DayEvents> days_;
   Bitmap ever_;

@@ -34,6 +34,14 @@ void write_bits(char* records, size_t bit, uint64_t value) {
 }  // namespace
 
 struct EventPack::Header {
+  std::span<const Slot> slots() const;
+  std::span<const Slot> property_slots() const;
+  const Slot* slot_of(ColumnId property) const;  // Null if it has none.
+  std::span<const RareValue> rare_values() const;
+  std::span<const RareValue> rare_values_from(ColumnId property, size_t position) const;
+  const char* records() const;
+  void read(const Slot& slot, size_t begin, size_t end, const auto& take) const;
+
   Time first_time;
   Time last_time;
   uint16_t record_bits;
@@ -82,6 +90,7 @@ struct EventPack::Slot {
   uint8_t width;
   bool is_signed : 1;
   bool is_optional : 1;
+  uint8_t unused : 6 = 0;
 };
 
 void UnpackedEvents::add(const Event& event) {
@@ -167,49 +176,67 @@ EventPack::EventPack(uint16_t first_row, const UnpackedEvents& events)
 }
 
 const EventPack::Header& EventPack::header() const {
-  return *reinterpret_cast<const Header*>(bytes_.begin());
+  static_assert(sizeof(Header) == 24 && sizeof(Slot) == 6 && sizeof(RareValue) == 12);
+  return *reinterpret_cast<const Header*>(is_sealed() ? sealed_->read() : bytes_.begin());
 }
 
-std::span<const EventPack::Slot> EventPack::slots() const {
-  return {reinterpret_cast<const Slot*>(&header() + 1), header().slot_count};
+std::optional<EventPack> EventPack::sealed(Sealer& sealer) const {
+  const std::optional<Extent> place =
+      is_sealed() ? sealer.move(*sealed_) : sealer.seal({bytes_.begin(), bytes_.size()});
+  if (!place) return std::nullopt;
+  return EventPack(first_row_, size_, *place);
 }
 
-const EventPack::Slot* EventPack::slot_of(ColumnId property) const {
-  const std::span<const Slot> properties = slots().subspan(kFirstPropertySlot);
+std::span<const EventPack::Slot> EventPack::Header::slots() const {
+  return {reinterpret_cast<const Slot*>(this + 1), slot_count};
+}
+
+// A file that is cut while it is read gives zeros, and so a header with no slots.
+std::span<const EventPack::Slot> EventPack::Header::property_slots() const {
+  const std::span<const Slot> all = slots();
+  return all.subspan(std::min(kFirstPropertySlot, all.size()));
+}
+
+const EventPack::Slot* EventPack::Header::slot_of(ColumnId property) const {
+  const std::span<const Slot> properties = property_slots();
   const auto slot = std::ranges::find(properties, property, &Slot::property);
   return slot != properties.end() ? &*slot : nullptr;
 }
 
-std::span<const EventPack::RareValue> EventPack::rare_values() const {
-  return {reinterpret_cast<const RareValue*>(slots().data() + slots().size()), header().rare_count};
+std::span<const EventPack::RareValue> EventPack::Header::rare_values() const {
+  return {reinterpret_cast<const RareValue*>(slots().data() + slot_count), rare_count};
 }
 
 // Up to the end of the list, through those of later properties.
-std::span<const EventPack::RareValue> EventPack::rare_values_from(ColumnId property,
-                                                                  size_t position) const {
+std::span<const EventPack::RareValue> EventPack::Header::rare_values_from(ColumnId property,
+                                                                          size_t position) const {
   const std::span<const RareValue> all = rare_values();
   const std::pair<size_t, size_t> place(property, position);
   return {std::ranges::lower_bound(all, place, {}, &RareValue::place), all.end()};
 }
 
-const char* EventPack::records() const {
-  return reinterpret_cast<const char*>(rare_values().data() + rare_values().size());
+const char* EventPack::Header::records() const {
+  return reinterpret_cast<const char*>(rare_values().data() + rare_count);
 }
 
-bool EventPack::has(ColumnId property) const {
-  const std::span<const RareValue> rare = rare_values_from(property, 0);
-  return slot_of(property) != nullptr || (!rare.empty() && rare[0].property == property);
+bool EventPack::has_any(FunctionRef<bool(ColumnId)> test) const {
+  const Header& layout = header();
+  const auto passes = [&](const auto& part) { return test(part.property); };
+  return std::ranges::any_of(layout.property_slots(), passes) ||
+         std::ranges::any_of(layout.rare_values(), passes);
 }
 
 size_t EventPack::count_cells() const {
-  return size_ * (slots().size() + std::min(rare_values().size(), kMaxProperties));
+  const Header& layout = header();
+  return size_ * (layout.slot_count + std::min<size_t>(layout.rare_count, kMaxProperties));
 }
 
 void EventPack::prefetch_records() const {
   constexpr size_t kCacheLine = 64;
   constexpr size_t kMostPrefetched = 1024;
-  for (size_t at = 0; at < std::min(bytes_.size(), kMostPrefetched); at += kCacheLine)
-    prefetch(bytes_.begin() + at);
+  const char* bytes = is_sealed() ? sealed_->file().address(sealed_->offset) : bytes_.begin();
+  const size_t size = std::min(bytes_.size() + sealed_->size, kMostPrefetched);
+  for (size_t at = 0; at < size; at += kCacheLine) prefetch(bytes + at);
 }
 
 EventPack::Mask EventPack::all() const {
@@ -219,9 +246,9 @@ EventPack::Mask EventPack::all() const {
   return mask;
 }
 
-void EventPack::read(const Slot& slot, size_t begin, size_t end, const auto& take) const {
+void EventPack::Header::read(const Slot& slot, size_t begin, size_t end, const auto& take) const {
   const char* const bits = records();
-  const size_t stride = header().record_bits;
+  const size_t stride = record_bits;
   const uint64_t mask = low_bits(slot.width);
   size_t bit = begin * stride + slot.offset;
   if (!slot.is_signed && slot.width <= kMostBitsAtOnce) {
@@ -242,33 +269,38 @@ void EventPack::read(const Slot& slot, size_t begin, size_t end, const auto& tak
 
 void EventPack::read_rows(uint16_t* out) const {
   const uint16_t first = first_row_;
-  read(slots()[kRowSlot], 0, size_, [&](int64_t distance) { *out++ = first + distance; });
+  const Header& layout = header();
+  layout.read(layout.slots().data()[kRowSlot], 0, size_,
+              [&](int64_t distance) { *out++ = first + distance; });
 }
 
 void EventPack::read_times(Time* out) const {
-  Time time = header().first_time;
-  read(slots()[kTimeSlot], 0, size_, [&](int64_t step) { *out++ = time += step; });
+  const Header& layout = header();
+  Time time = layout.first_time;
+  layout.read(layout.slots().data()[kTimeSlot], 0, size_,
+              [&](int64_t step) { *out++ = time += step; });
 }
 
 uint64_t EventPack::read_values(ColumnId property, size_t block, int64_t* out) const {
   const size_t begin = block * kBlock;
   if (begin >= size_) return 0;
   const size_t end = std::min<size_t>(begin + kBlock, size_);
-  const Slot* slot = slot_of(property);
+  const Header& layout = header();
+  const Slot* slot = layout.slot_of(property);
   uint64_t present = 0;
   if (slot == nullptr) {
-    for (const RareValue& value : rare_values_from(property, begin)) {
+    for (const RareValue& value : layout.rare_values_from(property, begin)) {
       if (value.property != property || value.position >= end) break;
       out[value.position - begin] = value.number;
       present |= uint64_t{1} << (value.position - begin);
     }
     return present;
   }
-  read(*slot, begin, end, [&](int64_t value) { *out++ = value; });
+  layout.read(*slot, begin, end, [&](int64_t value) { *out++ = value; });
   if (!slot->is_optional) return low_bits(end - begin);
   size_t at = 0;
-  read({property, static_cast<uint16_t>(slot->offset + slot->width), 1, false, false}, begin, end,
-       [&](uint64_t bit) { present |= bit << at++; });
+  layout.read({property, static_cast<uint16_t>(slot->offset + slot->width), 1, false, false}, begin,
+              end, [&](uint64_t bit) { present |= bit << at++; });
   return present;
 }
 
@@ -277,7 +309,7 @@ UnpackedEvents EventPack::unpack() const {
   if (empty()) return events;
   read_rows(events.rows.data());
   read_times(events.times.data());
-  for (const Slot& slot : slots().subspan(kFirstPropertySlot)) {
+  for (const Slot& slot : header().property_slots()) {
     std::vector<Datum> data(size_);
     for (size_t block = 0; block * kBlock < size_; ++block) {
       int64_t values[kBlock];
@@ -286,7 +318,7 @@ UnpackedEvents EventPack::unpack() const {
     }
     events.properties.push_back({slot.property, std::move(data)});
   }
-  for (const RareValue value : rare_values()) {
+  for (const RareValue value : header().rare_values()) {
     if (events.properties.empty() || events.properties.back().property != value.property)
       events.properties.push_back({value.property, std::vector<Datum>(size_)});
     events.properties.back().data[value.position] = int64_t{value.number};
@@ -295,6 +327,11 @@ UnpackedEvents EventPack::unpack() const {
 }
 
 void EventPack::add(const Event& event) {
+  if (is_sealed()) {
+    const char* bytes = sealed_->read();
+    std::copy_n(bytes, sealed_->size, bytes_.splice(0, 0, sealed_->size));
+    sealed_ = {};
+  }
   if (!empty() && try_append(event)) return;
   UnpackedEvents events = unpack();
   events.add(event);
@@ -302,21 +339,23 @@ void EventPack::add(const Event& event) {
 }
 
 void EventPack::add_rare_value(RareValue value) {
-  const RareValue* next = rare_values_from(value.property, value.position).data();
+  const RareValue* next = header().rare_values_from(value.property, value.position).data();
   new (bytes_.splice(reinterpret_cast<const char*>(next) - bytes_.begin(), 0, sizeof value))
       RareValue(value);
   ++reinterpret_cast<Header*>(bytes_.edit())->rare_count;
 }
 
 bool EventPack::try_append(const Event& event) {
-  const Time step = event.time - header().last_time;
+  const auto layout = [this] { return reinterpret_cast<const Header*>(bytes_.begin()); };
+  const auto slots = [&] { return layout()->slots(); };
+  const Time step = event.time - layout()->last_time;
   const auto value_for = [&](size_t index) -> Datum {
     if (index < kFirstPropertySlot) return index == kRowSlot ? event.row - first_row_ : step;
     const auto value =
         std::ranges::find(event.values, slots()[index].property, &Event::Value::property);
     return value != event.values.end() ? Datum(value->number) : Datum();
   };
-  const size_t slot_count = header().slot_count;
+  const size_t slot_count = layout()->slot_count;
   size_t placed = 0;
   for (size_t index = 0; index < slot_count; ++index) {
     const Datum value = value_for(index);
@@ -327,13 +366,13 @@ bool EventPack::try_append(const Event& event) {
     // Now and then the pack is laid out again, in case such a property has become common.
     if (std::has_single_bit(size_) || size_ % (2 * kBlock) == 0) return false;
     for (const auto& [property, number] : event.values) {
-      if (slot_of(property) == nullptr) add_rare_value({property, size_, number});
+      if (layout()->slot_of(property) == nullptr) add_rare_value({property, size_, number});
     }
   }
 
-  const size_t layout_size = records() - bytes_.begin();
-  const size_t start = size_ * size_t{header().record_bits};
-  bytes_.splice(bytes_.size(), 0, (start % 8 + header().record_bits) / 8);
+  const size_t layout_size = layout()->records() - bytes_.begin();
+  const size_t start = size_ * size_t{layout()->record_bits};
+  bytes_.splice(bytes_.size(), 0, (start % 8 + layout()->record_bits) / 8);
   char* bytes = bytes_.edit();
   for (size_t index = 0; index < slot_count; ++index)
     slots()[index].write(bytes + layout_size, start, value_for(index));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/base/function_ref.h"
+#include "core/base/sealed.h"
 #include "core/base/shared_vector.h"
 #include "core/table/column.h"
 
@@ -54,12 +55,24 @@ class EventPack {
 
   EventPack() = default;
   EventPack(uint16_t first_row, const UnpackedEvents& events);  // There must be one.
+  EventPack(uint16_t first_row, uint16_t size, Extent sealed)
+      : sealed_(sealed), first_row_(first_row), size_(size) {}
 
   uint16_t first_row() const { return first_row_; }  // No event has a lower one.
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   size_t memory_usage() const { return bytes_.memory_usage(); }
   void prefetch_records() const;
+
+  // Reading a sealed pack's events can throw: see Extent::read().
+  bool is_sealed() const { return !sealed_.empty(); }
+  Extent extent() const { return *sealed_; }  // Of no bytes, unless it is sealed.
+  std::optional<EventPack> sealed(Sealer& sealer) const;
+
+  // Whether it is a copy of the other, and neither has changed since.
+  bool is_same_as(const EventPack& other) const {
+    return bytes_.begin() == other.bytes_.begin() && *sealed_ == *other.sealed_;
+  }
 
   Mask all() const;
 
@@ -70,7 +83,8 @@ class EventPack {
   // Writes the values of one block of events, and returns a bit for each event that has one.
   uint64_t read_values(ColumnId property, size_t block, int64_t* out) const;
 
-  bool has(ColumnId property) const;  // In any event.
+  // Whether any event has a property that passes the test.
+  bool has_any(FunctionRef<bool(ColumnId)> test) const;
 
   // About how many values unpack() makes, counting the missing ones.
   size_t count_cells() const;
@@ -85,16 +99,13 @@ class EventPack {
   struct RareValue;
 
   const Header& header() const;
-  std::span<const Slot> slots() const;
-  const Slot* slot_of(ColumnId property) const;  // Null if it has none.
-  std::span<const RareValue> rare_values() const;
-  std::span<const RareValue> rare_values_from(ColumnId property, size_t position) const;
-  const char* records() const;
-  void read(const Slot& slot, size_t begin, size_t end, const auto& take) const;
   void add_rare_value(RareValue value);
   bool try_append(const Event& event);
 
-  SharedVector<char> bytes_;  // The header, the slots, the rare values and the records.
+  // The header, the slots, the rare values and the records are in one of these. docs/formats.md
+  // specifies them.
+  SharedVector<char> bytes_;
+  SealedBytes sealed_;
   uint16_t first_row_ = 0;
   uint16_t size_ = 0;
 };

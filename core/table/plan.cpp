@@ -120,7 +120,7 @@ uint64_t Plan::cost_of(const EventChoice& events, Days days, Needs needs) const 
   any_history(events, [&](const EventHistory& history) {
     cost += per_lookup;
     return history.days().any_of(days.first, days.last, [&](int64_t, const DayEvents& day) {
-      cost += per_lookup + day.rows.memory_usage() / 2 + per_event * day.detail_count;
+      cost += per_lookup + day.rows.data_size() / 2 + per_event * day.detail_count;
       return cost >= kLongWork;
     });
   });

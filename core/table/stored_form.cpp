@@ -30,8 +30,8 @@ bool is_subset(const Bitmap& part, const Bitmap& whole) {
 
 class StoredForm::Writer {
  public:
-  Writer(const Table& table, FunctionRef<void(std::string_view)> take)
-      : table_(table), take_(take) {}
+  Writer(const Table& table, TakePiece take, bool refers)
+      : table_(table), take_(take), refers_(refers) {}
 
   void write() {
     const Table::State& state = table_.state();
@@ -51,7 +51,7 @@ class StoredForm::Writer {
     number(state.fields.count());
     state.fields.for_each([&](int64_t /*id*/, const Field& each) { field(each); });
     number(state.properties.count());
-    state.properties.for_each([&](int64_t /*id*/, const Property& each) { column(each); });
+    state.properties.for_each([&](int64_t /*id*/, const Property& each) { property(each); });
     dictionary(state.event_names);
     state.events.for_each([&](int64_t /*code*/, const EventHistory& each) { history(each); });
     if (was_loaded) loads();
@@ -100,6 +100,11 @@ class StoredForm::Writer {
     if (!declared.is_number()) dictionary(declared.tags());
   }
 
+  void property(const Property& declared) {
+    column(declared);
+    if (refers_) declared.uses_.for_each([&](int64_t /*code*/, uint64_t uses) { number(uses); });
+  }
+
   void field(const Field& values) {
     column(values);
     if (values.kind == Column::Kind::kTags) return ascending(values.pairs_, [](uint64_t) {});
@@ -113,21 +118,33 @@ class StoredForm::Writer {
 
   void history(const EventHistory& events) {
     bitmap(events.dropped());
+    if (refers_) bitmap(events.ever());
     number(events.days().count());
     events.days().for_each([&](int64_t day, const DayEvents& of_day) {
       signed_number(day);
-      bitmap(of_day.rows);
+      refers_ ? of_day.rows.write_references(piece_) : bitmap(of_day.rows);
       number(of_day.details.count());
       of_day.details.for_each([&](int64_t key, const ChunkEvents& chunk) {
         number(key);
         number(chunk.packs().size());
-        for (const EventPack& each : chunk.packs()) pack(each, day);
+        for (const EventPack& each : chunk.packs()) refers_ ? reference(each) : pack(each, day);
       });
     });
   }
 
+  void reference(const EventPack& packed) {
+    CHECK(packed.is_sealed());
+    number(packed.first_row());
+    number(packed.size());
+    number(packed.extent().size);
+    append_extent(piece_, packed.extent());
+  }
+
   void pack(const EventPack& packed, int64_t day) {
     UnpackedEvents events = packed.unpack();
+    std::erase_if(events.properties, [&](const UnpackedEvents::Values& values) {
+      return table_.properties().find(values.property) == nullptr;
+    });
     std::ranges::sort(events.properties, {}, &UnpackedEvents::Values::property);
     number(packed.first_row());
     number(events.size());
@@ -164,13 +181,17 @@ class StoredForm::Writer {
   }
 
   const Table& table_;
-  FunctionRef<void(std::string_view)> take_;
+  const TakePiece take_;
+  const bool refers_;
   std::string piece_;
 };
 
 class StoredForm::Reader {
  public:
-  explicit Reader(FunctionRef<Result<std::string_view>()> next_piece) : next_piece_(next_piece) {}
+  Reader(NextPiece next_piece, FunctionRef<void(DayEvents&)> on_day)
+      : next_piece_(next_piece), on_day_(on_day) {}
+  Reader(NextPiece next_piece, ExtentReader read_extent)
+      : next_piece_(next_piece), read_extent_(read_extent) {}
 
   Result<Table> read() {
     const uint64_t flags = TRY(number(kHasIntIds | kWasLoaded));
@@ -275,6 +296,13 @@ class StoredForm::Reader {
 
   Status property() {
     Property made = TRY(column<Property>());
+    if (read_extent_) {
+      TRY(for_each_code(Dictionary(made.tags()), [&](Dictionary::Code code) -> Status {
+        const uint64_t uses = TRY(number(INT64_MAX));
+        made.set_uses(code, uses);
+        return require(uses != 0);
+      }));
+    }
     state_.properties.edit(made.id(), [&](Property& place) { place = made; });
     return require(made.kind != Column::Kind::kTags);
   }
@@ -328,14 +356,43 @@ class StoredForm::Reader {
   Status history(EventHistory& events) {
     events.ever_ = events.dropped_ = TRY(subset_of(table_.rows()));
     TRY(require(events.dropped_.empty() || state_.horizon.events != kFirstDay));
+    if (read_extent_) events.ever_ = TRY(subset_of(table_.rows()));
     int64_t day = kFirstDay - 1;
     for (uint64_t left = TRY(number(UINT32_MAX)); left > 0; --left) {
       day = TRY(signed_number(day + 1, kLastDay));
-      TRY(events.days_.edit(day, [&](DayEvents& of_day) { return day_events(of_day, day); }));
-      events.ever_.apply(Op::kOr, events.days_.back().value.rows);
+      TRY(events.days_.edit(day, [&](DayEvents& of_day) -> Status {
+        if (read_extent_) return day_references(of_day);
+        TRY(day_events(of_day, day));
+        events.ever_.apply(Op::kOr, of_day.rows);
+        (*on_day_)(of_day);
+        state_.sealed_bytes += of_day.count_sealed_bytes();
+        return {};
+      }));
     }
     events.no_details_before_ = kFirstDay;
     return {};
+  }
+
+  // What the extents hold is not looked at: it was sound when it was sealed, and has checksums.
+  Status day_references(DayEvents& events) {
+    events.rows = TRY(Bitmap::read_references(piece_, *read_extent_));
+    for (uint64_t left = TRY(number(kChunkIds)); left > 0; --left) {
+      const auto key = static_cast<int64_t>(TRY(number(UINT16_MAX)));
+      TRY(require(events.rows.find(key) != nullptr && events.details.find(key) == nullptr));
+      std::vector<EventPack> packs;
+      for (uint64_t count = TRY(number(UINT32_MAX)); count > 0; --count) {
+        const uint16_t first_row = TRY(number(UINT16_MAX));
+        const uint16_t size = TRY(number(EventPack::kMaxEvents));
+        const uint32_t bytes = TRY(number(UINT32_MAX));
+        TRY(require(size != 0 && bytes != 0));
+        packs.emplace_back(first_row, size, TRY((*read_extent_)(piece_, bytes)));
+        events.detail_count += size;
+      }
+      TRY(require(!packs.empty()));
+      events.details.edit(key, [&](ChunkEvents& chunk) { chunk = ChunkEvents(packs); });
+    }
+    state_.sealed_bytes += events.count_sealed_bytes();
+    return require(!events.empty());
   }
 
   // A day that is to have details has them for exactly its rows. Another may still have a few.
@@ -434,18 +491,26 @@ class StoredForm::Reader {
     });
   }
 
-  FunctionRef<Result<std::string_view>()> next_piece_;
+  const NextPiece next_piece_;
+  const std::optional<FunctionRef<void(DayEvents&)>> on_day_;
+  const std::optional<ExtentReader> read_extent_;  // If the days are references.
   ByteReader piece_{{}};
   Table table_;
   Table::State& state_ = table_.edit_state();
 };
 
-void StoredForm::write(const Table& table, FunctionRef<void(std::string_view)> take) {
-  Writer(table, take).write();
+void StoredForm::write(const Table& table, TakePiece take) { Writer(table, take, false).write(); }
+
+void StoredForm::write_references(const Table& table, TakePiece take) {
+  Writer(table, take, true).write();
 }
 
-Result<Table> StoredForm::read(FunctionRef<Result<std::string_view>()> next_piece) {
-  return Reader(next_piece).read();
+Result<Table> StoredForm::read(NextPiece next_piece, FunctionRef<void(DayEvents&)> on_day) {
+  return Reader(next_piece, on_day).read();
+}
+
+Result<Table> StoredForm::read_references(NextPiece next_piece, ExtentReader read_extent) {
+  return Reader(next_piece, read_extent).read();
 }
 
 }  // namespace roarkv::tables

@@ -12,10 +12,18 @@ namespace roarkv::tables {
 // it. Equal histories give equal bytes.
 class StoredForm {
  public:
-  static void write(const Table& table, FunctionRef<void(std::string_view piece)> take);
+  using TakePiece = FunctionRef<void(std::string_view piece)>;
+  using NextPiece = FunctionRef<Result<std::string_view>()>;  // Valid until the next is asked for.
 
-  // Validates everything. A piece must stay valid until the next is asked for.
-  static Result<Table> read(FunctionRef<Result<std::string_view>()> next_piece);
+  static void write(const Table& table, TakePiece take);
+
+  // Validates everything. `on_day` gets each day as soon as it has been read, and may seal it.
+  static Result<Table> read(
+      NextPiece next_piece, FunctionRef<void(DayEvents&)> on_day = [](DayEvents&) {});
+
+  // The same for a table whose days are all sealed, which are only referred to and not read.
+  static void write_references(const Table& table, TakePiece take);
+  static Result<Table> read_references(NextPiece next_piece, ExtentReader read_extent);
 
  private:
   class Writer;

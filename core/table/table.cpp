@@ -173,6 +173,7 @@ Status Table::drop(std::string_view name) {
     const ColumnId id = property->id();
     State& state = edit_state();
     state.properties.erase(id);
+    ++state.drops;
     for (const int64_t code : keys_where(state.events, [](const EventHistory&) { return true; }))
       state.events.edit(code, [id](EventHistory& history) { history.erase_property(id); });
   } else if (const std::optional<Dictionary::Code> code = event_names().find(name)) {
@@ -243,6 +244,10 @@ Result<std::optional<Row>> Table::find_row_to_write(std::string_view id) const {
   return row;
 }
 
+Row Table::next_row(std::string_view id) const {
+  return ids() == Ids::kText ? state().text_ids.free_code() : *parse_decimal<Row>(id);
+}
+
 Row Table::add_row(std::string_view id) {
   if (ids() == Ids::kText) return edit_state().text_ids.add(id);
   const Row row = *parse_decimal<Row>(id);
@@ -268,6 +273,13 @@ Result<bool> Table::track(std::string_view id, std::string_view event, Time time
   std::optional<Dictionary::Code> code = event_names().find(event);
   if (!code) TRY(check_event_name(event));
   if (day < state().horizon.events) return false;
+  if (code && sealed_bytes() != 0) {
+    thread_local Extents extents;
+    extents.clear();
+    const Row row = found ? *found : next_row(id);
+    add_extents(*code, day, row, row, extents);
+    fetch(extents);
+  }
   if (!code) {
     TRY(add_event(event));
     code = event_names().find(event);
@@ -328,7 +340,8 @@ uint64_t Table::lookups_to_erase(Row row) const {
 
 void Table::release_tags(const UnpackedEvents& removed) {
   for (const UnpackedEvents::Values& values : removed.properties) {
-    if (properties().find(values.property)->is_number()) continue;
+    const Property* declared = properties().find(values.property);
+    if (declared == nullptr || declared->is_number()) continue;
     edit_state().properties.edit(values.property, [&](Property& property) {
       for (const Datum& code : values.data) {
         if (code) property.release_tag(*code);
@@ -347,6 +360,13 @@ Horizon Table::horizon_on(Day today) const {
 
 void Table::trim(Horizon horizon) {
   constexpr int64_t kValuesAtOnce = 40'000;
+  if (sealed_bytes() == 0) return trim(horizon, kValuesAtOnce);
+  Table trimmed = *this;
+  trimmed.trim(horizon, kValuesAtOnce);
+  *this = trimmed;
+}
+
+void Table::trim(Horizon horizon, int64_t budget) {
   State& state = edit_state();
   state.horizon.events = std::max(state.horizon.events, horizon.events);
   state.horizon.details = std::max({state.horizon.details, state.horizon.events, horizon.details});
@@ -355,7 +375,6 @@ void Table::trim(Horizon horizon) {
   const auto has_old_days = [&](const EventHistory& history) {
     return history.has_day_in({kFirstDay, state.horizon.details - 1});
   };
-  int64_t budget = kValuesAtOnce;
   state.has_more_to_free =
       !std::ranges::all_of(keys_where(state.events, has_old_days), [&](int64_t code) {
         return state.events.edit(code, [&](EventHistory& history) {

@@ -118,6 +118,21 @@ class Table {
   // How far each bulk load has got. See batch.h.
   const LoadRecords& loads() const { return state().loads; }
 
+  // --- Sealing, as the concept Sealable describes it. Only days are sealed.
+
+  bool is_sealable() const { return true; }
+  size_t sealed_bytes() const { return state().sealed_bytes; }  // As of the latest sealing.
+  bool has_dropped_values() const { return state().drops != state().finished_drops; }
+  Table sealed(Sealer& sealer) const;
+  uint64_t take_sealed(const Table& before, const Table& after, uint64_t step);
+
+  // Adds what new events of the rows from `first` to `last` would read.
+  void add_extents(Dictionary::Code event, Day day, Row first, Row last, Extents& extents) const;
+
+  // For a repair. After the first, and any further changes, the second must be called.
+  void erase_day(std::string_view event, Day day);
+  void recount_tags();
+
   // --- Dropping old days. Only trim() moves the horizon that writes go by, and it is logged, so
   // that a replay needs no clock.
 
@@ -125,7 +140,9 @@ class Table {
   Horizon horizon_on(Day today) const;
 
   // Moves the horizon up to that one, and frees about a millisecond's worth of what lies before it.
+  // A SealedFault leaves the table as it was.
   void trim(Horizon horizon);
+  void move_horizon(Horizon horizon) { trim(horizon, 0); }  // This frees and reads nothing.
 
   // When horizon_on() will next differ from the table's own, less a millisecond, or kNever.
   Time next_move() const { return state().next_move; }
@@ -159,6 +176,13 @@ class Table {
     Dictionary event_names;
     SharedMap<EventHistory> events;
     LoadRecords loads;
+
+    size_t sealed_bytes = 0;
+
+    // The values of a dropped property stay in sealed packs until those are sealed again, since
+    // they need not fit in memory. These count the drops, and those that no such pack predates.
+    uint32_t drops = 0;
+    uint32_t finished_drops = 0;
   };
 
   static const CopyOnWrite<State>& empty_state();
@@ -168,8 +192,10 @@ class Table {
 
   Status check_new_column(const Declaration& declaration) const;
   Result<std::optional<Row>> find_row_to_write(std::string_view id) const;
+  Row next_row(std::string_view id) const;  // What add_row() would return.
   Row add_row(std::string_view id);
   void release_tags(const UnpackedEvents& removed);
+  void trim(Horizon horizon, int64_t budget);
   void note_next_move();
 
   CopyOnWrite<State> state_;

@@ -476,7 +476,8 @@ uint64_t TrendQuery::most_memory(const Table& table) const {
   constexpr uint64_t kBytesOfFigure = 128;
   constexpr uint64_t kUnpackedToPacked = 4;
   const uint64_t packed =
-      events.history != nullptr ? events.history->memory_usage() : table.events().memory_usage();
+      (events.history != nullptr ? events.history->memory_usage() : table.events().memory_usage()) +
+      table.sealed_bytes();
   const uint64_t cells =
       std::min(most_groups(by, table) * (days.last - days.first + window), packed);
   return cells * (by.size() + measures.size()) * kBytesOfFigure +

@@ -44,12 +44,17 @@ class FlatString {
   // A counter that is kept with the bytes, for their owner's use after edit().
   uint32_t& changes() { return block_->changes; }
 
+  // And a mark, for bytes that are used as a bitmap. Growing may clear it.
+  bool holds_bits() const { return block_ != nullptr && block_->holds_bits; }
+  void mark_as_bits() { block_->holds_bits = true; }
+
  private:
   struct Block {
     RefCount owners;
     uint32_t changes;
     size_t size;
-    size_t capacity;
+    size_t capacity : 63;
+    bool holds_bits : 1 = false;
 
     char* bytes() { return reinterpret_cast<char*>(this + 1); }
   };

@@ -49,7 +49,7 @@ constexpr std::string_view type_name(Type type) {
 //   vector<string> expire(Time now, size_t most);  kNever; removes and names some before `now`.
 //                                                  Tables and streams have only the first.
 template <typename T>
-concept Value = std::default_initializable<T> && std::movable<T> && sizeof(T) <= 128 &&
+concept Value = std::default_initializable<T> && std::movable<T> && sizeof(T) <= 160 &&
                 alignof(T) <= 8 && requires(const T& value) {
                   { T::kType } -> std::convertible_to<Type>;
                   { value.clone() } -> std::same_as<T>;
@@ -57,5 +57,24 @@ concept Value = std::default_initializable<T> && std::movable<T> && sizeof(T) <=
                   { value.encoding() } -> std::same_as<std::string_view>;  // For OBJECT ENCODING.
                   { value.memory_usage() } -> std::same_as<size_t>;        // Heap bytes, in O(1).
                 };
+
+class Sealer;
+
+// A smaller value stays in memory, since what refers to its parts would take much of its size.
+constexpr size_t kSmallestSealed = 1 << 10;
+
+// A value whose parts can lie in sealed files. It is sealed in two stages, so that no lock is held
+// while the files are written:
+//
+//   1. `after = before.sealed(sealer)` makes a copy of a clone, with its parts in their new places.
+//   2. Once those are on disk, the live value takes each part that has not changed meanwhile.
+//      take_sealed() does one short step of that, from step 0 on, and returns the next, or 0.
+template <typename T>
+concept Sealable = requires(T& value, Sealer& sealer, uint64_t step) {
+  { value.is_sealable() } -> std::same_as<bool>;  // Always, once any part is sealed.
+  { value.sealed_bytes() } -> std::same_as<size_t>;
+  { value.sealed(sealer) } -> std::same_as<T>;
+  { value.take_sealed(value, value, step) } -> std::same_as<uint64_t>;
+};
 
 }  // namespace roarkv

@@ -36,13 +36,14 @@ Result<Entry::Ptr> read_string(Reader& in, std::string_view key, Time deadline,
                                std::string& scratch);
 Result<LargeString> read_native_bitmap(Reader& in);
 void write(Writer& out, const StringRef& string);
+void write_sparse_string(Writer& out, const StringRef& string);  // Only for roarkv.
 
 // Module types read and write only their fields. The caller sees to the envelope around them: the
 // type byte, the module's id and the end mark.
 Result<Bitmap32> read_bitmap32(Reader& in);
 Result<Bitmap64> read_bitmap64(Reader& in);
 Result<IntegerIndex> read_integer_index(Reader& in);
-Result<tables::Table> read_table(Reader& in);
+Result<tables::Table> read_table(Reader& in, FunctionRef<void(tables::DayEvents&)> on_day);
 Result<LargeString> read_sparse_string(Reader& in);  // With its end mark.
 
 void write(Writer& out, const Bitmap32& bitmap);

@@ -5,6 +5,7 @@
 #include "persistence/loader.h"
 #include "persistence/rdb/crc64.h"
 #include "persistence/rdb/value_codec.h"
+#include "persistence/sealed/load_sealer.h"
 
 namespace roarkv::rdb {
 namespace {
@@ -31,7 +32,8 @@ class FileLoader {
         options_(options),
         in_(file.substr(kSignatureSize)),
         values_(version, options.limits),
-        loader_(keyspace) {}
+        loader_(keyspace),
+        sealer_(options.sealing.store, options.sealing.allowance) {}
 
   Result<std::string_view> load() {
     for (size_t start = 0;;
@@ -43,6 +45,7 @@ class FileLoader {
         return fail("at offset {}, {}", start, status.message());
     }
     loader_.flush();
+    TRY(sealer_.finish());
     constexpr int kFirstVersionWithChecksum = 5;
     const std::string_view summed = file_.substr(0, offset());
     const uint64_t sum = version_ >= kFirstVersionWithChecksum ? TRY(in_.fixed<uint64_t>()) : 0;
@@ -107,8 +110,9 @@ class FileLoader {
     Result<Entry::Ptr> entry = values_.read(in_, type, key, std::exchange(deadline_, kNever));
     if (!entry.ok())
       return fail("the key {}: {}", quote(key.substr(0, 200)), entry.status().message());
-    *entry == nullptr ? void(++empty_keys_)
-                      : loader_.put(static_cast<int>(database_), std::move(*entry));
+    if (*entry == nullptr) return ++empty_keys_, Status();
+    sealer_.seal_if_due(*entry);
+    loader_.put(static_cast<int>(database_), std::move(*entry));
     return {};
   }
 
@@ -143,6 +147,7 @@ class FileLoader {
   Reader in_;
   ValueReader values_;
   Loader loader_;
+  sealed::LoadSealer sealer_;
   std::string scratch_;
   uint64_t reservable_ = file_.size() / 4;
   uint64_t database_ = 0;

@@ -44,7 +44,7 @@ std::string own_payload(const Entry& entry) {
 
 size_t dump_cost(const Entry& entry) {
   constexpr size_t kZerosForEachByte = 8;  // They are quick to compress, and take little room then.
-  return std::max(entry.memory_usage(),
+  return std::max(entry.memory_usage() + entry.sealed_bytes(),
                   entry.type() == Type::kString ? entry.string().size() / kZerosForEachByte : 0);
 }
 

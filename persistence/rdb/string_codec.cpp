@@ -27,6 +27,8 @@ Result<LargeString> read_in_pieces(Reader& in, const Reader::StringHead& head,
   return string;
 }
 
+}  // namespace
+
 void write_sparse_string(Writer& out, const StringRef& string) {
   constexpr size_t kChunksInBatch = 64;
   out.begin_value(Encoding::kModule);
@@ -43,8 +45,6 @@ void write_sparse_string(Writer& out, const StringRef& string) {
   out.module_string({});
   out.field(ModuleField::kEnd);
 }
-
-}  // namespace
 
 Result<Entry::Ptr> read_string(Reader& in, std::string_view key, Time deadline,
                                std::string& scratch) {

@@ -4,9 +4,9 @@
 
 namespace roarkv::rdb {
 
-Result<tables::Table> read_table(Reader& in) {
+Result<tables::Table> read_table(Reader& in, FunctionRef<void(tables::DayEvents&)> on_day) {
   std::string scratch;
-  return tables::StoredForm::read([&] { return in.module_string(scratch); });
+  return tables::StoredForm::read([&] { return in.module_string(scratch); }, on_day);
 }
 
 void write(Writer& out, const tables::Table& table) {

@@ -29,7 +29,8 @@ Result<Entry::Ptr> make_entry(std::string_view key, Time deadline, Result<T> out
   return Entry::make(key, std::move(value), deadline);
 }
 
-Result<Entry::Ptr> read_module(Reader& in, std::string_view key, Time deadline) {
+Result<Entry::Ptr> read_module(Reader& in, std::string_view key, Time deadline,
+                               FunctionRef<void(tables::DayEvents&)> on_day) {
   switch (const uint64_t id = TRY(in.length())) {
     case kRoaringModule:
       return make_entry(key, deadline, read_bitmap32(in), in);
@@ -40,7 +41,7 @@ Result<Entry::Ptr> read_module(Reader& in, std::string_view key, Time deadline) 
     case kSparseStringModule:
       return make_entry(key, deadline, read_sparse_string(in), in);
     case kTableModule:
-      return make_entry(key, deadline, read_table(in), in);
+      return make_entry(key, deadline, read_table(in, on_day), in);
     default:
       return fail("version {} of the module type {} is not supported", id % 1024, module_name(id));
   }
@@ -60,7 +61,11 @@ Status unsupported(uint8_t type) {
 }  // namespace
 
 void write_value(Writer& out, const Entry& entry) {
-  if (entry.type() == Type::kString) return write(out, entry.string());
+  if (entry.type() == Type::kString) {
+    // Written as chunks, a string that is used as bits is still known as such when it is read.
+    return out.is_for_roarkv && entry.is_sealable() ? write_sparse_string(out, entry.string())
+                                                    : write(out, entry.string());
+  }
   if (entry.is_short()) return write_value(out, *entry.expanded());
   visit(entry, [&]<typename T>(const T& value) {
     if constexpr (module_of(T::kType) != 0) {
@@ -133,7 +138,7 @@ Result<Entry::Ptr> ValueReader::read(Reader& in, uint8_t type, std::string_view 
     case kStream5:
       return make_entry(key, deadline, read_stream(in, encoding, limits_), in);
     case kModule:
-      return read_module(in, key, deadline);
+      return read_module(in, key, deadline, on_day);
     case kHashTemplateListpack:
     case kHashTemplateListpackRef:
     case kHashTemplateArray:

@@ -10,6 +10,10 @@
 #include "persistence/rdb/reader.h"
 #include "persistence/rdb/writer.h"
 
+namespace roarkv::tables {
+struct DayEvents;
+}
+
 // A value of any type in RDB's encoding, for snapshots, DUMP payloads and RDB files.
 namespace roarkv::rdb {
 
@@ -30,6 +34,9 @@ class ValueReader {
   Result<Entry::Ptr> read(Reader& in, uint8_t type, std::string_view key, Time deadline);
 
   HashTemplates hash_templates;  // Those that the source has defined so far.
+
+  // Gets each day of a table as soon as it has been read, since they need not all fit in memory.
+  std::function<void(tables::DayEvents&)> on_day = [](tables::DayEvents&) {};
 
  private:
   int version_;

@@ -3,6 +3,8 @@
 #include <future>
 
 #include "core/base/messages.h"
+#include "persistence/sealed/census.h"
+#include "persistence/sealed/store.h"
 #include "server/base/digest.h"
 #include "server/cluster/slot_router.h"
 #include "server/commands/families.h"
@@ -24,13 +26,14 @@ Node::Node(const Settings& settings, Folder& folder, const Clock& clock, Host& h
     : config(settings),
       client_commands(command_table()),
       users(command_table()),
+      sealing(folder, clock),
       keyspace(static_cast<int>(settings.databases), settings.cluster_enabled),
       blocked(command_table()),
       journal(folder, config, clock,
               {.on_progress = [this, &host] { host.on_progress(), journal.replica_waits.check(); },
                .on_proposal = settings.cluster_enabled ? [this] { cluster->wake(); }
                                                        : std::function<void()>()}),
-      saver(folder, keyspace, journal, role, config, clock,
+      saver(folder, keyspace, journal, sealing, role, config, clock,
             {.library_sources = [this] { return libraries.sources(); },
              .count_changes = [this] { return stats.total(&ThreadStats::changes); },
              .on_progress = [&host] { host.on_progress(); }}),
@@ -40,6 +43,7 @@ Node::Node(const Settings& settings, Folder& folder, const Clock& clock, Host& h
   if (settings.cluster_enabled)
     cluster = std::make_unique<Cluster>(services, folder, follower, libraries, settings);
   services.cluster = cluster.get();
+  sealing.start(keyspace);
   apply_settings();
   tick();
 }
@@ -47,6 +51,9 @@ Node::Node(const Settings& settings, Folder& folder, const Clock& clock, Host& h
 Node::~Node() {
   if (cluster != nullptr) cluster->stop();
   journal.in_sync.stop();
+  follower.stop();
+  saver.stop();
+  sealing.stop();
 }
 
 Services Node::make_services(Folder& folder, const Clock& clock, Host& host) {
@@ -57,21 +64,22 @@ Services Node::make_services(Folder& folder, const Clock& clock, Host& host) {
     const std::optional<Interpreter::Runaway> runaway = interpreter.runaway();
     return Interpreter::busy(runaway && runaway->is_function);
   };
-  return {
-      {clock, command_table(), client_commands,  config,      keyspace,   stats,    users, denials,
-       pause, watchers,        blocked,          pubsub,      tracking,   monitors, role,  journal,
-       saver, scheduler,       eviction_ceiling, make_router, busy_error, services},
-      folder,
-      host,
-      clients,
-      interpreter,
-      scripts,
-      libraries,
-      follower,
-      progress,
-      clock.now(),
-      random_hex(40),
-      [this] { apply_settings(); }};
+  return {{clock,       command_table(), client_commands, config,    keyspace,
+           stats,       users,           denials,         pause,     watchers,
+           blocked,     pubsub,          tracking,        monitors,  role,
+           journal,     sealing,         saver,           scheduler, eviction_ceiling,
+           make_router, busy_error,      services},
+          folder,
+          host,
+          clients,
+          interpreter,
+          scripts,
+          libraries,
+          follower,
+          progress,
+          clock.now(),
+          random_hex(40),
+          [this] { apply_settings(); }};
 }
 
 Status Node::rename_commands() {
@@ -93,9 +101,15 @@ Status Node::load() {
   const auto replay = [&](int database, Argv command) {
     return applier.replay({database, command});
   };
+  SealingOptions with_sealed = sealing.options_for_loading();
+  with_sealed.after_snapshot = [this] {
+    return sealing.store().report().unsound_files != 0 ? sealed::check_sound(keyspace) : Status();
+  };
   Replayer replayer(services, settings->threads);
-  const RecoveryOptions options{*settings, static_cast<size_t>(settings->threads), replay, progress,
-                                [&](auto payloads) { return replayer.replay(payloads); }};
+  const RecoveryOptions options{
+      *settings,   static_cast<size_t>(settings->threads),
+      replay,      progress,
+      with_sealed, [&](auto payloads) { return replayer.replay(payloads); }};
   imported_files = TRY(find_redis_files(folder, *settings));
   Recovered recovered = TRY(recover(folder, keyspace, options));
   const auto is_saved = [&] { return recovered.log_offset != 0 || recovered.snapshot_bytes != 0; };
@@ -160,6 +174,7 @@ void Node::apply_settings() {
       {static_cast<uint64_t>(settings.repl_backlog_size),
        static_cast<uint64_t>(settings.client_output_buffer_limit[OutputLimit::kReplica].hard)});
   journal.in_sync.apply_settings();
+  sealing.configure(settings.persists(), settings.maxmemory);
   if (role.is_loading) return;
   const bool is_over = settings.maxmemory != 0 && keyspace.memory_usage() > settings.maxmemory;
   eviction_ceiling = is_over ? keyspace.memory_usage() : 0;
@@ -178,7 +193,9 @@ void Node::keep_position() {
 Status Node::persist(std::optional<bool> save) {
   Status logged = journal.log.sync();
   if (role.is_loading) return logged;  // A script was abandoned halfway.
-  const bool due = !config.get()->save.empty() && saver.report().unsaved_changes != 0;
+  sealing.store().look_for_changes();
+  const bool due = (!config.get()->save.empty() && saver.report().unsaved_changes != 0) ||
+                   (config.get()->persists() && sealing.store().report().files_to_rescue != 0);
   if (!save.value_or(due || journal.log_needs_snapshot())) return logged;
 
   // A snapshot holds everything, so it makes up for a log that has failed.
@@ -194,6 +211,7 @@ void Node::close() {
   journal.in_sync.stop();
   journal.spill.stop();
   saver.stop();
+  sealing.stop();
   journal.log.close();
 }
 

@@ -42,6 +42,7 @@ struct Node {
   RecoveryProgress progress;
   std::vector<std::string> imported_files;  // Redis's, which no snapshot held at start-up.
 
+  Sealing sealing;
   Keyspace keyspace;
   std::atomic<int64_t> eviction_ceiling = 0;
   Registry<std::atomic<bool>> watchers;

@@ -143,6 +143,7 @@ struct Client {
   std::shared_ptr<Suspension> suspension;
   Time timeout = 0;  // The suspension's timeout. The connection takes it and sets a timer.
   std::unique_ptr<Offload> offload;
+  uint8_t disk_waits = 0;  // How often the request at hand has waited for sealed data.
   std::vector<Ticket> waits;
 
   std::optional<Multi> multi;

@@ -116,7 +116,7 @@ class Mover::Run {
     Time bytes = 0;
     for (const std::string& key : batch_) {
       const size_t queued = peer_.output.size();
-      if (queue_copy(key)) sent.push_back(key);
+      if (TRY(queue_copy(key))) sent.push_back(key);
       bytes += static_cast<Time>(peer_.output.size() - queued);
       peer_.exchange_timeout(kTimeout + bytes / kSlowestBytesPerMillisecond);
       if (peer_.output.size() > kMostBuffered)
@@ -135,14 +135,17 @@ class Mover::Run {
     return confirm_deletions();
   }
 
-  bool queue_copy(std::string_view key) {
+  Result<bool> queue_copy(std::string_view key) {
     applier_.locks().want_shard(shard_of_slot(slot_of(key)));
     std::unique_lock held(applier_.locks());
     const Pin pin = applier_.db().pin(key, false);
     held.unlock();
     const Entry* entry = pin.get();
     if (entry == nullptr) return false;
-    peer_.queue({"CLUSTER", "IMPORT", key, IntegerText(entry->deadline()), rdb::own_payload(*entry),
+    std::string payload;
+    const Status read = read_sealed([&] { return payload = rdb::own_payload(*entry), Status(); });
+    if (!read.ok()) return fail("{}, which affects the key {}", read.message(), quote(key));
+    peer_.queue({"CLUSTER", "IMPORT", key, IntegerText(entry->deadline()), payload,
                  IntegerText(routes_->shard->leadership.term)});
     return true;
   }

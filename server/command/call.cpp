@@ -1,7 +1,9 @@
 #include "server/command/call.h"
 
+#include "core/base/excerpt.h"
 #include "core/roaring/bitmap.h"
 #include "persistence/log_format.h"
+#include "persistence/sealed/census.h"
 
 namespace roarkv {
 namespace {
@@ -50,6 +52,40 @@ Status Call::check_memory(uint64_t bytes) const {
   if (db.is_replaying() || bytes <= kAlwaysFits || std::cmp_less_equal(bytes, limit - excess))
     return {};
   return past_work_memory("the command", limit, {});
+}
+
+Status Call::prepare_to_unseal(std::span<const Extent> extents) const {
+  uint64_t bytes = 0;
+  for (const Extent extent : extents) bytes += extent.size;
+  TRY(check_unsealed(bytes));
+  fetch(extents);
+  return {};
+}
+
+// By default that is all of maxmemory, so no change is refused to a value that would fit there.
+Status Call::check_unsealed(uint64_t bytes) const {
+  const int64_t limit = 2 * settings().work_memory_limit();
+  if (db.is_replaying() || std::cmp_less_equal(bytes, limit)) return {};
+  return fail_as("OOM",
+                 "the command would change more than {} MB of sealed data, which is twice "
+                 "work-memory: change less at a time",
+                 limit >> 20);
+}
+
+Status Call::explain(const SealedFault& fault) {
+  constexpr size_t kMostNamed = 10;
+  std::vector<std::string_view> affected;
+  command.for_each_key(args.all(), [&](std::string_view name, KeyAccess /*access*/) {
+    const Entry* entry = affected.size() < kMostNamed ? db.find(name) : nullptr;
+    if (entry == nullptr || entry->sealed_bytes() == 0 || std::ranges::count(affected, name) != 0)
+      return;
+    if (sealed::damage_in(*entry).contains(fault.extents.front()->slot)) affected.push_back(name);
+  });
+  std::string text = fault.damage;
+  for (const std::string_view& name : affected)
+    text += fmt::format(",{} the key {}", &name == affected.data() ? " which affects" : "",
+                        excerpt(name));
+  return Error{text};
 }
 
 }  // namespace roarkv

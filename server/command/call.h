@@ -8,6 +8,7 @@
 
 #include "core/base/cancellation.h"
 #include "core/base/random.h"
+#include "core/base/sealed.h"
 #include "core/keyspace/db.h"
 #include "protocol/reply.h"
 #include "server/command/args.h"
@@ -89,6 +90,16 @@ class Call {
   Status check_memory(uint64_t bytes) const;
   uint64_t reply_room() const;  // The largest size that would pass.
 
+  // --- Sealed data.
+
+  // For a writer, before it changes anything: these are all the extents that it will read, and
+  // perhaps copy into memory. Fails if they are too many for that. See fetch().
+  Status prepare_to_unseal(std::span<const Extent> extents) const;
+  Status check_unsealed(uint64_t bytes) const;
+
+  // The error for damage, with the keys of this command that it affects. Their locks are held.
+  Status explain(const SealedFault& fault);
+
   // --- Long work.
 
   // For a handler that has changed nothing yet, and has found that its work is long. On an event
@@ -120,6 +131,12 @@ class Call {
         reply_start_(out.position()) {}
 
   virtual void log(Argv head, Argv tail) = 0;
+
+  // For a handler that has changed nothing.
+  void start_again() {
+    args = Args(args.all(), command.first_argument);
+    reply.rewind(reply_start_);
+  }
 
  private:
   const std::shared_ptr<const Settings>& settings_;  // CONFIG SET replaces them during EXEC.

@@ -3,6 +3,7 @@
 #include "core/base/messages.h"
 #include "core/keyspace/observer.h"
 #include "persistence/outdated.h"
+#include "persistence/sealed/store.h"
 #include "persistence/snapshot_format.h"
 #include "persistence/snapshot_writer.h"
 #include "server/durability/redis_import.h"
@@ -11,11 +12,12 @@ namespace roarkv {
 
 using namespace std::chrono_literals;
 
-Saver::Saver(Folder& folder, Keyspace& keyspace, Journal& journal, const Role& role,
-             const Config& config, const Clock& clock, Callbacks callbacks)
+Saver::Saver(Folder& folder, Keyspace& keyspace, Journal& journal, Sealing& sealing,
+             const Role& role, const Config& config, const Clock& clock, Callbacks callbacks)
     : folder_(folder),
       keyspace_(keyspace),
       journal_(journal),
+      sealing_(sealing),
       role_(role),
       config_(config),
       clock_(clock),
@@ -54,14 +56,18 @@ uint64_t Saver::begin(Purpose purpose, bool is_awaited) {
   return number;
 }
 
-void Saver::save(Callback done) { schedule(std::move(done), true); }
-void Saver::copy(Callback done) { schedule(std::move(done), false); }
-
-void Saver::schedule(Callback done, bool is_save) {
+void Saver::save(Callback done) {
   const std::lock_guard lock(mutex_);
   report_.scheduled = Purpose::kSave;
-  save_wanted_ |= is_save;
+  save_wanted_ = true;
   callbacks_.push_back(std::move(done));
+  thread_.wake();
+}
+
+void Saver::copy(Callback done) {
+  const std::lock_guard lock(mutex_);
+  report_.scheduled = Purpose::kSave;
+  copy_callbacks_.push_back(std::move(done));
   thread_.wake();
 }
 
@@ -130,28 +136,44 @@ bool Saver::write_job() {
   return true;
 }
 
+// One snapshot can be both saved and sent, unless it would then have to spell out sealed data.
+// The saving goes first.
 void Saver::cut(Purpose purpose) {
+  const bool persists = config_.get()->persists();
+  const bool must_choose = persists && sealing_.store().report().files != 0;
+  const bool must_save = std::exchange(save_wanted_, false);
+  const bool is_copy = !copy_callbacks_.empty() && !(must_choose && must_save);
+  const bool is_whole = is_copy || !persists;
+  if (is_copy) {
+    std::ranges::move(copy_callbacks_, std::back_inserter(callbacks_));
+    copy_callbacks_.clear();
+  }
   const uint64_t log_offset = journal_.log.cut();
   job_ = Job{.writer = std::make_shared<SnapshotWriter>(folder_, keyspace_, log_offset,
-                                                        hooks_.library_sources()),
+                                                        hooks_.library_sources(),
+                                                        is_whole ? nullptr : &sealing_.store()),
              .number = ++cuts_,
              .purpose = purpose,
-             .stays = std::exchange(save_wanted_, false) || config_.get()->persists(),
+             .stays = must_save || (persists && !(is_copy && must_choose)),
+             .is_whole = is_whole,
              .logged = journal_.log.enabled(),
              .callbacks = std::exchange(callbacks_, {}),
              .started = clock_.now(),
              .changes = hooks_.count_changes(),
              .log_offset = log_offset,
              .gaps = journal_.gaps(),
+             .erasures = sealing_.erasures(),
              .position = journal_.feed.position()};
-  report_.scheduled.reset();
+  report_.scheduled = copy_callbacks_.empty() ? std::nullopt : std::optional(Purpose::kSave);
   writing_ = true;
 }
 
 Saver::Outcome Saver::write(const Job& job) {
   const std::string name =
       job.stays ? snapshot_name(job.log_offset) : fmt::format("{}.snapshot", kDownload);
+  if (job.stays) sealing_.prepare_snapshot(job.is_whole, job.erasures != saved_erasures_);
   TRY(job.stays ? job.writer->write() : job.writer->write_as(name));
+  if (job.stays && job.is_whole) sealing_.store().note_snapshot({}, true);
   Snapshot snapshot{TRY(folder_.read(name)), job.position};
   TRY(job.stays ? rename_redis_files(folder_, imported_) : folder_.remove(name));
   // A log that has been switched off may have left an empty segment.
@@ -166,7 +188,8 @@ void Saver::finish(const Outcome& outcome) {
   last_attempt_ = clock_.now();
   const Time duration = report_.last_duration = last_attempt_ - job.started;
   if (job.purpose == Purpose::kCompaction) report_.last_compaction_duration = duration;
-  if (outcome.ok() || job.number != cancelled_) {
+  const bool counts = job.stays || !config_.get()->persists();
+  if (counts && (outcome.ok() || job.number != cancelled_)) {
     report_.last_succeeded = outcome.ok();
     failing_ = !outcome.ok();
   }
@@ -176,6 +199,7 @@ void Saver::finish(const Outcome& outcome) {
     report_.snapshot_bytes = outcome->file->bytes().size();
     saved_changes_ = job.changes;
     saved_offset_ = job.log_offset;
+    saved_erasures_ = job.erasures;
     journal_.note_snapshot(job.gaps);
     if (job.number > outdated_cuts_) unmark_outdated_files(folder_);
     landed_ = job.number;
@@ -195,16 +219,18 @@ void Saver::finish(const Outcome& outcome) {
 }
 
 std::optional<Saver::Purpose> Saver::due() const {
-  constexpr Time kPauseAfterFailure = 5000;
+  constexpr Time kPause = 5000;
   if (role_.is_loading) return std::nullopt;
   if (report_.scheduled) return report_.scheduled;
   const Time now = clock_.now();
   const bool was_cancelled = cancelled_ != 0 && cancelled_ == cuts_;
-  if ((!report_.last_succeeded || was_cancelled) && now - last_attempt_ < kPauseAfterFailure)
+  if ((!report_.last_succeeded || was_cancelled) && now - last_attempt_ < kPause)
     return std::nullopt;
   if (journal_.log_needs_snapshot()) return Purpose::kCompaction;
 
   const std::shared_ptr<const Settings> settings = config_.get();
+  if (settings->persists() && now - last_attempt_ >= kPause && sealing_.store().needs_snapshot())
+    return Purpose::kCompaction;
   const int64_t changes = unsaved_changes();
   for (const SavePoint& point : settings->save) {
     if (changes >= point.changes && now - report_.last_save >= point.seconds * 1000)

@@ -13,6 +13,7 @@
 #include "core/types/value.h"
 #include "server/durability/journal.h"
 #include "server/durability/role.h"
+#include "server/durability/sealing.h"
 
 namespace roarkv {
 
@@ -55,7 +56,7 @@ class Saver {
     std::function<void()> on_progress;                          // A snapshot has ended.
   };
 
-  Saver(Folder& folder, Keyspace& keyspace, Journal& journal, const Role& role,
+  Saver(Folder& folder, Keyspace& keyspace, Journal& journal, Sealing& sealing, const Role& role,
         const Config& config, const Clock& clock, Callbacks callbacks);
   ~Saver() { stop(); }
 
@@ -75,7 +76,8 @@ class Saver {
   // Has a snapshot cut soon, and calls `done` on the saver's thread when it has ended.
   void save(Callback done);
 
-  // The same for a snapshot that is to be sent away. With persistence off it leaves no file behind.
+  // The same for a snapshot that is to be sent away, and so holds its data whole. With persistence
+  // off, or with any data sealed, it leaves no file behind.
   void copy(Callback done);
 
   // For when persistence has been switched off: see persistence/outdated.h.
@@ -92,10 +94,11 @@ class Saver {
   // there is none, or if a client, a replica or the log depends on it.
   bool cancel_background_save();
 
-  // False while writers have handed the running snapshot more old values than it has saved. They
-  // should then wait, before they lock.
+  // False while writers have handed the running snapshot more old values than it has saved, or
+  // while sealing is behind. They should then wait, before they lock.
   bool has_room() const {
-    return !writing_.load(std::memory_order_relaxed) || pending_bytes() < kMostPendingBytes;
+    return (!writing_.load(std::memory_order_relaxed) || pending_bytes() < kMostPendingBytes) &&
+           !sealing_.is_behind();
   }
   size_t pending_bytes() const;
 
@@ -110,17 +113,18 @@ class Saver {
     std::shared_ptr<SnapshotWriter> writer;
     uint64_t number;
     Purpose purpose;
-    bool stays;  // It becomes the data folder's snapshot, and is not only sent away.
+    bool stays;     // It becomes the data folder's snapshot, and is not only sent away.
+    bool is_whole;  // It refers to no sealed file.
     bool logged;
     std::vector<Callback> callbacks;
     Time started;
     int64_t changes;
     uint64_t log_offset;
     uint64_t gaps;
+    uint64_t erasures;
     Position position;
   };
 
-  void schedule(Callback done, bool is_save);
   Background::Rest step();
   bool write_job();
   Outcome write(const Job& job);
@@ -135,6 +139,7 @@ class Saver {
   Folder& folder_;
   Keyspace& keyspace_;
   Journal& journal_;
+  Sealing& sealing_;
   const Role& role_;
   const Config& config_;
   const Clock& clock_;
@@ -150,7 +155,8 @@ class Saver {
   mutable std::mutex mutex_;  // Guards all that follows. Taken after the gate, never before.
   std::optional<Job> job_;
   std::vector<Callback> callbacks_;  // Of the scheduled snapshot.
-  bool save_wanted_ = false;         // The scheduled snapshot is not only a copy.
+  std::vector<Callback> copy_callbacks_;
+  bool save_wanted_ = false;  // The scheduled snapshot is not only a copy.
   uint64_t cuts_ = 0;
   uint64_t awaited_ = 0;        // The number of the latest snapshot for which a reply waits.
   uint64_t cancelled_ = 0;      // And of the latest that cancel_background_save() has abandoned.
@@ -159,6 +165,7 @@ class Saver {
   Time last_attempt_ = 0;
   int64_t saved_changes_ = 0;
   uint64_t saved_offset_ = 0;
+  std::atomic<uint64_t> saved_erasures_ = 0;
   Background thread_;
 };
 

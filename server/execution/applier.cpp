@@ -88,6 +88,7 @@ Status Applier::replay(const LoggedCommand& command) {
 Status Applier::replay(const Decided& decided) {
   const Request& request = decided.request;
   if (!executor_.transaction().effects_suppressed()) executor_.transaction().suppress_effects();
+  while (context_.sealing.is_behind()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   want_keys(request);
   const std::lock_guard held(locks());
   begin(decided);
@@ -126,6 +127,7 @@ Status Applier::apply(std::span<const LoggedCommand> commands, std::string_view 
   }
   while (!context_.saver.has_room() && wanted())
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  const SealedReads reads(SealedReads::Wait::kNever);
   std::unique_lock held = lock();
   if (!wanted()) return kUnwanted;
 
@@ -141,6 +143,7 @@ Status Applier::apply(std::span<const LoggedCommand> commands, std::string_view 
 
   Status status;
   executor_.start_timing();
+  client_.disk_waits = 0;
   const Mode mode = decided_.size() == 1 ? Mode::kApplied : Mode::kAtomic;
   for (const Decided& decided : decided_) {
     const Status ran = run(decided, mode, held, wanted);
@@ -190,6 +193,15 @@ Status Applier::run(const Decided& decided, Mode mode, std::unique_lock<Locks>& 
   db().remember_hash({}, 0);
   if (!call.wants_offload) [[likely]]
     return status;
+
+  if (call.missed != nullptr) {
+    held.unlock();
+    for (const SealedBytes& bytes : call.missed->extents)
+      std::ignore = read_sealed([&] { return bytes->read(), Status(); });
+    held = lock();
+    ++client_.disk_waits;
+    return wanted() ? run(decided, mode, held, wanted) : kUnwanted;
+  }
 
   LongCommand work(*request.command, request.argv, {client_.protocol}, db(), &context_.watchers,
                    executor_.transaction().settings, context_.scheduler);

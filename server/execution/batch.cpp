@@ -34,6 +34,7 @@ bool Batch::must_stop(const Client& client) const {
 }
 
 bool Batch::run_requests(Client& client, Buffer& input) {
+  const SealedReads reads(SealedReads::Wait::kNever);
   executor_.refresh_settings();
   client.refresh_user(executor_.context().users);
   turn_ends_ = executor_.busy_nanoseconds() + kTurnNanoseconds;
@@ -56,7 +57,10 @@ bool Batch::run_requests(Client& client, Buffer& input) {
       if (together == 0 && !rest[0].argv.empty() && !executor_.execute(client, rest[0])) break;
       done += std::max<size_t>(together, 1);
     }
-    if (done != 0) input.consume(ends_[done - 1].input);
+    if (done != 0) {
+      input.consume(ends_[done - 1].input);
+      client.disk_waits = client.disk_waits != 0 && done < requests_.size() ? 1 : 0;
+    }
     // The parser may have begun a request that is not the next one any more.
     if (done < requests_.size()) return client.parser = {}, false;
   }

@@ -41,6 +41,7 @@ struct ExecutionContext {
 
   Role& role;
   Journal& journal;
+  Sealing& sealing;
   Saver& saver;
   Scheduler& scheduler;
 

@@ -25,7 +25,16 @@ void Offloader::wait_for(Client& client, const Request& request, PinSet& pins) {
   if (!pins.call_when_over([suspension] { suspension->wake(); })) suspension->wake();
 }
 
+// A request shows what it needs only as it gets there, so each wait loads more around that.
+void Offloader::wait_for_disk(Client& client, SealedFault missed) {
+  constexpr uint32_t kFirstMargin = 64 << 10;
+  constexpr int kMostDoublings = 8;
+  load_later(std::move(missed), kFirstMargin << std::min<int>(client.disk_waits++, kMostDoublings),
+             [suspension = client.suspend()] { suspension->wake(); });
+}
+
 void Offloader::begin(Client& client, const ServerCall& call, Stopwatch stopwatch) {
+  if (call.missed != nullptr) return wait_for_disk(client, std::move(*call.missed));
   transaction_.stats.long_commands.add();
   client.offload = std::make_unique<Offload>(
       transaction_.context.scheduler, stopwatch,

@@ -28,6 +28,7 @@ class Offloader {
 
  private:
   void wait_for(Client& client, const Request& request, PinSet& pins);
+  static void wait_for_disk(Client& client, SealedFault missed);
   void start_attempt(Client& client, const KnownCommand& command, Argv argv);
 
   Transaction& transaction_;

@@ -52,7 +52,7 @@ Status ServerCall::offload_once(uint64_t bytes) {
 // A client that caches must be registered for its keys before they can change.
 bool ServerCall::may_release_locks() const {
   return mode == Mode::kDirect && command.is(kRead) && client.caching == nullptr &&
-         settings().threads > 1 && !executor.locks().holds_everything();
+         settings().threads > 1 && client.disk_waits == 0 && !executor.locks().holds_everything();
 }
 
 void ServerCall::release_locks() {

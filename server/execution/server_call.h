@@ -30,9 +30,17 @@ class ServerCall final : public Call {
   Services& server;
   const Mode mode;
 
+  // A handler that needs sealed data from the disk is given up, unless it may wait.
   Status run_handler() {
-    return command.run.on_data != nullptr ? command.run.on_data(*this)
-                                          : command.run.on_server(*this);
+    try {
+      Status status = command.run.on_data != nullptr ? command.run.on_data(*this)
+                                                     : command.run.on_server(*this);
+      if (SealedReads::take_hole()) [[unlikely]]
+        return after_hole();
+      return status;
+    } catch (SealedFault& fault) {
+      return after_fault(std::move(fault));
+    }
   }
 
   // For a change that the keyspace does not see.
@@ -58,7 +66,14 @@ class ServerCall final : public Call {
   bool wants_offload = false;
   bool is_repeatable = true;
 
+  // With `wants_offload`: the command is to run here again, once this has been loaded.
+  std::unique_ptr<SealedFault> missed;
+
  private:
+  [[gnu::cold]] Status after_fault(SealedFault fault);
+  [[gnu::cold]] Status after_hole();
+  bool has_changed_data() const;
+
   void log(Argv head, Argv tail) override;
 
   bool has_released_locks_ = false;

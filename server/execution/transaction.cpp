@@ -1,6 +1,14 @@
 #include "server/execution/transaction.h"
 
 namespace roarkv {
+namespace {
+
+// Of the events that can happen to a table.
+bool only_adds(std::string_view event) {
+  return event == "rt.track" || event == "rt.set" || event == "rt.load";
+}
+
+}  // namespace
 
 Transaction::Transaction(const ExecutionContext& shared, ServeBlocked serve_blocked)
     : context(shared),
@@ -78,6 +86,7 @@ void Transaction::on_change(const Change& change) {
   }
   if (change.kind != kCreated && change.kind != kMissed) {
     stats.changes.add();
+    if (change.type == Type::kTable && !only_adds(change.event)) context.sealing.note_erasure();
     touch(change.database, change.key);
     if (!context.tracking.idle())
       context.tracking.invalidate(change.key, by_command ? client_id : 0);
@@ -89,6 +98,7 @@ void Transaction::on_change(const Change& change) {
 void Transaction::on_replace(int database) {
   if (!std::exchange(changed, true)) context.tracking.invalidate_all();
   stats.changes.add();
+  context.sealing.note_erasure();
   const int selected = db.index();
   db.select(database);
   for (const RegistryBase* registry :

@@ -8,7 +8,7 @@ namespace roarkv {
 Upkeep::Room Upkeep::make_room() {
   const ExecutionContext& context = transaction_.context;
   if (context.pause.scope() != Pause::kNothing || context.role.is_loading) return Room::kEnough;
-  if (!evict_few()) return Room::kNone;
+  if (const Room room = free_some(); room != Room::kEnough) return room;
   const bool must_go_on =
       is_over_maxmemory() && transaction_.db.memory_usage() > context.eviction_ceiling;
   return must_go_on ? Room::kNotYet : Room::kEnough;
@@ -58,14 +58,24 @@ void Upkeep::choose_what_expires() {
 bool Upkeep::evict_some() {
   const ExecutionContext& context = transaction_.context;
   if (context.pause.scope() != Pause::kNothing || !context.saver.has_room()) return false;
-  const bool has_more = is_over_maxmemory() && evict_few() && is_over_maxmemory();
-  if (context.eviction_ceiling != 0)
+  const bool has_more = is_over_maxmemory() && free_some() == Room::kEnough && is_over_maxmemory();
+  if (context.eviction_ceiling != 0 && !context.sealing.is_behind())
     context.eviction_ceiling =
         has_more ? std::min(context.eviction_ceiling.load(), transaction_.db.memory_usage()) : 0;
   return has_more;
 }
 
-bool Upkeep::evict_few() {
+// Evicting a sealable key frees little and loses much, so it is the last resort. If sealing fails,
+// as on a full disk, it is none.
+Upkeep::Room Upkeep::free_some() {
+  Sealing& sealing = transaction_.context.sealing;
+  if (sealing.goes(Sealing::Before::kEviction)) return Room::kNotYet;
+  if (evict_few(sealing.is_on())) return Room::kEnough;
+  if (sealing.goes(Sealing::Before::kLoss)) return Room::kNotYet;
+  return sealing.is_on() && !sealing.is_failing() && evict_few(false) ? Room::kEnough : Room::kNone;
+}
+
+bool Upkeep::evict_few(bool spares_sealable) {
   constexpr int kMostKeys = 128;
   const Settings& settings = *transaction_.settings;
   Stopwatch stopwatch;
@@ -73,7 +83,7 @@ bool Upkeep::evict_few() {
   bool can_evict = true;
   for (int evicted = 0; evicted < kMostKeys && can_evict && is_over_maxmemory(); ++evicted) {
     can_evict = evictor_.evict_one(settings.maxmemory_policy, settings.maxmemory_samples,
-                                   [this] { transaction_.commit(); });
+                                   spares_sealable, [this] { transaction_.commit(); });
   }
   transaction_.note_latency("eviction-cycle", stopwatch.restart());
   return can_evict;

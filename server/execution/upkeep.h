@@ -21,7 +21,7 @@ class Upkeep {
            !transaction_.context.role.is_replica;
   }
 
-  // Evicts a few keys before a write. There is no room only if nothing could be evicted.
+  // Has data sealed, or evicts a few keys, before a write. There is no room only if neither helps.
   Room make_room();
 
   // These two return true if much is left to do.
@@ -37,7 +37,8 @@ class Upkeep {
 
  private:
   void choose_what_expires();
-  bool evict_few();  // False if nothing can be evicted.
+  Room free_some();                      // kEnough if it has evicted keys.
+  bool evict_few(bool spares_sealable);  // False if nothing can be evicted.
 
   Transaction& transaction_;
   Sweeper sweeper_{transaction_.db};

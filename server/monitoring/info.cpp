@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "core/keyspace/db.h"
+#include "persistence/sealed/store.h"
 #include "server/base/allocator.h"
 #include "server/base/version.h"
 #include "server/cluster/cluster.h"
@@ -148,6 +149,14 @@ class Report {
     field("aof_last_write_status", server_.journal.log.failed() ? "err" : "ok");
     field("aof_current_size", saver.snapshot_bytes + saver.log_bytes);
     field("aof_base_size", saver.snapshot_bytes);
+    const sealed::Store::Report sealed = server_.sealing.store().report();
+    field("sealed_bytes", sealed.used_bytes);
+    field("sealed_files", sealed.files);
+    field("sealed_file_bytes", sealed.file_bytes);
+    field("sealed_unsound_files", sealed.unsound_files);
+    field("sealing_passes", server_.sealing.passes());
+    field("sealing_last_status", server_.sealing.is_failing() ? "err" : "ok");
+    field("sealed_disk_waits", server_.stats.total(&ThreadStats::disk_waits));
   }
 
   void stats() {

@@ -69,7 +69,13 @@ void LongCommand::run() {
   Reply reply(reply_, options_.protocol);
   Random random = Random::from_entropy();
   WorkerCall call(*this, reply, random);
-  status_ = request_.command().run.on_data(call);
+  status_ = read_sealed([&]() -> Status {
+    try {
+      return request_.command().run.on_data(call);
+    } catch (const SealedFault& fault) {
+      return call.explain(fault);
+    }
+  });
   if (!status_.ok()) reply_ = {};
   const bool holds_result = request_.command().is(kWrite) && status_.ok();
   if (reservation_ != nullptr)

@@ -29,21 +29,21 @@ std::optional<Operand> operand_of(const Entry& entry) {
   }
 }
 
-struct Extent {
+struct Totals {
   uint64_t most_ids = 0;
   uint64_t bytes = 0;
   uint64_t largest_bytes = 0;  // Of one operand.
 };
 
-Extent measure(std::span<const Operand> operands) {
-  Extent extent;
+Totals measure(std::span<const Operand> operands) {
+  Totals totals;
   for (const auto& [bitmap, index, bits] : operands) {
-    const uint64_t bytes = bitmap != nullptr ? bitmap->memory_usage() : bits.stored_bytes();
-    extent.most_ids += bitmap != nullptr ? bitmap->cardinality() : 8 * bits.size();
-    extent.bytes += bytes;
-    extent.largest_bytes = std::max(extent.largest_bytes, bytes);
+    const uint64_t bytes = bitmap != nullptr ? bitmap->data_size() : bits.stored_bytes();
+    totals.most_ids += bitmap != nullptr ? bitmap->cardinality() : 8 * bits.size();
+    totals.bytes += bytes;
+    totals.largest_bytes = std::max(totals.largest_bytes, bytes);
   }
-  return extent;
+  return totals;
 }
 
 }  // namespace
@@ -73,8 +73,8 @@ Result<Bitmap> build_within_limits(Call& call, const Query& query,
   const bool is_on_worker = call.helpers() != nullptr;
   if (is_on_worker) {
     // A result is seldom much larger than its largest operand.
-    const Extent extent = measure(operands);
-    TRY(call.offload(std::min(extent.bytes, 2 * extent.largest_bytes) +
+    const Totals totals = measure(operands);
+    TRY(call.offload(std::min(totals.bytes, 2 * totals.largest_bytes) +
                      new_chunks * kBytesToMakeChunk));
   }
   return query.build(set);

@@ -108,7 +108,7 @@ Status FullSync::load(std::string_view file) {
     return Status();
   };
   const RecoveryOptions options{*settings, static_cast<size_t>(settings->threads), keep_library,
-                                progress_};
+                                progress_, context_.sealing.options_for_loading()};
   const Status loaded = plan_.is_rdb ? rdb::load_file(file, *fresh, options).status()
                                      : load_snapshot(file, *fresh, options);
   if (!wanted_()) return kUnwanted;

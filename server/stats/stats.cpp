@@ -121,6 +121,7 @@ void Stats::reset() {
                              &thread.partial_syncs,
                              &thread.refused_partial_syncs,
                              &thread.long_commands,
+                             &thread.disk_waits,
                              &thread.long_command_restarts}) {
       counter->set(0);
     }

@@ -75,6 +75,7 @@ class alignas(64) ThreadStats : public LookupCounts {
   Counter partial_syncs;
   Counter refused_partial_syncs;
   Counter long_commands;
+  Counter disk_waits;
   Counter long_command_restarts;
   Counter changes;  // Never reset, since save points count on it.
 

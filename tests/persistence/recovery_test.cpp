@@ -216,7 +216,7 @@ TEST(Formats, AFileOfANewerVersionIsRefusedAsSuch) {
     ++header[magic.size()];
     append_fixed(header, checksum(header));
     EXPECT_THAT(after_start({{name, header}}, "PING"),
-                HasSubstr("it has format version 2, and this release reads up to version 1"));
+                HasSubstr("it has format version 3, and this release reads up to version 2"));
   }
 }
 

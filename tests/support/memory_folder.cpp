@@ -5,13 +5,6 @@
 namespace roarkv {
 namespace {
 
-struct Copy final : Contents {
-  explicit Copy(std::string contents) : text(std::move(contents)) {}
-  std::string_view bytes() const override { return text; }
-
-  std::string text;
-};
-
 // Some first part of the change reaches the disk. Pages do so in any order, so it may have a hole.
 std::string partly_written(std::string old, const std::string& current, Random& random) {
   if (current.size() < old.size()) return random.one_in(2) ? current : old;
@@ -27,6 +20,39 @@ std::string partly_written(std::string old, const std::string& current, Random& 
 }
 
 }  // namespace
+
+class MemoryFolder::Copy final : public Contents {
+ public:
+  Copy(std::string text, std::shared_ptr<Cache> cache)
+      : text_(std::move(text)),
+        cache_(std::move(cache)),
+        drops_at_read_(text_.size() / kPage + 1) {}
+
+  std::string_view bytes() const override { return text_; }
+
+  uint64_t find_resident(size_t offset, size_t blocks, size_t block_size) const override {
+    uint64_t resident = 0;
+    for (size_t block = 0; block < blocks; ++block)
+      resident |= uint64_t{drops_at_read_[(offset + block * block_size) / kPage] == cache_->drops}
+                  << block;
+    return resident;
+  }
+
+  void read_ahead(size_t offset, size_t size) const override {
+    for (size_t page = offset / kPage; page * kPage < std::min(offset + size, text_.size());
+         ++page) {
+      if (drops_at_read_[page].exchange(cache_->drops) != cache_->drops)
+        cache_->read_ahead += kPage;
+    }
+  }
+
+ private:
+  static constexpr size_t kPage = 64 << 10;
+
+  const std::string text_;
+  const std::shared_ptr<Cache> cache_;
+  mutable std::vector<std::atomic<uint64_t>> drops_at_read_;
+};
 
 class MemoryFolder::Handle final : public File {
  public:
@@ -118,7 +144,15 @@ Result<std::vector<std::string>> MemoryFolder::list() {
 Result<std::unique_ptr<Contents>> MemoryFolder::read(const std::string& name) {
   const std::lock_guard lock(mutex_);
   if (!names_.contains(name)) return Error{"No such file or directory"};
-  return std::make_unique<Copy>(names_.at(name)->bytes);
+  return std::make_unique<Copy>(names_.at(name)->bytes, cache_);
+}
+
+void MemoryFolder::drop_cache() { ++cache_->drops; }
+
+// No test writes to a file that is being read.
+std::optional<uint64_t> MemoryFolder::revision(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  return names_.contains(name) ? std::optional(names_.at(name)->bytes.size()) : std::nullopt;
 }
 
 Result<std::unique_ptr<File>> MemoryFolder::create(const std::string& name) {

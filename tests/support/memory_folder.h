@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -30,9 +31,14 @@ class MemoryFolder final : public Folder {
   void heal();
   bool has_failed() const;
 
+  // From now on, what has been read from files is on disk only, until it is read ahead again.
+  void drop_cache();
+  size_t bytes_read_ahead() const { return cache_->read_ahead; }
+
   Result<std::vector<std::string>> list() override;
   Result<std::unique_ptr<Contents>> read(const std::string& name) override;
   Result<Time> modified(const std::string& /*name*/) override { return 0; }
+  std::optional<uint64_t> revision(const std::string& name) override;
   Result<std::unique_ptr<File>> create(const std::string& name) override;
   Result<std::unique_ptr<File>> open(const std::string& name) override;
   Status rename(const std::string& from, const std::string& to) override;
@@ -40,7 +46,13 @@ class MemoryFolder final : public Folder {
   Status sync() override;
 
  private:
+  class Copy;
   class Handle;
+
+  struct Cache {
+    std::atomic<uint64_t> drops = 0;
+    std::atomic<size_t> read_ahead = 0;
+  };
 
   struct Inode {
     std::string bytes;
@@ -49,6 +61,8 @@ class MemoryFolder final : public Folder {
   using Names = std::map<std::string, std::shared_ptr<Inode>>;
 
   Status permit();
+
+  const std::shared_ptr<Cache> cache_ = std::make_shared<Cache>();
 
   mutable std::mutex mutex_;  // Guards all that follows, and every inode.
   Names names_;

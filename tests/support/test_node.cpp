@@ -99,8 +99,12 @@ void Session::execute() {
   client_->collect_mail();
   const std::vector<std::string_view> argv(request_.begin(), request_.end());
   while (!request_.empty() && client_->suspension == nullptr) {
+    const SealedReads reads(SealedReads::Wait::kNever);
     executor_->refresh_settings();
-    if (executor_->execute(*client_, executor_->prepare(argv))) request_.clear();
+    if (executor_->execute(*client_, executor_->prepare(argv))) {
+      request_.clear();
+      client_->disk_waits = 0;
+    }
     client_->write_replies.clear();
     client_->publish(executor_->context().clock.now());
     if (!client_->output.empty()) return;

@@ -51,7 +51,7 @@ Status make_backup(const std::string& path, FunctionRef<Status(File&)> fetch_sna
   const std::unique_ptr<Contents> snapshot = TRY(folder->read(draft));
   uint64_t keys = 0;
   const Status verified = visit_snapshot(
-      snapshot->bytes(), [](std::string_view) {},
+      snapshot->bytes(), TableDays::kDropped, [](std::string_view) {},
       [&](int, Entry::Ptr) { return ++keys, Status(); });
   if (!verified.ok())
     return fail("the server did not send a sound roarkv snapshot: {}", verified.message());

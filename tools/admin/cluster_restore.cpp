@@ -46,10 +46,12 @@ class Backups {
   struct Snapshot {
     Status read(FunctionRef<void(std::string_view)> visit_library,
                 FunctionRef<Status(const Entry&)> visit_entry) const {
-      return visit_snapshot(file->bytes(), visit_library, [&](int database, Entry::Ptr entry) {
-        if (database != 0) return fail("it uses database {}, and a cluster has only 0", database);
-        return slots[slot_of(entry->key())] ? visit_entry(*entry) : Status();
-      });
+      return visit_snapshot(
+          file->bytes(), TableDays::kKept, visit_library, [&](int database, Entry::Ptr entry) {
+            if (database != 0)
+              return fail("it uses database {}, and a cluster has only 0", database);
+            return slots[slot_of(entry->key())] ? visit_entry(*entry) : Status();
+          });
     }
 
     std::unique_ptr<Contents> file;

@@ -5,16 +5,22 @@
 #include "core/base/function_ref.h"
 #include "core/base/result.h"
 #include "persistence/rdb/file_writer.h"
+#include "persistence/recovery.h"
 #include "server/peer/peer_client.h"
 
 // What roarkv-admin does. Each task says what it found on standard output.
 namespace roarkv::admin {
 
-// These need a folder that no server holds, and memory for its data.
+// These need a folder that no server holds, and memory for the data that cannot be sealed.
 Status check(const std::string& path);
 Status repair(const std::string& path);
 Status export_rdb(const std::string& path, const std::string& file,
                   const rdb::ExportOptions& options);
+
+// The parts of a repair. The first returns false if no sealed file is damaged.
+Result<bool> salvage_sealed_data(Folder& folder);
+Status cut_damaged_log(Folder& folder, const Status& failure,
+                       const std::optional<LogDamage>& damage);
 
 // Replaces a folder's data with that of another folder, a snapshot or an RDB file. The files that
 // it replaces are moved to a new folder inside it.

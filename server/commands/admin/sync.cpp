@@ -1,5 +1,6 @@
 // Sending all of the data: to replicas, to `redis-cli --rdb` and to `roarkv-admin backup`.
 #include "persistence/rdb/file_writer.h"
+#include "persistence/sealed/store.h"
 #include "persistence/snapshot_format.h"
 #include "persistence/snapshot_reader.h"
 #include "server/cluster/cluster.h"
@@ -90,7 +91,8 @@ Result<SharedFile> prepare_file(Services& server, const SharedFile& snapshot,
   const std::string name(kDownload);
   rdb::FileWriter out(server.folder, name, {.target = server.config.get()->rdb_target});
   TRY(visit_snapshot(
-      snapshot->bytes(), [&](std::string_view source) { out.add_library(source); },
+      snapshot->bytes(), TableDays::kDropped,
+      [&](std::string_view source) { out.add_library(source); },
       [&](int database, Entry::Ptr entry) {
         return options.libraries_only ? Status() : out.add(database, *entry);
       }));
@@ -166,7 +168,8 @@ Status psync(ServerCall& call) {
   // up anyway.
   constexpr uint64_t kAllowedCopies = 4;
   server.journal.feed.reserve(downstream.replica,
-                              kAllowedCopies * std::max<int64_t>(call.db.memory_usage(), 0));
+                              kAllowedCopies * (std::max<int64_t>(call.db.memory_usage(), 0) +
+                                                server.sealing.store().report().used_bytes));
   server.journal.spill.on_new_copy();
   send_snapshot(call, [&server, replica = downstream.replica](const Position& cut) {
     server.journal.feed.skip_to(*replica, cut.offset);

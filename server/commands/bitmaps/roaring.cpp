@@ -19,14 +19,25 @@ Result<bool> next_bit(Args& args, const Error& error) {
   return text == "1";
 }
 
-// Runs `change` on the key's bitmap, made if need be, and returns how its cardinality changed.
+// Each returns how the cardinality of the key's bitmap changed, which is made if need be.
 template <typename Id>
-Result<int64_t> edit(Call& call, const auto& change, bool may_keep_cardinality = false) {
+Result<int64_t> edit(Call& call, const auto& add_extents, const auto& change,
+                     bool may_keep_cardinality = false) {
   Bitmap* bitmap = TRY(call.db.edit_or_create<BitmapOf<Id>>(call.key(), call.command.name));
+  Extents extents;
+  add_extents(*bitmap, extents);
+  TRY(call.prepare_to_unseal(extents));
   const uint64_t before = bitmap->cardinality();
   change(*bitmap);
   if (bitmap->cardinality() == before && !may_keep_cardinality) call.db.unchanged();
   return static_cast<int64_t>(bitmap->cardinality() - before);
+}
+
+template <typename Id>
+Result<int64_t> apply(Call& call, Op op, const Bitmap& ids) {
+  return edit<Id>(
+      call, [&](const Bitmap& bitmap, Extents& extents) { bitmap.add_extents(ids, extents); },
+      [&](Bitmap& bitmap) { bitmap.apply(op, ids); });
 }
 
 template <typename Id>
@@ -101,15 +112,14 @@ Status clearbits(Call& call) {
   const Bitmap ids =
       Bitmap::of(TRY(to_ids<Id>(call.args.take(call.args.left() - counted), "offset")));
   if (TRY(find_bitmap<Id>(call, call.key()))->empty()) return call.reply.null();
-  const int64_t gained =
-      TRY(edit<Id>(call, [&](Bitmap& bitmap) { bitmap.apply(Op::kAndNot, ids); }));
+  const int64_t gained = TRY(apply<Id>(call, Op::kAndNot, ids));
   return counted ? call.reply.integer(-gained) : call.reply.ok();
 }
 
 template <typename Id, Op kOp>
 Status change_ids(Call& call) {
   const Bitmap ids = Bitmap::of(TRY(to_ids<Id>(call.args.rest(), "value")));
-  TRY(edit<Id>(call, [&](Bitmap& bitmap) { bitmap.apply(kOp, ids); }));
+  TRY(apply<Id>(call, kOp, ids));
   return call.reply.ok();
 }
 
@@ -133,7 +143,10 @@ Status change_range(Call& call) {
   const auto change = [&](Bitmap& bitmap) {
     if (!empty) bitmap.apply_range(kOp, start, end - 1);
   };
-  TRY(edit<Id>(call, change, kOp == Op::kXor && !empty));
+  const auto add_extents = [&](const Bitmap& bitmap, Extents& extents) {
+    if (!empty) bitmap.add_extents(start, end - 1, extents);
+  };
+  TRY(edit<Id>(call, add_extents, change, kOp == Op::kXor && !empty));
   return call.reply.ok();
 }
 

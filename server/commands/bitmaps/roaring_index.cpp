@@ -5,18 +5,29 @@
 namespace roarkv {
 namespace {
 
+// Opens the key's index, which is made if need be, for a change of these ids.
+Result<IntegerIndex*> edit(Call& call, const std::vector<uint64_t>& ids) {
+  IntegerIndex* index = TRY(call.db.edit_or_create<IntegerIndex>(call.key(), call.command.name));
+  if (index->sealed_bytes() == 0) return index;
+  Extents extents;
+  index->add_extents(Bitmap::of(ids), extents);
+  TRY(call.prepare_to_unseal(extents));
+  return index;
+}
+
 Status set(Call& call) {
   if (call.args.left() % 2 != 0) return wrong_arity(call.command.name);
-  std::vector<std::pair<uint32_t, int64_t>> pairs;
+  std::vector<uint64_t> ids;
+  std::vector<int64_t> values;
   while (!call.args.done()) {
-    const uint32_t id = TRY(to_id<uint32_t>(call.args.take(), "id"));
+    ids.push_back(TRY(to_id<uint32_t>(call.args.take(), "id")));
     const std::optional<int64_t> value = parse_decimal<int64_t>(call.args.take());
     if (!value) return kNotAnInteger;
-    pairs.emplace_back(id, *value);
+    values.push_back(*value);
   }
-  IntegerIndex* index = TRY(call.db.edit_or_create<IntegerIndex>(call.key(), call.command.name));
+  IntegerIndex* index = TRY(edit(call, ids));
   int64_t added = 0;
-  for (const auto& [id, value] : pairs) added += index->set(id, value);
+  for (size_t at = 0; at < ids.size(); ++at) added += index->set(ids[at], values[at]);
   return call.reply.integer(added);
 }
 
@@ -33,7 +44,7 @@ Status get(Call& call) {
 
 Status del(Call& call) {
   const std::vector<uint64_t> ids = TRY(to_ids<uint32_t>(call.args.rest(), "id"));
-  IntegerIndex* index = TRY(call.db.edit_or_create<IntegerIndex>(call.key(), call.command.name));
+  IntegerIndex* index = TRY(edit(call, ids));
   const auto removed = std::ranges::count_if(ids, [&](uint64_t id) { return index->erase(id); });
   if (removed == 0) call.db.unchanged();
   return call.reply.integer(removed);

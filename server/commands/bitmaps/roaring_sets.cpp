@@ -62,7 +62,7 @@ template <typename Id>
 Result<Overlap> measure_overlap(Call& call) {
   const BitmapRef a = TRY(find_bitmap<Id>(call, call.args[1]));
   const BitmapRef b = TRY(find_bitmap<Id>(call, call.args[2]));
-  if (std::min(a->memory_usage(), b->memory_usage()) >= kManyBytes) TRY(call.offload(0));
+  if (std::min(a->data_size(), b->data_size()) >= kManyBytes) TRY(call.offload(0));
   return Overlap{a->cardinality(), b->cardinality(), count_common(*a, *b)};
 }
 

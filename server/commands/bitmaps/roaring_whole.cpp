@@ -61,6 +61,9 @@ Status optimize(Call& call) {
   call.args.accept("MEM");
   TRY(call.args.expect_done());
   if (Bitmap* bitmap = TRY(call.db.edit<BitmapOf<Id>>(call.key(), {}))) {
+    Extents extents;
+    bitmap->add_extents(0, UINT64_MAX, extents);
+    fetch(extents);
     bitmap->optimize();
     call.db.unchanged();
   }
@@ -128,6 +131,11 @@ Status import_bitmap(Call& call) {
   Bitmap imported = TRY(read_import<Id>(call, format, text_options));
   Bitmap* existing =
       merge ? TRY(call.db.edit_or_create<BitmapOf<Id>>(call.key(), call.command.name)) : nullptr;
+  if (merge) {
+    Extents extents;
+    existing->add_extents(imported, extents);
+    TRY(call.prepare_to_unseal(extents));
+  }
   // The log gets the ids and not the text, so that the rules for reading text are free to change.
   if (format == &kTextFormat) {
     const std::string ids = kPortableFormat.to_string(imported, kWidthOf<Id>);
@@ -184,7 +192,7 @@ void describe_form(StatText& text, std::string_view label, const Bitmap& bitmap,
     if (chunk.form() != form) continue;
     ++chunks;
     members += chunk.cardinality();
-    bytes += sizeof(Chunk) + chunk.memory_usage();
+    bytes += sizeof(Chunk) + chunk.memory_usage() + chunk.sealed_bytes();
   }
   text.begin_group(label);
   text.add("number_of_containers", chunks);

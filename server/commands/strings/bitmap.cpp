@@ -262,6 +262,10 @@ Status bitfield(Call& call) {
     return {};
   }
   if (!call.command.is(kWrite)) return Error{"BITFIELD_RO only supports the GET subcommand"};
+  // Reading each field fetches any that is sealed, while the command can still be given up.
+  if (const StringRef old = TRY(find_bits(call, call.key())); !old.is_flat()) {
+    for (const FieldStep& step : steps) std::ignore = FieldBytes(old, step.field);
+  }
   const OpenString string = TRY(call.db.edit_string(call.key(), written_size, "setbit"));
   bool changed = string.grew;
   for (const FieldStep& step : steps) changed |= apply_step(step, string, call.reply);

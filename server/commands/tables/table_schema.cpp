@@ -96,7 +96,8 @@ Status alter(Call& call) {
     had_no_details |= table.lifetimes().details == 0;
     if (args.accept("DROP")) {
       const std::string_view name = TRY(next_value(args, "DROP", "a name"));
-      if (table.find_field(name) == nullptr && table.events().memory_usage() > kQuicklyChanged)
+      if (table.find_field(name) == nullptr &&
+          table.events().memory_usage() + table.sealed_bytes() > kQuicklyChanged)
         TRY(call.offload(0));
       TRY(table.drop(name));
     } else if (!TRY(apply_option(args, table))) {
@@ -109,7 +110,7 @@ Status alter(Call& call) {
 }
 
 Status trim(Call& call) {
-  Table& table = *TRY(edit_table(call));
+  Table table = TRY(find_table(call, call.key()))->clone();
   const Day today = TRY(today_in(call, table));
   Horizon horizon;
   for (Args& args = call.args; !args.done();) {
@@ -122,6 +123,7 @@ Status trim(Call& call) {
     (is_events ? horizon.events : horizon.details) = day;
   }
   table.trim(horizon);
+  *TRY(edit_table(call)) = table;
   call.log_as({"RT.TRIM", call.key(), "EVENTS", format_day(horizon.events), "DETAIL",
                format_day(horizon.details)});
   return call.reply.ok();
@@ -137,7 +139,8 @@ void reply_columns(const SharedMap<T>& columns, Reply& reply) {
 Status info(Call& call, Reading& reading) {
   constexpr size_t kManyEventNames = 32;
   const Table& table = reading.table;
-  if (table.event_names().size() > kManyEventNames) TRY(call.offload(0));
+  if (table.event_names().size() > kManyEventNames || table.sealed_bytes() > kManyBytes)
+    TRY(call.offload(0));
   const Horizon horizon = reading.plan().horizon();
   Reply& reply = call.reply;
   const auto reply_days = [&](std::string_view name, std::optional<int32_t> days) {
@@ -146,7 +149,7 @@ Status info(Call& call, Reading& reading) {
   const auto reply_day = [&](std::string_view name, Day day, bool is_known) {
     is_known ? reply.field(name).bulk(format_day(day)) : reply.field(name).null();
   };
-  reply.map(13);
+  reply.map(14);
   reply.field("ids").bulk(table.ids() == Table::Ids::kInt ? "INT" : "TEXT");
   reply.field("timezone").bulk(table.zone().name());
   reply_days("keep", table.lifetimes().events);
@@ -157,11 +160,13 @@ Status info(Call& call, Reading& reading) {
 
   Days active{kLastDay, kFirstDay};
   size_t detail_bytes = 0;
+  size_t sealed_bytes = 0;
   reply.field("events").map(table.event_names().size());
   table.events().for_each([&](int64_t code, const EventHistory& history) {
     uint64_t count = 0;
     history.days().for_each([&](Day day, const DayEvents& events) {
       detail_bytes += events.details.memory_usage();
+      if (table.sealed_bytes() != 0) sealed_bytes += events.count_sealed_bytes();
       if (day < horizon.events) return;
       const bool has_details = day >= horizon.details && table.lifetimes().details != 0;
       count += has_details ? events.detail_count : events.rows.cardinality();
@@ -184,6 +189,7 @@ Status info(Call& call, Reading& reading) {
       {"details", table.properties().memory_usage() + detail_bytes}};
   reply.field("memory").map(std::size(parts));
   for (const auto& [name, bytes] : parts) reply.field(name).integer(static_cast<int64_t>(bytes));
+  reply.field("sealed").integer(static_cast<int64_t>(sealed_bytes));
   return {};
 }
 

@@ -106,6 +106,19 @@ Status track(Call& call) {
   return call.reply.integer(1);
 }
 
+// What that will read is not known beforehand, so it changes a clone, which can be given up.
+Status erase_from_sealed(Call& call, const Table& table, std::span<const Row> rows) {
+  TRY(call.offload(0));
+  Table clone = table.clone();
+  for (const Row row : rows) {
+    clone.erase(row);
+    TRY(call.check_unsealed(clone.memory_usage() -
+                            std::min(clone.memory_usage(), table.memory_usage())));
+  }
+  replace_table(call, clone);
+  return {};
+}
+
 // Each row costs a look at every day of its events, so many rows go from a clone in the background.
 Status del(Call& call) {
   constexpr uint64_t kManyLookups = 20'000;
@@ -115,16 +128,20 @@ Status del(Call& call) {
   for (const std::string_view id : call.args.rest()) {
     const std::optional<Row> row = TRY(table.find_row(id));
     if (row) rows.push_back(*row);
-    if (lookups >= kManyLookups) continue;
+    if (lookups >= kManyLookups || table.sealed_bytes() != 0) continue;
     lookups += row ? table.lookups_to_erase(*row) : 1;
     if (lookups >= kManyLookups) TRY(call.offload(0));
   }
   std::ranges::sort(rows);
   rows.erase(std::ranges::unique(rows).begin(), rows.end());
   if (rows.empty()) return call.reply.integer(0);
-  TRY(change_table(call, table, [&](Table& changed) {
-    for (const Row row : rows) changed.erase(row);
-  }));
+  if (table.sealed_bytes() != 0) {
+    TRY(erase_from_sealed(call, table, rows));
+  } else {
+    TRY(change_table(call, table, [&](Table& changed) {
+      for (const Row row : rows) changed.erase(row);
+    }));
+  }
   return call.reply.integer(static_cast<int64_t>(rows.size()));
 }
 

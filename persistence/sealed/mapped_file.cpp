@@ -1,0 +1,214 @@
+#include "persistence/sealed/mapped_file.h"
+
+#include <algorithm>
+
+#include "core/base/hash.h"
+#include "persistence/file_header.h"
+
+namespace roarkv::sealed {
+namespace {
+
+constexpr int64_t kSecond = 1'000'000'000;
+constexpr int64_t kLookLasts = kSecond;
+constexpr int64_t kCheckLasts = 3600 * kSecond;
+
+// One system call finds which blocks of a stretch are in memory.
+constexpr size_t kBlocksInStretch = 16;
+
+constexpr auto kRelaxed = std::memory_order_relaxed;
+
+size_t first_block(Extent extent) { return extent.offset / kBlockSize; }
+size_t last_block(Extent extent) { return (extent.offset + extent.size - 1) / kBlockSize; }
+
+}  // namespace
+
+MappedFile::MappedFile(Home& home, uint64_t number, Kind kind)
+    : SealedFile(number), home_(home), name_(name_of(number)), identity_{number, kind} {}
+
+std::unique_ptr<MappedFile> MappedFile::make(Home& home, uint64_t number, Kind kind) {
+  std::unique_ptr<MappedFile> file(new MappedFile(home, number, kind));
+  return file->take_slot() ? std::move(file) : nullptr;
+}
+
+MappedFile::~MappedFile() {
+  if (start_ != nullptr) stop_watching_for_holes(slot());
+  leave_slot();
+}
+
+Status MappedFile::open(const Identity& identity) {
+  identity_ = identity;
+  checked_ = std::make_unique<Moment[]>(identity.blocks());
+  looked_ = std::make_unique<Moment[]>(identity.blocks() / kBlocksInStretch + 1);
+  if (const Status mapped = map(identity); !mapped.ok()) {
+    failure_ = fmt::format("{} {}", name_, mapped.message());
+    note_unsound();
+    return Error{failure_};
+  }
+  return {};
+}
+
+Status MappedFile::map(const Identity& identity) {
+  const std::optional<uint64_t> revision = home_.folder.revision(name_);
+  if (!revision) return Error{"is missing"};
+  revision_ = *revision;
+  Result<std::unique_ptr<Contents>> contents = home_.folder.read(name_);
+  if (!contents.ok()) return fail("is unreadable ({})", contents.status().message());
+  contents_ = std::move(*contents);
+  const std::string_view bytes = contents_->bytes();
+  if (bytes.size() != identity.file_size())
+    return fail("has {} bytes instead of {}", bytes.size(), identity.file_size());
+  contents_->stop_guessing();
+  start_ = bytes.data();
+  watch_for_holes(slot(), bytes, *this);
+  const std::string_view listed = bytes.substr(identity.size, identity.blocks() * sizeof(uint64_t));
+  if (checksum(listed) != identity.checksum)
+    return Error{"has damaged checksums, or is another file"};
+  checksums_.resize(identity.blocks());
+  std::memcpy(checksums_.data(), listed.data(), listed.size());
+  return {};
+}
+
+const char* MappedFile::read(Extent extent, bool may_wait) {
+  const int64_t began = SealedReads::began();
+  if (compared_.load(std::memory_order_acquire) < began) [[unlikely]]
+    look_for_changes();
+  for (size_t block = first_block(extent); block <= last_block(extent); ++block) {
+    if (is_trusted(block, began)) [[likely]]
+      continue;
+    if (!prepare(block, began, may_wait)) return nullptr;
+    if (is_damaged(block)) throw SealedFault{damage_in(extent), {SealedBytes(extent)}};
+  }
+  return start_ + extent.offset;
+}
+
+inline bool MappedFile::is_trusted(size_t block, int64_t began) const {
+  return looked_[block / kBlocksInStretch].load(kRelaxed) >
+             std::max<int64_t>(began - kLookLasts, 0) &&
+         checked_[block].load(kRelaxed) > std::max(began - kCheckLasts, changed_.load(kRelaxed));
+}
+
+bool MappedFile::is_damaged(size_t block) const {
+  return !failure_.empty() || -checked_[block].load(kRelaxed) > changed_.load(kRelaxed);
+}
+
+std::string MappedFile::damage_in(Extent extent) const {
+  if (!failure_.empty()) return failure_;
+  for (size_t block = first_block(extent); block <= last_block(extent); ++block) {
+    if (checked_[block] < 0)
+      return fmt::format("{} is damaged at offset {}", name_, block * kBlockSize);
+  }
+  return {};
+}
+
+// A file that has only been removed can still be read through its mapping.
+void MappedFile::look_for_changes() {
+  const int64_t now = SealedReads::now();
+  const std::optional<uint64_t> revision = home_.folder.revision(name_);
+  if (revision != revision_.load()) note_unsound();
+  if (revision && *revision != revision_) {
+    misled_until_ = std::max(misled_until_.load(), compared_.load());
+    changed_ = SealedReads::now();
+    revision_ = *revision;
+  }
+  compared_ = now;
+}
+
+// Finds out whether the block is sound. False if that would take a wait, which is not allowed.
+bool MappedFile::prepare(size_t block, int64_t began, bool may_wait) {
+  if (is_damaged(block)) return true;
+  note_absent_blocks(block / kBlocksInStretch, began);
+  if (is_trusted(block, began)) return true;
+  if (may_wait) {
+    read_ahead(block, block + blocks_worth_reading_from(block, began), began);
+  } else if ((contents_->find_resident(block * kBlockSize, 1, kBlockSize) & 1) == 0) {
+    return false;
+  }
+  check(block);
+  return true;
+}
+
+// What comes from the disk again must be checked again.
+void MappedFile::note_absent_blocks(size_t stretch, int64_t began) {
+  if (looked_[stretch] > std::max<int64_t>(began - kLookLasts, 0)) return;
+  const int64_t now = SealedReads::now();
+  const size_t first = stretch * kBlocksInStretch;
+  const size_t count = std::min(kBlocksInStretch, identity_.blocks() - first);
+  const uint64_t resident = contents_->find_resident(first * kBlockSize, count, kBlockSize);
+  for (size_t at = 0; at < count; ++at) {
+    if ((resident >> at & 1) == 0 && checked_[first + at] > 0) checked_[first + at] = 0;
+  }
+  looked_[stretch] = now;
+}
+
+// The longer this reader has gone through the file in order, the further it is likely to go on.
+size_t MappedFile::blocks_worth_reading_from(size_t block, int64_t began) const {
+  constexpr size_t kLongestRun = 8;
+  constexpr size_t kAheadForEach = 4;
+  size_t run = 0;
+  while (run < std::min(block, kLongestRun) && checked_[block - run - 1] >= began) ++run;
+  return 1 + run * kAheadForEach;
+}
+
+void MappedFile::read_ahead(size_t first, size_t end, int64_t began) {
+  end = std::min(end, identity_.blocks());
+  for (size_t block = first; block < end; ++block)
+    note_absent_blocks(block / kBlocksInStretch, began);
+  // The disk is asked for few large pieces: each time that the reader has used up a part.
+  constexpr size_t kBlocksBetweenRequests = 8;
+  const bool is_under_way = end - first > 2 * kBlocksBetweenRequests;
+  if (is_under_way && first % kBlocksBetweenRequests != 0) return;
+  contents_->read_ahead(first * kBlockSize, (end - first) * kBlockSize);
+}
+
+void MappedFile::check(size_t block) {
+  const int64_t now = SealedReads::now();
+  checked_[block] = 0;
+  const size_t offset = block * kBlockSize;
+  const std::string_view bytes(start_ + offset,
+                               std::min<size_t>(kBlockSize, identity_.size - offset));
+  const bool is_sound = checksum(bytes, block) == checksums_[block];
+  checked_[block] = is_sound ? now : -SealedReads::now();
+  if (is_sound) return;
+  is_unsound_ = true;
+  ++home_.damage_found;
+}
+
+void MappedFile::load_around(uint32_t offset, uint32_t size) {
+  if (!failure_.empty()) return;
+  const int64_t began = SealedReads::began();
+  const size_t blocks = std::max<size_t>(size / kBlockSize, 1);
+  const size_t first = offset / kBlockSize / blocks * blocks;
+  const size_t end = std::min(first + blocks, identity_.blocks());
+  for (size_t block = first; block < end; ++block)
+    note_absent_blocks(block / kBlocksInStretch, began);
+  contents_->read_ahead(first * kBlockSize, (end - first) * kBlockSize);
+}
+
+void MappedFile::verify() {
+  const SealedReads reads(SealedReads::Wait::kForDisk);
+  look_for_changes();
+  for (size_t block = 0; block < identity_.blocks(); ++block)
+    prepare(block, SealedReads::began(), true);
+}
+
+void MappedFile::note_unsound() {
+  if (!is_unsound_.exchange(true)) ++home_.damage_found;
+}
+
+Status MappedFile::confirm_own_reads_since(int64_t time) {
+  if (compared_ < time) return {};
+  look_for_changes();
+  return misled_until_ < time ? Status()
+                              : fail("{} changed or failed while it was being read", name_);
+}
+
+// A hole in a block that is being checked only makes that check fail.
+void MappedFile::on_hole(size_t offset) {
+  const size_t block = offset / kBlockSize;
+  if (block >= identity_.blocks() || checked_[block] <= 0) return;
+  misled_until_ = SealedReads::now();
+  checked_[block] = 0;
+  SealedReads::note_hole();
+}
+
+}  // namespace roarkv::sealed
