@@ -17,7 +17,8 @@ import redis
 ROOT = Path(__file__).parents[1]
 BUILD = ROOT / "build/release"
 PEERS = Path(os.environ.get("ROARKV_PEERS", ROOT / "build/peers"))
-PACKAGES = {"redis-server": "8.8.0", "valkey-server": "9.1.0", "croaring": "4.7.0", "duckdb-cli": "1.5"}
+PACKAGES = {"redis-server": "8.8.0", "valkey-server": "9.1.0", "croaring": "4.7.0", "duckdb-cli": "1.5",
+            "kvrocks": "2.14.0"}
 SERVERS = {
     "roarkv": BUILD / "roarkv-server",
     "Redis 8.8": PEERS / "redis-server/bin/redis-server",

@@ -129,7 +129,7 @@ SealedBytes::~SealedBytes() {
 // checked for changes once in that time, so it should cover one batch of requests or one task.
 class SealedReads {
  public:
-  enum class Wait : bool { kNever, kForDisk };
+  enum class Wait : bool { kForNothing, kForDisk };
 
   explicit SealedReads(Wait wait) : outer_(std::exchange(terms_, {.wait = wait})) {}
   SealedReads(const SealedReads&) = delete;

@@ -17,7 +17,7 @@ constexpr int64_t kMostUnreported = 16 << 10;  // In bytes.
 bool trim_without_waiting(tables::Table& table, tables::Horizon horizon, bool is_sweep, Time now) {
   constexpr uint32_t kLoadedAtOnce = 4 << 20;
   try {
-    const SealedReads reads(SealedReads::Wait::kNever);
+    const SealedReads reads(SealedReads::Wait::kForNothing);
     if (is_sweep || table.sealed_bytes() == 0) return table.trim(horizon), true;
   } catch (SealedFault& fault) {
     if (fault.damage.empty()) load_later(std::move(fault), kLoadedAtOnce, [] {});

@@ -127,7 +127,7 @@ Status Applier::apply(std::span<const LoggedCommand> commands, std::string_view 
   }
   while (!context_.saver.has_room() && wanted())
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  const SealedReads reads(SealedReads::Wait::kNever);
+  const SealedReads reads(SealedReads::Wait::kForNothing);
   std::unique_lock held = lock();
   if (!wanted()) return kUnwanted;
 

@@ -34,7 +34,7 @@ bool Batch::must_stop(const Client& client) const {
 }
 
 bool Batch::run_requests(Client& client, Buffer& input) {
-  const SealedReads reads(SealedReads::Wait::kNever);
+  const SealedReads reads(SealedReads::Wait::kForNothing);
   executor_.refresh_settings();
   client.refresh_user(executor_.context().users);
   turn_ends_ = executor_.busy_nanoseconds() + kTurnNanoseconds;

@@ -27,7 +27,7 @@ def describe_string(client, key):
 
 def describe_table(client, key):
     info = pairs(client("RT.INFO", key))
-    del info[b"memory"]
+    del info[b"memory"], info[b"sealed"]
     identities = [line[0] for line in client("RT.QUERY", key, "all()")[1:]]
     reads = [[read, key, row] for row in identities for read in ("RT.GET", "RT.EVENTS")]
     return info, identities, client.pipeline(reads)

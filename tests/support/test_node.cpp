@@ -99,7 +99,7 @@ void Session::execute() {
   client_->collect_mail();
   const std::vector<std::string_view> argv(request_.begin(), request_.end());
   while (!request_.empty() && client_->suspension == nullptr) {
-    const SealedReads reads(SealedReads::Wait::kNever);
+    const SealedReads reads(SealedReads::Wait::kForNothing);
     executor_->refresh_settings();
     if (executor_->execute(*client_, executor_->prepare(argv))) {
       request_.clear();

@@ -1,0 +1,235 @@
+"""Sealed data in real files, beside the other features."""
+import os
+import random
+import shutil
+import subprocess
+import threading
+
+import pytest
+
+from keyspace import describe
+from resp import OK, Error, pairs
+from servers import ROOT, admin, complaint, wait_until
+
+DAY_BYTES = 400_000
+
+
+def day(number):
+    return random.Random(number).randbytes(DAY_BYTES)
+
+
+def ones(data):
+    return int.from_bytes(data, "big").bit_count()
+
+
+def add_days(client, days):
+    for number in days:
+        assert client("R.IMPORT", f"day{number}", "BITMAP", day(number)) == ones(day(number))
+
+
+def add_table(client, *options):
+    assert client("RT.CREATE", "t", "PROPERTY", "plan", "TAG", "PROPERTY", "amount", "INT", *options) == OK
+    events = [("RT.TRACK", "t", f"u{row}", "buy", f"2025-01-{1 + row % 20:02}", "plan", f"p{row % 20}", "amount", row)
+              for row in range(40_000)]
+    for first in range(0, len(events), 1000):
+        assert set(client.pipeline(events[first:first + 1000])) == {1}
+
+
+def common(client, first, second):
+    return client("R.COUNT", "k1 & k2", 2, f"day{first}", f"day{second}")
+
+
+def right_common(first, second):
+    return (int.from_bytes(day(first), "big") & int.from_bytes(day(second), "big")).bit_count()
+
+
+def sealed_files(server):
+    return sorted(server.folder.glob("sealed-*.roarkv"), key=lambda path: -path.stat().st_size)
+
+
+def figure(server, name):
+    return int(server.client.info()[name])
+
+
+def overwrite(path, offset):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(b"damage")
+
+
+def test_ten_times_maxmemory_loads_restarts_replicates_and_restores(start, tmp_path):
+    small = "--maxmemory", "4mb", "--maxmemory-policy", "allkeys-lru"
+    server = start(*small, "--threads", 2)
+    add_table(server.client)
+    add_days(server.client, range(100))
+    amounts = server.client("RT.TREND", "t", "buy", "2025-01-01", "2025-01-20", "SUM", "amount")
+
+    def check(node):
+        assert node.client("DBSIZE") == 101 and common(node.client, 3, 97) == right_common(3, 97)
+        assert node.client("RT.TREND", "t", "buy", "2025-01-01", "2025-01-20", "SUM", "amount") == amounts
+        assert figure(node, "used_memory_dataset") < 6 << 20 and figure(node, "sealed_bytes") > 34_000_000
+
+    check(server)
+    server.crash_and_restart()
+    check(server)
+    replica = start(*small, "--replicaof", f"127.0.0.1 {server.port}")
+    wait_until(lambda: replica.client.info().get("master_link_status") == "up")
+    check(replica)
+    assert admin("backup", tmp_path / "backup", "--port", server.port).returncode == 0
+    assert admin("restore", tmp_path / "backup", tmp_path / "restored").returncode == 0
+    check(start(*small, folder=tmp_path / "restored"))
+    assert server.client("R.SETRANGE", "day5", 0, 100_000) == OK and server.client("WAIT", 1, 0) == 1
+    assert replica.client("DUMP", "day5") == server.client("DUMP", "day5")
+
+
+def test_days_of_setbit_are_sealed_too(start):
+    server = start("--maxmemory", "3mb")
+    for number in range(30):
+        assert server.client("SET", f"day{number}", day(number)) == OK
+        server.client("SETBIT", f"day{number}", 0, day(number)[0] >> 7)
+    assert all(server.client("GET", f"day{number}") == day(number) for number in range(30))
+
+
+def test_large_strings_that_are_not_bitmaps_are_still_evicted(start):
+    server = start("--maxmemory", "3mb", "--maxmemory-policy", "allkeys-lru")
+    for number in range(30):
+        assert server.client("SET", number, day(number)) == OK
+    assert server.client("SAVE") == OK and server.client("DBSIZE") < 10 and not sealed_files(server)
+
+
+@pytest.mark.threads
+def test_writers_queries_and_snapshots_beside_sealing_lose_nothing(start):
+    server = start("--maxmemory", "2mb", "--threads", 4)
+    add_days(server.client, range(12))
+    models = [bytearray(day(number)) for number in range(8)]
+    faults = []
+
+    def write(own):
+        client, rng = server.connect(), random.Random(own)
+        for _ in range(30):
+            bits = [(rng.choice((own, own + 4)), rng.randrange(8 * DAY_BYTES - 64)) for _ in range(50)]
+            replies = client.pipeline([("R.SETBIT", f"day{number}", bit, 1) for number, bit in bits])
+            for (number, bit), old in zip(bits, replies):
+                faults.extend([old] * (old != models[number][bit // 8] >> 7 - bit % 8 & 1))
+                models[number][bit // 8] |= 128 >> bit % 8
+
+    writers = [threading.Thread(target=write, args=(own,)) for own in range(4)]
+    for writer in writers:
+        writer.start()
+    while any(writer.is_alive() for writer in writers):
+        assert common(server.client, 10, 11) == right_common(10, 11) and server.client("SAVE") == OK
+    assert not faults and figure(server, "sealing_passes") > 0
+    server.crash_and_restart()
+    assert [server.client("R.EXPORT", f"day{n}", "BITMAP") for n in range(8)] == [m.rstrip(b"\0") for m in models]
+
+
+@pytest.mark.parametrize("harm", [lambda path: os.truncate(path, 5000), lambda path: overwrite(path, 200_000)],
+                         ids=["cut", "overwritten"])
+def test_a_file_that_is_harmed_while_in_use_gives_errors_and_no_wrong_count(server, harm):
+    add_days(server.client, [0])
+    assert server.client("SAVE") == OK
+    [path] = sealed_files(server)
+    add_days(server.client, [1])
+    assert common(server.client, 0, 1) == right_common(0, 1)
+    harm(path)
+    for reply in common(server.client, 0, 1), server.client("R.SETBIT", "day0", 1_600_000, 1):
+        assert reply.text.startswith(f"ERR {path.name} is damaged") and "day0" in reply.text
+        assert "day1" not in reply.text
+    assert common(server.client, 1, 1) == ones(day(1)) and server.client("SAVE") == OK
+    assert figure(server, "sealed_unsound_files") == 1
+    assert path.name in admin("backup", server.folder / "backup", "--port", server.port).stderr
+    assert server.client("DEL", "day0") == 1 and server.client("SAVE") == OK and not path.exists()
+
+
+def test_a_file_that_is_cut_under_running_queries_ends_none_of_them_wrongly(start):
+    server = start("--threads", 2)
+    add_days(server.client, range(8))
+    assert server.client("SAVE") == OK
+    request = "R.COUNT", "xor(k1..k8)", 8, *(f"day{number}" for number in range(8))
+    right = server.client(*request)
+    for _ in range(300):
+        server.client.send(*request)
+    assert server.client.read() == right
+    os.truncate(sealed_files(server)[0], 1_000_000)
+    replies = [server.client.read() for _ in range(299)]
+    assert all(reply == right or isinstance(reply, Error) for reply in replies)
+    assert isinstance(server.client(*request), Error)
+
+
+def test_a_file_that_is_removed_while_in_use_is_written_again(server):
+    add_days(server.client, range(2))
+    assert server.client("SAVE") == OK
+    sealed_files(server)[0].unlink()
+    wait_until(lambda: figure(server, "aof_rewrites") == 1)
+    server.crash_and_restart()
+    assert common(server.client, 0, 1) == right_common(0, 1)
+
+
+@pytest.mark.parametrize("harm", [os.unlink, lambda path: overwrite(path, 1000)], ids=["missing", "overwritten"])
+def test_repair_drops_the_damaged_keys_and_what_the_log_made_of_them(start, harm):
+    server = start()
+    add_days(server.client, [0])
+    assert server.client("SAVE") == OK
+    [path] = sealed_files(server)
+    add_days(server.client, [1])
+    for request in [("SAVE",), ("R.SETRANGE", "day0", 0, 99), ("R.BITOP", "OR", "both", "day0", "day1"),
+                   ("SET", "later", "v")]:
+        assert not isinstance(server.client(*request), Error)
+    server.kill()
+    harm(path)
+    for text in admin("check", server.folder).stderr, complaint(*server.command[1:]):
+        assert path.name in text and "day0" in text and "day1" not in text
+    repaired = admin("repair", server.folder)
+    assert repaired.returncode == 0 and repaired.stdout.count("Lost:") == 2
+    assert admin("check", server.folder).returncode == 0
+    server.start()
+    assert sorted(server.client("KEYS", "*")) == [b"day1", b"later"] and common(server.client, 1, 1) == ones(day(1))
+
+
+def test_repair_drops_only_the_damaged_days_of_a_table(start):
+    server = start()
+    add_table(server.client)
+    assert server.stop() == 0
+    [path] = sealed_files(server)
+    overwrite(path, 1000)
+    assert path.name in admin("check", server.folder).stderr
+    lost = admin("repair", server.folder).stdout.count("Lost: the events")
+    server.start()
+    counts = [line[1] for line in server.client("RT.TREND", "t", "buy", "2025-01-01", "2025-01-20")[1:]]
+    assert 0 < lost < 20 and counts == [0] * lost + [2000] * (20 - lost)
+
+
+def test_keep_frees_sealed_days_that_are_on_disk(start):
+    server = start()
+    add_table(server.client)
+    assert server.stop() == 0
+    for path in sealed_files(server):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    server.start()
+    assert pairs(server.client("RT.INFO", "t"))[b"sealed"] > 100_000
+    assert server.client("RT.ALTER", "t", "KEEP", 1) == OK
+    wait_until(lambda: pairs(server.client("RT.INFO", "t"))[b"sealed"] == 0)
+    assert server.client("SAVE") == OK and not sealed_files(server)
+
+
+def test_exports_have_the_sealed_data(server, start, tmp_path):
+    add_days(server.client, range(3))
+    expected = describe(server)
+    assert server.client("SAVE") == OK
+    for name in "downloaded", "exported":
+        (tmp_path / name).mkdir()
+    subprocess.run(["redis-cli", "-p", str(server.port), "--rdb", tmp_path / "downloaded/dump.rdb"], check=True)
+    assert server.stop() == 0
+    assert admin("export-rdb", server.folder, tmp_path / "exported/dump.rdb").returncode == 0
+    assert describe(start(folder=tmp_path / "downloaded")) == describe(start(folder=tmp_path / "exported")) == expected
+
+
+def test_the_golden_sealed_files_open_whole(start, tmp_path):
+    """The folder was written by sending its commands.txt to a server of format version 2."""
+    golden = ROOT / "tests/persistence/golden/sealed-v2"
+    fresh = start("--save", "", "--appendonly", "no")
+    with open(golden / "commands.txt") as commands:
+        subprocess.run(["redis-cli", "-p", str(fresh.port)], stdin=commands, check=True, capture_output=True)
+    opened = start(folder=shutil.copytree(golden, tmp_path / "golden"))
+    assert figure(opened, "sealed_files") == 2 and len(describe(fresh)) == 6 and describe(opened) == describe(fresh)
