@@ -223,8 +223,10 @@ Result<bool> Db::assign_bit(std::string_view key, uint64_t offset, bool value,
     if (old != value) report(Change::Kind::kValue, *place.entry, event);
     return old;
   }
+  const bool was_sealable = found != nullptr && found->is_sealable();
   const OpenString string = TRY(open_string(place, key, offset / 8 + 1, event, 0));
   const bool old = string.set_bit(offset, value);
+  if (!was_sealable) note_growth(edits_.back().place, 0);
   if (old == value && !string.grew) unchanged();
   return old;
 }
