@@ -31,7 +31,7 @@ QUERIES: dict[str, Request] = {
     "7-way AND": ("R.COUNT", "and(k1..k7)", 7, *WEEK),
     "30-way OR": ("R.COUNT", "or(k1..k30)", 30, *MONTH),
     "An audience over 90 days": ("RT.COUNT", "t", "atleast(20, days(login, 2025-03-01, 2025-05-29))"),
-    "A sum over 30 days": ("RT.TREND", "t", "login", "2025-07-01", "2025-07-30", "SUM", "amount"),
+    "A sum over 30 days": ("RT.TREND", "t", "login", "2025-07-01", "2025-07-30", "MEASURE", "sum(amount)"),
 }
 WRITES = ["SET key:__rand_int__ xxx", "GET key:__rand_int__", f"R.SETBIT {DAYS - 1} __rand_int__ 1",
           "RT.TRACK t __rand_int__ login 2025-12-31T23:00:00Z amount 5"]

@@ -33,16 +33,39 @@ bool Evictor::evict_one(EvictionPolicy policy, size_t samples, bool spares_seala
   return false;
 }
 
-// Returns whether there is any candidate.
+int64_t Evictor::estimate_sealable_memory(EvictionPolicy policy) {
+  int64_t bytes = 0;
+  for (size_t shard = 0; shard < kShards && policy != kNone; ++shard) {
+    locks_.want_shard(shard);
+    const std::unique_lock lock = locks_.lock_unless_stalled();
+    if (!lock) return 0;
+    const bool only_with_deadline = policy <= kVolatileTtl;
+    int database = -1;
+    db_.sample(shard, only_with_deadline, [&](const Entry& entry) {
+      // The first of each table stands for all.
+      if (std::exchange(database, db_.index()) == db_.index() || !entry.is_sealable()) return;
+      const Table& table = *db_.look_up(entry.key()).table;
+      bytes += static_cast<int64_t>(
+          entry.memory_usage() * (only_with_deadline ? table.with_deadline : table.entries.size()));
+    });
+  }
+  return bytes;
+}
+
+// Returns whether there is any candidate. A few keys can hide among many that are spared, so it may
+// go round the shards several times.
 bool Evictor::gather(size_t samples) {
+  constexpr size_t kMostRounds = 8;
   size_t seen = 0;
-  for (size_t visited = 0; visited < kShards && seen < samples; ++visited) {
+  size_t spared = 0;
+  const auto rounds = [&] { return spared > kShards && candidates_.empty() ? kMostRounds : 1; };
+  for (size_t visited = 0; visited < rounds() * kShards && seen < samples; ++visited) {
     next_shard_ = (next_shard_ + 1) % kShards;
     locks_.want_shard(next_shard_);
     const std::unique_lock lock = locks_.lock_unless_stalled();
     if (!lock) return false;
     db_.sample(next_shard_, policy_ <= kVolatileTtl, [&](const Entry& entry) {
-      if (!qualifies(entry)) return;
+      if (!qualifies(entry)) return void(++spared);
       consider(entry);
       ++seen;
     });

@@ -14,6 +14,9 @@ class Evictor {
  public:
   Evictor(Db& db, Locks& locks) : db_(db), locks_(locks) {}
 
+  // About how much memory the sealable keys take that the policy may evict. It samples each shard.
+  int64_t estimate_sealable_memory(EvictionPolicy policy);
+
   // The caller holds no lock, and `commit` runs under the victim's. False if nothing can go.
   bool evict_one(EvictionPolicy policy, size_t samples, bool spares_sealable,
                  FunctionRef<void()> commit);

@@ -91,9 +91,12 @@ void SealingWalk::take_sealed(int database, const Entry& before, const Entry& af
     db_.select(database);
     Db::Place place = db_.look_up(before.key());
     if (place.entry == nullptr) break;
-    if (db_.find_pins(place, place.entry) != nullptr) db_.prepare_change(place);
+    // A clone in the place of a reserved value would let its writers in.
+    const std::shared_ptr<PinSet> pins = db_.find_pins(place, place.entry);
+    const bool is_reserved = pins != nullptr && pins->is_reserved();
+    if (pins != nullptr && !is_reserved) db_.prepare_change(place);
     const size_t bytes_before = place.entry->memory_usage();
-    step = place.entry->take_sealed(before, after, step);
+    step = is_reserved ? 0 : place.entry->take_sealed(before, after, step);
     db_.account(*place.table, place.entry->memory_usage() - bytes_before);
     // What has changed meanwhile is still in memory.
     if (step == 0) db_.note_growth(place, after.memory_usage());

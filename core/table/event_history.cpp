@@ -208,7 +208,7 @@ bool EventHistory::trim(const Horizon& horizon, int64_t& budget, OnRemoved on_re
     days_.shrink(days_.front().key, [&](DayEvents& day) {
       Bitmap::Builder moving;
       for (auto chunk = day.rows.begin(); chunk != day.rows.end() && budget > 0; ++chunk) {
-        moving.append(*chunk);
+        moving.append(chunk->key(), chunk->view());  // A copy, since only days may be sealed.
         budget -= kCostOfChunk;
       }
       const Bitmap moved = moving.finish();

@@ -101,6 +101,7 @@ Table Table::sealed(Sealer& sealer) const {
 // A step is one day of one name. It has the name's code in its high half, and how far the day is
 // from the first in its low half.
 uint64_t Table::take_sealed(const Table& before, const Table& after, uint64_t step) {
+  if (state().drops != before.state().drops) return 0;  // Its packs may have dropped values.
   uint64_t next = 0;
   before.events().any_of(step >> 32, INT32_MAX, [&](int64_t code, const EventHistory& history) {
     const int64_t first =
@@ -121,7 +122,7 @@ uint64_t Table::take_sealed(const Table& before, const Table& after, uint64_t st
   });
   if (next != 0) return next;
   State& state = edit_state();
-  if (state.drops == before.state().drops) state.finished_drops = state.drops;
+  state.finished_drops = state.drops;
   if (after.sealed_bytes() != 0) state.sealed_bytes = after.sealed_bytes();
   return 0;
 }

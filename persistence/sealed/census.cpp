@@ -17,7 +17,7 @@ struct Use {
 
 // The smallest files, for as long as each is no larger than all before it. So a byte is copied
 // only when the size of its file doubles.
-void doom_small_files(Store& store, std::vector<std::pair<uint32_t, const MappedFile*>> files) {
+void doom_small_files(Store& store, std::vector<std::pair<uint32_t, MappedFile*>> files) {
   constexpr size_t kFewFiles = 16;
   constexpr uint32_t kTiny = 256 << 10;
   if (files.size() <= kFewFiles) return;
@@ -46,7 +46,7 @@ void choose_files_to_compact(Store& store, Keyspace& keyspace, bool follows_eras
     return true;
   });
 
-  std::vector<std::pair<uint32_t, const MappedFile*>> small[2];  // For each kind.
+  std::vector<std::pair<uint32_t, MappedFile*>> small[2];  // For each kind.
   for (const Store::Hold& held : files) {
     MappedFile& file = Store::file_of(*held);
     const Identity& identity = file.identity();

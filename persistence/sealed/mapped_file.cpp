@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/hash.h"
-#include "persistence/file_header.h"
+#include "core/base/messages.h"
 
 namespace roarkv::sealed {
 namespace {
@@ -75,8 +75,9 @@ const char* MappedFile::read(Extent extent, bool may_wait) {
   for (size_t block = first_block(extent); block <= last_block(extent); ++block) {
     if (is_trusted(block, began)) [[likely]]
       continue;
-    if (!prepare(block, began, may_wait)) return nullptr;
-    if (is_damaged(block)) throw SealedFault{damage_in(extent), {SealedBytes(extent)}};
+    const Verdict verdict = judge(block, began, may_wait);
+    if (verdict == Verdict::kOnDisk) return nullptr;
+    if (verdict == Verdict::kDamaged) throw SealedFault{damage_at(block), {SealedBytes(extent)}};
   }
   return start_ + extent.offset;
 }
@@ -87,15 +88,14 @@ inline bool MappedFile::is_trusted(size_t block, int64_t began) const {
          checked_[block].load(kRelaxed) > std::max(began - kCheckLasts, changed_.load(kRelaxed));
 }
 
-bool MappedFile::is_damaged(size_t block) const {
-  return !failure_.empty() || -checked_[block].load(kRelaxed) > changed_.load(kRelaxed);
+std::string MappedFile::damage_at(size_t block) const {
+  return !failure_.empty() ? failure_
+                           : fmt::format("{} is damaged at offset {}", name_, block * kBlockSize);
 }
 
 std::string MappedFile::damage_in(Extent extent) const {
-  if (!failure_.empty()) return failure_;
   for (size_t block = first_block(extent); block <= last_block(extent); ++block) {
-    if (checked_[block] < 0)
-      return fmt::format("{} is damaged at offset {}", name_, block * kBlockSize);
+    if (!failure_.empty() || checked_[block] < 0) return damage_at(block);
   }
   return {};
 }
@@ -103,28 +103,30 @@ std::string MappedFile::damage_in(Extent extent) const {
 // A file that has only been removed can still be read through its mapping.
 void MappedFile::look_for_changes() {
   const int64_t now = SealedReads::now();
-  const std::optional<uint64_t> revision = home_.folder.revision(name_);
-  if (revision != revision_.load()) note_unsound();
-  if (revision && *revision != revision_) {
-    misled_until_ = std::max(misled_until_.load(), compared_.load());
-    changed_ = SealedReads::now();
-    revision_ = *revision;
+  const std::shared_lock open(home_.closing);
+  if (!home_.is_closed && failure_.empty()) {
+    const uint64_t revision = home_.folder.revision(name_).value_or(0);
+    if (revision != revision_ && !is_removed_) {
+      if (!is_unsound_) message::warn("{} has been changed or removed", name_);
+      note_unsound();
+      misled_until_ = std::max(misled_until_.load(), compared_.load());
+      distrust();
+      revision_ = revision;
+    }
   }
   compared_ = now;
 }
 
-// Finds out whether the block is sound. False if that would take a wait, which is not allowed.
-bool MappedFile::prepare(size_t block, int64_t began, bool may_wait) {
-  if (is_damaged(block)) return true;
+MappedFile::Verdict MappedFile::judge(size_t block, int64_t began, bool may_wait) {
+  if (!failure_.empty() || -checked_[block] > changed_) return Verdict::kDamaged;
   note_absent_blocks(block / kBlocksInStretch, began);
-  if (is_trusted(block, began)) return true;
+  if (is_trusted(block, began)) return Verdict::kSound;
   if (may_wait) {
     read_ahead(block, block + blocks_worth_reading_from(block, began), began);
   } else if ((contents_->find_resident(block * kBlockSize, 1, kBlockSize) & 1) == 0) {
-    return false;
+    return Verdict::kOnDisk;
   }
-  check(block);
-  return true;
+  return check(block);
 }
 
 // What comes from the disk again must be checked again.
@@ -160,7 +162,7 @@ void MappedFile::read_ahead(size_t first, size_t end, int64_t began) {
   contents_->read_ahead(first * kBlockSize, (end - first) * kBlockSize);
 }
 
-void MappedFile::check(size_t block) {
+MappedFile::Verdict MappedFile::check(size_t block) {
   const int64_t now = SealedReads::now();
   checked_[block] = 0;
   const size_t offset = block * kBlockSize;
@@ -168,9 +170,10 @@ void MappedFile::check(size_t block) {
                                std::min<size_t>(kBlockSize, identity_.size - offset));
   const bool is_sound = checksum(bytes, block) == checksums_[block];
   checked_[block] = is_sound ? now : -SealedReads::now();
-  if (is_sound) return;
+  if (is_sound) return Verdict::kSound;
   is_unsound_ = true;
   ++home_.damage_found;
+  return Verdict::kDamaged;
 }
 
 void MappedFile::load_around(uint32_t offset, uint32_t size) {
@@ -188,7 +191,7 @@ void MappedFile::verify() {
   const SealedReads reads(SealedReads::Wait::kForDisk);
   look_for_changes();
   for (size_t block = 0; block < identity_.blocks(); ++block)
-    prepare(block, SealedReads::began(), true);
+    judge(block, SealedReads::began(), true);
 }
 
 void MappedFile::note_unsound() {

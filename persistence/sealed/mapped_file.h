@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <shared_mutex>
 #include <vector>
 
 #include "core/base/sealed.h"
@@ -15,7 +16,8 @@ namespace roarkv::sealed {
 // One sealed file, and what is known of each of its blocks. Thread-safe once it has been opened.
 //
 // A block is checked against its checksum when it is first read. It is then trusted until:
-//   - the file's size or time changes, which is looked at once in each scope of SealedReads;
+//   - the file's size or time changes or its name goes, which is looked at once in each scope of
+//   SealedReads;
 //   - it is found to have left memory, which is looked at when a second has passed;
 //   - an hour has passed, in which it may have left memory and come back unseen.
 class MappedFile final : public SealedFile, private HoleListener {
@@ -25,6 +27,10 @@ class MappedFile final : public SealedFile, private HoleListener {
     Folder& folder;
     WorkerPool& loaders;
     std::atomic<uint64_t> damage_found = 0;  // Counts blocks and files.
+
+    // A long command may end after the folder has been closed.
+    std::shared_mutex closing;
+    bool is_closed = false;
   };
 
   // Null if the process has too many.
@@ -41,6 +47,9 @@ class MappedFile final : public SealedFile, private HoleListener {
   bool is_unsound() const { return is_unsound_; }
   void look_for_changes();
 
+  void distrust() { changed_ = SealedReads::now(); }  // Has each block checked again.
+  void expect_removal() { is_removed_ = true; }
+
   // Checks every block that has not been yet. Waits for the disk.
   void verify();
 
@@ -55,16 +64,18 @@ class MappedFile final : public SealedFile, private HoleListener {
  private:
   using Moment = std::atomic<int64_t>;  // As SealedReads::now() gives it.
 
+  enum class Verdict : uint8_t { kSound, kDamaged, kOnDisk };
+
   MappedFile(Home& home, uint64_t number, Kind kind);
 
   Status map(const Identity& identity);
   bool is_trusted(size_t block, int64_t began) const;
-  bool is_damaged(size_t block) const;
-  bool prepare(size_t block, int64_t began, bool may_wait);
+  Verdict judge(size_t block, int64_t began, bool may_wait);
+  std::string damage_at(size_t block) const;
   void note_absent_blocks(size_t stretch, int64_t began);
   void read_ahead(size_t first, size_t end, int64_t began);
   size_t blocks_worth_reading_from(size_t block, int64_t began) const;
-  void check(size_t block);
+  Verdict check(size_t block);
   void note_unsound();
 
   Status confirm_own_reads_since(int64_t time) override;
@@ -85,6 +96,7 @@ class MappedFile final : public SealedFile, private HoleListener {
   Moment changed_ = 0;       // When a new revision was last seen.
   Moment misled_until_ = 0;  // Who began to read until then may have been given other bytes.
   std::atomic<bool> is_unsound_ = false;
+  std::atomic<bool> is_removed_ = false;
   alignas(64) Moment compared_ = 0;  // When the revision was last looked at.
 };
 

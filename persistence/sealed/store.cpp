@@ -5,6 +5,12 @@
 
 namespace roarkv::sealed {
 
+void Store::close() {
+  loaders_.reset();
+  const std::lock_guard lock(home_.closing);
+  home_.is_closed = true;
+}
+
 Result<Store::Record*> Store::add_record(uint64_t number, Kind kind) {
   if (records_.contains(number)) return fail("{} is listed twice", name_of(number));
   std::unique_ptr<MappedFile> file = MappedFile::make(home_, number, kind);
@@ -29,7 +35,7 @@ Status Store::remove_strays() {
     if (!number || records_.contains(*number)) continue;
     last_number_ = std::max(last_number_, *number);
     lock.unlock();
-    TRY(folder().remove(name));
+    std::ignore = folder().remove(name);  // remove_unused() may have just done so.
   }
   return {};
 }
@@ -50,7 +56,9 @@ Status Store::finish(MappedFile& file, const Identity& identity) {
   return opened;
 }
 
-void Store::doom(const MappedFile& file) {
+// What is copied gets new checksums, so it must first pass its old ones.
+void Store::doom(MappedFile& file) {
+  file.distrust();
   const std::lock_guard lock(mutex_);
   records_.at(file.number()).is_doomed = true;
 }
@@ -69,9 +77,11 @@ void Store::note_snapshot(std::vector<Hold> files, bool replaces_others) {
   std::set<uint64_t> needed;
   for (const Hold& held : in_snapshots_) needed.insert(held->file().number());
   for (auto& [number, record] : records_) {
-    if (replaces_others && record.is_doomed && !needed.contains(number) &&
-        !std::exchange(record.is_removed, true))
-      unneeded.push_back(record.file->name());
+    if (!replaces_others || !record.is_doomed) continue;
+    record.is_emptied = true;
+    if (needed.contains(number) || std::exchange(record.is_removed, true)) continue;
+    record.file->expect_removal();
+    unneeded.push_back(record.file->name());
   }
   lock.unlock();
   for (const std::string& name : unneeded) std::ignore = folder().remove(name);
@@ -92,6 +102,7 @@ void Store::remove_unused() {
   }
   lock.unlock();
   for (const Record& record : unused) {
+    record.file->expect_removal();
     if (!record.is_removed) std::ignore = folder().remove(record.file->name());
   }
 }
@@ -116,7 +127,7 @@ Store::Report Store::report() const {
     report.unsound_files += record.file->is_unsound();
     report.file_bytes += static_cast<int64_t>(identity.file_size());
     report.used_bytes += used;
-    if (record.is_doomed) continue;
+    if (record.is_emptied) continue;
     report.reclaimable_bytes += identity.extent_bytes - used;
     report.small_files += identity.size < kSmallFile;
     report.files_to_rescue += record.file->is_unsound();

@@ -24,7 +24,7 @@ class Store {
     int64_t file_bytes = 0;
     int64_t used_bytes = 0;
 
-    // Of the files that are not doomed.
+    // Of the files that no snapshot has emptied as far as it can.
     int64_t reclaimable_bytes = 0;
     size_t small_files = 0;
     size_t files_to_rescue = 0;
@@ -34,7 +34,7 @@ class Store {
       : home_{folder, loaders_.emplace(kLoaders, WorkerPool::Priority::kNormal)} {}
 
   // Ends all use of the folder. No value may be read after this.
-  void close() { loaders_.reset(); }
+  void close();
 
   Folder& folder() const { return home_.folder; }
 
@@ -53,7 +53,7 @@ class Store {
   Status finish(MappedFile& file, const Identity& identity);
 
   // A snapshot refers to no doomed file, unless what it needs of that is damaged.
-  void doom(const MappedFile& file);
+  void doom(MappedFile& file);
   bool is_doomed(const MappedFile& file) const;
 
   // A snapshot with these files may be the one that a restart loads. If it surely is, it replaces
@@ -81,6 +81,7 @@ class Store {
     std::unique_ptr<MappedFile> file;
     bool is_whole = false;
     bool is_doomed = false;
+    bool is_emptied = false;  // Of all that a snapshot could move.
     bool is_removed = false;
   };
 

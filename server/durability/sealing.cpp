@@ -52,7 +52,7 @@ bool Sealing::goes(Before what) {
   const bool is_worthwhile =
       what == Before::kLoss ? keyspace_->sealable_growth() >= kLeastBytes : has_settled_growth(0);
   if (is_worthwhile) ask();
-  return is_worthwhile;
+  return is_worthwhile || is_busy_;  // A pass that has begun meanwhile has reset the growth.
 }
 
 // A pass begins once there is as much to seal as there is room left, so that it seldom holds up

@@ -16,6 +16,7 @@ Upkeep::Room Upkeep::make_room() {
 
 bool Upkeep::expire_some(size_t first, size_t stride) {
   constexpr size_t kBudget = 500;
+  constexpr int kMostTries = 1000;
   const ExecutionContext& context = transaction_.context;
   if (context.pause.scope() != Pause::kNothing || !context.saver.has_room()) return false;
   Stopwatch stopwatch;
@@ -32,8 +33,9 @@ bool Upkeep::expire_some(size_t first, size_t stride) {
       choose_what_expires();
       finished = sweeper_.sweep(next_shard_, kBudget, progress);
       transaction_.commit();
-      is_mid_shard_ = !finished;
-    } else if (is_mid_shard_) {
+      tries_left_ = finished ? 0 : kMostTries;
+    } else if (tries_left_ > 0) {
+      --tries_left_;
       return true;  // A thread that waited through the last step is having its turn.
     }
     if (finished) next_shard_ += stride;
@@ -65,14 +67,19 @@ bool Upkeep::evict_some() {
   return has_more;
 }
 
-// Evicting a sealable key frees little and loses much, so it is the last resort. If sealing fails,
-// as on a full disk, it is none.
+// Evicting a sealed key frees little and loses much, so it is done only if such keys are what fills
+// the memory even after sealing. If sealing fails, as on a full disk, it is not done at all.
 Upkeep::Room Upkeep::free_some() {
+  const Settings& settings = *transaction_.settings;
   Sealing& sealing = transaction_.context.sealing;
+  if (transaction_.context.keyspace.stalled()) return Room::kNone;
   if (sealing.goes(Sealing::Before::kEviction)) return Room::kNotYet;
   if (evict_few(sealing.is_on())) return Room::kEnough;
   if (sealing.goes(Sealing::Before::kLoss)) return Room::kNotYet;
-  return sealing.is_on() && !sealing.is_failing() && evict_few(false) ? Room::kEnough : Room::kNone;
+  const bool must_go =
+      sealing.is_on() && !sealing.is_failing() &&
+      evictor_.estimate_sealable_memory(settings.maxmemory_policy) > settings.maxmemory / 2;
+  return must_go && evict_few(false) ? Room::kEnough : Room::kNone;
 }
 
 bool Upkeep::evict_few(bool spares_sealable) {
@@ -93,7 +100,9 @@ void Upkeep::ring_alarms() {
   const ExecutionContext& context = transaction_.context;
   const Time now = context.clock.now();
   for (const auto& [database, key] : context.blocked.take_due_alarms(now)) {
-    transaction_.locks.want_key(key);
+    // A move that was put off because its destination was busy must not be put off again.
+    context.blocked.moves_from(key) ? transaction_.locks.want_everything()
+                                    : transaction_.locks.want_key(key);
     const std::unique_lock held = transaction_.locks.lock_unless_stalled();
     if (!held || context.pause.scope() != Pause::kNothing || !context.saver.has_room()) {
       context.blocked.set_alarm({database, key}, now);

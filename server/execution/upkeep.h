@@ -44,7 +44,7 @@ class Upkeep {
   Sweeper sweeper_{transaction_.db};
   Evictor evictor_{transaction_.db, transaction_.locks};
   size_t next_shard_ = 0;
-  bool is_mid_shard_ = false;  // The last step left work in that shard.
+  int tries_left_ = 0;  // To lock that shard again, if the last step left work in it.
 };
 
 }  // namespace roarkv

@@ -1,12 +1,15 @@
 """Sealed data in real files, beside the other features."""
 import os
 import random
+import resource
 import shutil
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
+from clusters import Router, address
 from keyspace import describe
 from resp import OK, Error, pairs
 from servers import ROOT, admin, complaint, wait_until
@@ -62,11 +65,12 @@ def test_ten_times_maxmemory_loads_restarts_replicates_and_restores(start, tmp_p
     server = start(*small, "--threads", 2)
     add_table(server.client)
     add_days(server.client, range(100))
-    amounts = server.client("RT.TREND", "t", "buy", "2025-01-01", "2025-01-20", "SUM", "amount")
+    amounts = server.client("RT.TREND", "t", "buy", "2025-01-01", "2025-01-20", "MEASURE", "sum(amount)")
+    assert sum(int(line[1]) for line in amounts[1:]) == sum(range(40_000))
 
     def check(node):
         assert node.client("DBSIZE") == 101 and common(node.client, 3, 97) == right_common(3, 97)
-        assert node.client("RT.TREND", "t", "buy", "2025-01-01", "2025-01-20", "SUM", "amount") == amounts
+        assert node.client("RT.TREND", "t", "buy", "2025-01-01", "2025-01-20", "MEASURE", "sum(amount)") == amounts
         assert figure(node, "used_memory_dataset") < 6 << 20 and figure(node, "sealed_bytes") > 34_000_000
 
     check(server)
@@ -165,6 +169,54 @@ def test_a_file_that_is_removed_while_in_use_is_written_again(server):
     assert common(server.client, 0, 1) == right_common(0, 1)
 
 
+def test_a_file_that_is_damaged_and_then_removed_is_not_copied_as_if_it_were_sound(server):
+    add_days(server.client, [0])
+    assert server.client("SAVE") == OK
+    [path] = sealed_files(server)
+    with server.paused():
+        overwrite(path, 200_000)
+        path.unlink()
+    assert server.client("SAVE") == OK and path.name in server.client("R.EXPORT", "day0", "BITMAP").text
+
+
+def test_a_removed_file_is_written_again_although_the_first_try_fails(start):
+    server = start("--save", "")
+    add_days(server.client, range(2))
+    assert server.client("SAVE") == OK
+    limit = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (1000, resource.RLIM_INFINITY))
+    sealed_files(server)[0].unlink()
+    assert isinstance(server.client("SAVE"), Error)
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limit)
+    assert server.stop() == 0
+    server.start()
+    assert common(server.client, 0, 1) == right_common(0, 1)
+
+
+def test_a_dropped_day_leaves_nothing_in_its_file_that_the_table_needs(server):
+    add_table(server.client)
+    assert server.client("SAVE") == OK
+    [path] = sealed_files(server)
+    assert server.client("RT.TRIM", "t", "EVENTS", "2025-01-02") == OK and server.client("SAVE") == OK
+    wait_until(lambda: path.name not in Path(f"/proc/{server.process.pid}/maps").read_text())
+
+
+def test_sealed_keys_are_not_evicted_for_memory_that_others_take(start):
+    client = start("--maxmemory", "4mb", "--maxmemory-policy", "volatile-lru").client
+    add_days(client, range(20))
+    assert all(client("EXPIRE", f"day{number}", 10**7) for number in range(20))
+    assert [client("SET", number, "v" * 10_000) for number in range(500)][-1].text.startswith("OOM")
+    assert len(client("KEYS", "day*")) == 20
+
+
+def test_a_cache_of_bitmaps_evicts_them_once_what_they_keep_in_memory_fills_it(start):
+    server = start("--maxmemory", "1mb", "--maxmemory-policy", "allkeys-lru")
+    for first in range(0, 8000, 200):
+        requests = [("R.IMPORT", key, "BITMAP", day(0)[:100]) for key in range(first, first + 200)]
+        requests += [("R.APPENDINTARRAY", key, *range(1000, 2500, 3)) for key in range(first, first + 200)]
+        assert not any(isinstance(reply, Error) for reply in server.client.pipeline(requests))
+    assert figure(server, "evicted_keys") > 0 and figure(server, "sealed_bytes") > 1 << 20
+
+
 @pytest.mark.parametrize("harm", [os.unlink, lambda path: overwrite(path, 1000)], ids=["missing", "overwritten"])
 def test_repair_drops_the_damaged_keys_and_what_the_log_made_of_them(start, harm):
     server = start()
@@ -211,6 +263,18 @@ def test_keep_frees_sealed_days_that_are_on_disk(start):
     assert server.client("RT.ALTER", "t", "KEEP", 1) == OK
     wait_until(lambda: pairs(server.client("RT.INFO", "t"))[b"sealed"] == 0)
     assert server.client("SAVE") == OK and not sealed_files(server)
+
+
+def test_slots_move_with_their_sealed_keys(form):
+    cluster = form(0, shards=1)
+    source = cluster.nodes[0]
+    add_days(source.client, range(6))
+    assert source.client("SAVE") == OK and sealed_files(source)
+    target = cluster.start_node()
+    cluster.admin("add-node", address(target))
+    cluster.admin("rebalance")
+    assert 0 < target.client("DBSIZE") < 6
+    assert all(Router(cluster).retry("R.EXPORT", f"day{n}", "BITMAP") == day(n).rstrip(b"\0") for n in range(6))
 
 
 def test_exports_have_the_sealed_data(server, start, tmp_path):

@@ -101,6 +101,7 @@ def test_nothing_that_saves_or_copies_a_sparse_string_inflates_it(start):
     primary = start()
     fill(primary.client, "k", IDS[::2])
     assert primary.client("SAVE") == OK
+    assert sum(path.stat().st_size for path in primary.folder.glob("snapshot-*")) < 5000
     replica = start("--replicaof", "127.0.0.1", primary.port)
     catch_up(primary, replica)
     fill(primary.client, "k", IDS[1::2])
@@ -115,7 +116,6 @@ def test_nothing_that_saves_or_copies_a_sparse_string_inflates_it(start):
         for key in ("k", "copy", "again", "restored"):
             assert_sparse(server.client, key)
         assert peak_megabytes(server) < 400
-    assert sum(path.stat().st_size for path in primary.folder.glob("snapshot-*")) < 5000
 
 
 def test_a_slot_move_sends_the_chunks(form):

@@ -149,8 +149,8 @@ def test_acl_notifications_resp3_and_command_docs(server):
     assert analyst("RT.DEL", "t", "a").text.startswith("NOPERM")
 
 
-def test_a_table_counts_against_maxmemory_and_can_still_be_made_smaller(server):
-    client = server.client
+def test_a_table_that_is_not_sealed_counts_against_maxmemory_and_can_still_be_made_smaller(start):
+    client = start("--threads", 2, "--save", "", "--appendonly", "no").client
     fill(client, "t", 60_000)
     size = client("MEMORY", "USAGE", "t")
     assert 0 < size - pairs(pairs(client("RT.INFO", "t"))[b"memory"])[b"total"] < 200

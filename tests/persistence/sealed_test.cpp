@@ -61,7 +61,7 @@ constexpr std::string_view kRequests[] = {
     "BITPOS sparse 1 20",
     "RT.EVENTS t 101",
     "RT.COUNT t \"did(buy, 2023-11-01, 2023-11-01) & did(buy, 2023-11-02, 2023-11-02)\"",
-    "RT.TREND t buy 2023-11-01 2023-11-02 SUM amount BY plan",
+    "RT.TREND t buy 2023-11-01 2023-11-02 MEASURE sum(amount) BY plan",
     "R.SETBIT a 70001 1",
     "R.SETBIT a 70001 0",
     "R.SETBIT a 400001 1",

@@ -61,6 +61,8 @@ Status migrate(Call& call) {
                        [&](std::string_view key) { return call.db.find(key) != nullptr; });
   if (keys.empty()) return call.reply.status("NOKEY");
   TRY(call.offload_once(0));
+  const SealedReads reads(
+      SealedReads::Wait::kForDisk);  // It cannot start again once it has sent a key.
 
   Settings settings = call.settings();
   settings.masteruser = options.user;
