@@ -123,8 +123,7 @@ def seconds_to_start(options: Sequence[str]) -> float:
     return statistics.median(once() for _ in range(3))
 
 
-def cold_row(title: str, folder: str, options: Sequence[str], needed: int | None) -> list[str]:
-    """The bytes that a query of the table needs are taken to be those that it reads."""
+def cold_row(title: str, folder: str, options: Sequence[str], needed: int) -> list[str]:
     rounds = []
     for _ in range(ROUNDS):
         drop_cache(folder)
@@ -132,10 +131,10 @@ def cold_row(title: str, folder: str, options: Sequence[str], needed: int | None
             before = process_figure(server, "io", "read_bytes")
             seconds = median_seconds(lambda: server(*QUERIES[title]), 1)
             read = process_figure(server, "io", "read_bytes") - before
-        rounds.append((seconds, seconds_to_read(folder, needed or read), read))
+        rounds.append((seconds, seconds_to_read(folder, needed), read))
     ours, plain, sizes = zip(*rounds)
-    return [title, f"{1000 * statistics.median(ours):.0f}", f"{statistics.median(sizes) / MILLION:.0f}",
-            f"{1000 * statistics.median(plain):.0f}", spread([a / b for a, b in zip(ours, plain)])]
+    return [title, f"{needed / MILLION:.0f}", f"{statistics.median(sizes) / MILLION:.0f}",
+            *(f"{1000 * statistics.median(times):.0f}" for times in (ours, plain)), spread([a / b for a, b in zip(ours, plain)])]
 
 
 @contextlib.contextmanager
@@ -160,7 +159,8 @@ def beside_kvrocks(ours: Server, memory: int) -> None:
             words.byteswap()
             for first in range(0, len(words), 125):
                 fields = enumerate(words[first:first + 125], first)
-                peer("BITFIELD", f"base{number}", *(part for at, word in fields for part in ("SET", "i64", 64 * at, word)))
+                peer("BITFIELD", f"base{number}",
+                     *(part for at, word in fields for part in ("SET", "i64", 64 * at, word)))
         for day in range(DAYS):
             rest, lowest = (day + 1) & day, bases_of(day)[0]
             peer("BITOP", "XOR", day, f"base{lowest}", *[rest - 1] * (rest != 0))
@@ -171,14 +171,18 @@ def beside_kvrocks(ours: Server, memory: int) -> None:
 
     progress("Kvrocks")
     rows = []
+    own = {title: median_seconds(lambda: ours(*request), 9) for title, request in QUERIES.items()}
     with tempfile.TemporaryDirectory() as folder, kvrocks(folder, memory) as peer:
         peak = peak_memory(peer, lambda: load_bitmaps(peer))
         for title, operation, days in (("7-way AND", "AND", WEEK), ("30-way OR", "OR", MONTH)):
             if count(peer, operation, days) != ours(*QUERIES[title]):
                 raise RuntimeError(f"{title}: the servers disagree")
-            own = median_seconds(lambda: ours(*QUERIES[title]), 9)
+            used = peer.cpu_seconds() - 1
+            while peer.cpu_seconds() - used > 0.05:  # It compacts its files in the background.
+                used = peer.cpu_seconds()
+                time.sleep(1)
             theirs = median_seconds(lambda: count(peer, operation, days), 5)
-            rows.append([title, f"{1000 * own:.1f}", f"{1000 * theirs:.0f}", f"{theirs / own:.0f}x"])
+            rows.append([title, f"{1000 * own[title]:.1f}", f"{1000 * theirs:.0f}", f"{theirs / own[title]:.0f}x"])
     print_table(["ms, with the files cached", "roarkv", "Kvrocks 2.14", "Faster by"], rows)
     print(f"\nKvrocks, with only the bitmaps, peaked at {peak / MILLION:.0f} MB.")
 
@@ -218,6 +222,7 @@ def sealed() -> None:
         with running("roarkv", options=options) as small:
             peak = peak_memory(small, lambda: load(small, DAYS))
             small("SAVE")
+            table_bytes = small("RT.INFO", "t")[-1]
             beside_memory(small, large)
             peak = max(peak, peak_memory(small, lambda: [small(*request) for request in QUERIES.values()]))
             beside_kvrocks(small, data // 10)
@@ -234,8 +239,9 @@ def sealed() -> None:
             ["A snapshot after a day has changed", f"{written / MILLION:.0f} MB, {written / data:.1%}"],
             ["Restart", f"{seconds_to_start(options):.2f} s"],
             ["Restart with a tenth of the days", f"{seconds_to_start(tenth):.2f} s"]])
-        needed = {"7-way AND": len(WEEK) * DAY_BYTES, "30-way OR": len(MONTH) * DAY_BYTES}
-        print_table(["With the cache dropped", "ms", "MB read", "ms to read in sequence", "Ratio"],
-                    [cold_row(title, folder, options, needed.get(title)) for title in QUERIES])
+        # Half of the events are logins, and a day's bitmap of them has a bit for each person.
+        needed = [len(WEEK) * DAY_BYTES, len(MONTH) * DAY_BYTES, 90 * PEOPLE // 8, table_bytes // 2 * 30 // DAYS]
+        print_table(["With the cache dropped", "MB needed", "MB read", "ms", "ms to read them in sequence", "Ratio"],
+                    [cold_row(title, folder, options, size) for title, size in zip(QUERIES, needed)])
         with running("roarkv", options=options) as small:
             request_costs(small, large)

@@ -79,8 +79,6 @@ class Mapping final : public Contents {
     return resident;
   }
 
-  void stop_guessing() const override { madvise(start_, size_, MADV_RANDOM); }
-
   // The kernel reads only so much for one call.
   void read_ahead(size_t offset, size_t size) const override {
     constexpr size_t kAtOnce = 128 << 10;

@@ -37,8 +37,7 @@ class Contents {
     return UINT64_MAX;
   }
 
-  // From now on, the system reads ahead only as read_ahead() asks it to. That does not wait.
-  virtual void stop_guessing() const {}
+  // Starts reading just those bytes. Touching them instead has the system guess how many to read.
   virtual void read_ahead(size_t /*offset*/, size_t /*size*/) const {}
 };
 

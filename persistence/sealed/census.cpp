@@ -47,6 +47,7 @@ void choose_files_to_compact(Store& store, Keyspace& keyspace, bool follows_eras
   });
 
   std::vector<std::pair<uint32_t, MappedFile*>> small[2];  // For each kind.
+  const int64_t small_size = store.report().small_size();
   for (const Store::Hold& held : files) {
     MappedFile& file = Store::file_of(*held);
     const Identity& identity = file.identity();
@@ -56,7 +57,7 @@ void choose_files_to_compact(Store& store, Keyspace& keyspace, bool follows_eras
         follows_erasure && identity.kind == Kind::kEvents && use.bytes != identity.extent_bytes;
     if (file.is_unsound() || may_hold_erased || use.bytes < identity.extent_bytes / 2) {
       store.doom(file);
-    } else if (identity.size < kSmallFile) {
+    } else if (identity.size < small_size) {
       small[identity.kind == Kind::kEvents].emplace_back(use.bytes, &file);
     }
   }

@@ -17,7 +17,6 @@ constexpr uint32_t kBlockSize = 64 << 10;
 constexpr uint32_t kMargin = 64;
 
 constexpr uint32_t kMostBytes = 64 << 20;  // A file ends before an extent that would pass this.
-constexpr uint32_t kSmallFile = 16 << 20;  // Smaller ones are merged when there are many.
 
 // The days of tables have files of their own, so that erasing a row rewrites no bitmaps.
 enum class Kind : bool { kBitmaps, kEvents };

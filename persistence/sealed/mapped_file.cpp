@@ -57,9 +57,10 @@ Status MappedFile::map(const Identity& identity) {
   const std::string_view bytes = contents_->bytes();
   if (bytes.size() != identity.file_size())
     return fail("has {} bytes instead of {}", bytes.size(), identity.file_size());
-  contents_->stop_guessing();
   start_ = bytes.data();
   watch_for_holes(slot(), bytes, *this);
+  const size_t trailer = identity.size / kBlockSize * kBlockSize;
+  contents_->read_ahead(trailer, bytes.size() - trailer);
   const std::string_view listed = bytes.substr(identity.size, identity.blocks() * sizeof(uint64_t));
   if (checksum(listed) != identity.checksum)
     return Error{"has damaged checksums, or is another file"};
@@ -122,7 +123,7 @@ MappedFile::Verdict MappedFile::judge(size_t block, int64_t began, bool may_wait
   note_absent_blocks(block / kBlocksInStretch, began);
   if (is_trusted(block, began)) return Verdict::kSound;
   if (may_wait) {
-    read_ahead(block, block + blocks_worth_reading_from(block, began), began);
+    begin_reading(block, began);
   } else if ((contents_->find_resident(block * kBlockSize, 1, kBlockSize) & 1) == 0) {
     return Verdict::kOnDisk;
   }
@@ -142,24 +143,18 @@ void MappedFile::note_absent_blocks(size_t stretch, int64_t began) {
   looked_[stretch] = now;
 }
 
-// The longer this reader has gone through the file in order, the further it is likely to go on.
-size_t MappedFile::blocks_worth_reading_from(size_t block, int64_t began) const {
-  constexpr size_t kLongestRun = 8;
-  constexpr size_t kAheadForEach = 4;
-  size_t run = 0;
-  while (run < std::min(block, kLongestRun) && checked_[block - run - 1] >= began) ++run;
-  return 1 + run * kAheadForEach;
-}
-
-void MappedFile::read_ahead(size_t first, size_t end, int64_t began) {
-  end = std::min(end, identity_.blocks());
-  for (size_t block = first; block < end; ++block)
-    note_absent_blocks(block / kBlocksInStretch, began);
-  // The disk is asked for few large pieces: each time that the reader has used up a part.
-  constexpr size_t kBlocksBetweenRequests = 8;
-  const bool is_under_way = end - first > 2 * kBlocksBetweenRequests;
-  if (is_under_way && first % kBlocksBetweenRequests != 0) return;
-  contents_->read_ahead(first * kBlockSize, (end - first) * kBlockSize);
+// A reader that is going through the file in order is left to the system's own read-ahead, which is
+// nearly twice as quick. For any other, that would read many times what is needed.
+void MappedFile::begin_reading(size_t block, int64_t began) {
+  constexpr size_t kShortestRun = 3;
+  constexpr size_t kStretchesAhead = 4;
+  const auto is_new = [began](const Moment& checked) { return checked >= began; };
+  if (block < kShortestRun ||
+      !std::all_of(&checked_[block - kShortestRun], &checked_[block], is_new))
+    return contents_->read_ahead(block * kBlockSize, kBlockSize);
+  const size_t end = std::min(block + kStretchesAhead * kBlocksInStretch, identity_.blocks());
+  for (size_t ahead = block; ahead < end; ahead += kBlocksInStretch)
+    note_absent_blocks(ahead / kBlocksInStretch, began);
 }
 
 MappedFile::Verdict MappedFile::check(size_t block) {

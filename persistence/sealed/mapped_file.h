@@ -73,8 +73,7 @@ class MappedFile final : public SealedFile, private HoleListener {
   Verdict judge(size_t block, int64_t began, bool may_wait);
   std::string damage_at(size_t block) const;
   void note_absent_blocks(size_t stretch, int64_t began);
-  void read_ahead(size_t first, size_t end, int64_t began);
-  size_t blocks_worth_reading_from(size_t block, int64_t began) const;
+  void begin_reading(size_t block, int64_t began);
   Verdict check(size_t block);
   void note_unsound();
 

@@ -129,7 +129,6 @@ Store::Report Store::report() const {
     report.used_bytes += used;
     if (record.is_emptied) continue;
     report.reclaimable_bytes += identity.extent_bytes - used;
-    report.small_files += identity.size < kSmallFile;
     report.files_to_rescue += record.file->is_unsound();
   }
   return report;
@@ -140,10 +139,17 @@ void Store::look_for_changes() const {
 }
 
 bool Store::needs_snapshot() const {
-  constexpr size_t kManyFiles = 256;
+  constexpr int kManyFiles = 256;
   const Report all = report();
-  return all.reclaimable_bytes > std::max<int64_t>(all.used_bytes, kMostBytes) ||
-         all.small_files > kManyFiles || all.files_to_rescue != 0;
+  if (all.reclaimable_bytes > std::max<int64_t>(all.used_bytes, kMostBytes) ||
+      all.files_to_rescue != 0)
+    return true;
+  const std::lock_guard lock(mutex_);
+  const auto is_small = [&](const auto& each) {
+    const Record& record = each.second;
+    return record.is_whole && !record.is_emptied && record.file->identity().size < all.small_size();
+  };
+  return std::ranges::count_if(records_, is_small) > kManyFiles;
 }
 
 }  // namespace roarkv::sealed

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -19,6 +20,12 @@ class Store {
   static MappedFile& file_of(Extent extent) { return static_cast<MappedFile&>(extent.file()); }
 
   struct Report {
+    // Smaller files are merged when there are many. That is little work beside all the data, and
+    // keeps the files to some thousands.
+    int64_t small_size() const {
+      return std::clamp<int64_t>(file_bytes / 4096, 1 << 20, kMostBytes / 2);
+    }
+
     size_t files = 0;
     size_t unsound_files = 0;
     int64_t file_bytes = 0;
@@ -26,7 +33,6 @@ class Store {
 
     // Of the files that no snapshot has emptied as far as it can.
     int64_t reclaimable_bytes = 0;
-    size_t small_files = 0;
     size_t files_to_rescue = 0;
   };
 
