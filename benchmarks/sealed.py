@@ -134,7 +134,8 @@ def cold_row(title: str, folder: str, options: Sequence[str], needed: int) -> li
         rounds.append((seconds, seconds_to_read(folder, needed), read))
     ours, plain, sizes = zip(*rounds)
     return [title, f"{needed / MILLION:.0f}", f"{statistics.median(sizes) / MILLION:.0f}",
-            *(f"{1000 * statistics.median(times):.0f}" for times in (ours, plain)), spread([a / b for a, b in zip(ours, plain)])]
+            *(f"{1000 * statistics.median(times):.0f}" for times in (ours, plain)),
+            spread([a / b for a, b in zip(ours, plain)])]
 
 
 @contextlib.contextmanager

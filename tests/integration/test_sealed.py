@@ -225,7 +225,7 @@ def test_repair_drops_the_damaged_keys_and_what_the_log_made_of_them(start, harm
     [path] = sealed_files(server)
     add_days(server.client, [1])
     for request in [("SAVE",), ("R.SETRANGE", "day0", 0, 99), ("R.BITOP", "OR", "both", "day0", "day1"),
-                   ("SET", "later", "v")]:
+                    ("SET", "later", "v")]:
         assert not isinstance(server.client(*request), Error)
     server.kill()
     harm(path)
