@@ -201,16 +201,16 @@ class SnapshotWriter::Job final : private SnapshotSink {
     out.begin(Frame::Kind::kEntries);
     out.take_piece(batch.encoded.buffer());
     write_each(out, Frame::Kind::kEntries, batch.deferred,
-               [](rdb::Writer& writer, Batch::Deferred value) {
+               [](rdb::Writer& writer, Batch::Deferred& value) {
                  write_key(writer, value.database, value.key, value.deadline);
-                 value.write_value(writer);
+                 std::exchange(value.write_value, nullptr)(writer);
                  return Status();
                });
     write_each(out, pass ? Frame::Kind::kSealedEntries : Frame::Kind::kEntries, batch.sealable,
-               [&](rdb::Writer& writer, std::pair<int, Entry::Ptr> value) -> Status {
+               [&](rdb::Writer& writer, std::pair<int, Entry::Ptr>& value) -> Status {
                  auto& [database, entry] = value;
                  write_key(writer, database, entry->key(), entry->deadline());
-                 if (!pass) return write_whole(writer, *entry);
+                 if (!pass) return write_whole(writer, *std::exchange(entry, nullptr));
                  const std::shared_ptr<const Entry> sealed = pass->add(database, std::move(entry));
                  if (sealed == nullptr) return pass->finish();
                  sealed::write_references(writer, *sealed);
@@ -218,7 +218,7 @@ class SnapshotWriter::Job final : private SnapshotSink {
                });
   }
 
-  // Each value is freed once it has been written.
+  // `write` frees each value as it goes.
   template <typename T>
   static void write_each(FrameWriter& out, Frame::Kind kind, std::vector<T>& values,
                          const auto& write) {
@@ -226,7 +226,7 @@ class SnapshotWriter::Job final : private SnapshotSink {
     out.begin(kind);
     for (T& value : values) {
       if (!out.ok()) return;
-      out.fail_if_not(write(writer, std::move(value)));
+      out.fail_if_not(write(writer, value));
       if (writer.buffer().size() < kBatchBytes) continue;
       out.take_piece(std::exchange(writer.buffer(), {}));
       out.begin(kind);

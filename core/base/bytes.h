@@ -22,7 +22,7 @@ T load(const void* from) {
 
 template <typename T>
 void store(void* to, T value) {
-  std::memcpy(to, &value, sizeof value);
+  std::memcpy(to, static_cast<const void*>(&value), sizeof value);
 }
 
 template <typename T>

@@ -143,7 +143,7 @@ size_t Entry::sealed_bytes() const {
 
 Entry::Ptr Entry::sealed(Sealer& sealer) const {
   return visit(*this, [&]<typename T>(const T& value) -> Ptr {
-    if constexpr (Sealable<T>) return make_object(key(), value.sealed(sealer), deadline());
+    if constexpr (Sealable<T>) return make_object(key(), T{value.sealed(sealer)}, deadline());
     return clone(key(), deadline());
   });
 }

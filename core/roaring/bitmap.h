@@ -232,7 +232,6 @@ struct BitmapOf : Bitmap {
 
   BitmapOf clone() const { return *this; }
   bool is_sealable() const { return data_size() >= kSmallestSealed || sealed_bytes() != 0; }
-  BitmapOf sealed(Sealer& sealer) const { return {Bitmap::sealed(sealer)}; }
   std::string_view encoding() const { return "roaring"; }
 };
 

@@ -117,8 +117,8 @@ class RankedTree {
     return {static_cast<Slot*>(link.node), static_cast<size_t>(link.slots)};
   }
 
-  static const Item& first_of(const Item& item) { return item; }
-  static const Item& first_of(const Link& link) { return link.first; }
+  static Item first_of(const Item& item) { return item; }
+  static Item first_of(const Link& link) { return link.first; }
   static size_t count_of(std::span<Item> items) { return items.size(); }
   static size_t count_of(std::span<Link> links) {
     size_t count = 0;

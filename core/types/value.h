@@ -73,7 +73,7 @@ template <typename T>
 concept Sealable = requires(T& value, Sealer& sealer, uint64_t step) {
   { value.is_sealable() } -> std::same_as<bool>;  // Always, once any part is sealed.
   { value.sealed_bytes() } -> std::same_as<size_t>;
-  { value.sealed(sealer) } -> std::same_as<T>;
+  T{value.sealed(sealer)};
   { value.take_sealed(value, value, step) } -> std::same_as<uint64_t>;
 };
 

@@ -56,4 +56,9 @@ int64_t usable_memory(const fs::path& root) {
   return static_cast<int64_t>(bytes);
 }
 
+fs::path scratch_folder() {
+  const char* chosen = std::getenv("TMPDIR");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
+}
+
 }  // namespace roarkv

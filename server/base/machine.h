@@ -10,4 +10,7 @@ namespace roarkv {
 int64_t usable_cores(const std::filesystem::path& root = "/");
 int64_t usable_memory(const std::filesystem::path& root = "/");  // In bytes.
 
+// For large temporary files: $TMPDIR, or else /var/tmp, because /tmp is often kept in memory.
+std::filesystem::path scratch_folder();
+
 }  // namespace roarkv

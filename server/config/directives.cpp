@@ -178,14 +178,15 @@ std::vector<Directive> own_directives() {
   add("Memory",
       {
           {"maxmemory", kSize<&S::maxmemory>, kLive,
-           "The most memory for keys and values; 0 for no limit."},
+           "The most memory for keys and values, apart from sealed data; 0 for no limit."},
           {"work-memory", kSize<&S::work_memory>, kLive,
            "The most memory for long commands' scratch space, and for replies that can be far "
            "larger "
            "than their data. 0 is half of `maxmemory`, or else a quarter of the machine's, and at "
            "least 32 MB."},
           {"maxmemory-policy", kChoice<&S::maxmemory_policy, kEvictionPolicies>, kLive,
-           "What goes at that limit: `noeviction`; `allkeys-` or `volatile-` with `lru`, `lfu` or "
+           "What goes at that limit, once sealing has freed what it can: `noeviction`; `allkeys-` "
+           "or `volatile-` with `lru`, `lfu` or "
            "`random`; or `volatile-ttl`."},
           {"maxmemory-samples", kNumber<&S::maxmemory_samples, 1, 64>, kLive,
            "The fewest keys examined for each eviction."},
@@ -225,7 +226,8 @@ std::vector<Directive> own_directives() {
            "When the log is forced to disk: `always`, `everysec` or `no`."},
           {"auto-aof-rewrite-percentage", kNumber<&S::auto_aof_rewrite_percentage, 0, INT32_MAX>,
            kLive,
-           "The log is compacted when it reaches this share of the snapshot's size; 0 for never."},
+           "The log is compacted when it reaches this share of the snapshot's size, without its "
+           "sealed files; 0 for never."},
           {"auto-aof-rewrite-min-size", kSize<&S::auto_aof_rewrite_min_size>, kLive,
            "A log smaller than this is not compacted."},
 

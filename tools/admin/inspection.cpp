@@ -8,6 +8,7 @@
 #include "persistence/sealed/census.h"
 #include "persistence/snapshot_writer.h"
 #include "server/base/digest.h"
+#include "server/base/machine.h"
 #include "server/execution/executor.h"
 #include "tools/admin/tasks.h"
 
@@ -55,7 +56,7 @@ class Inspection::Overlay final : public Folder {
     if (!sealed::number_of(name)) return open(name);
     const std::lock_guard lock(mutex_);
     if (scratch_ == nullptr) {
-      scratch_path_ = std::filesystem::temp_directory_path() / ("roarkv-" + random_hex(16));
+      scratch_path_ = scratch_folder() / ("roarkv-" + random_hex(16));
       scratch_ = TRY(open_folder(scratch_path_));
     }
     created_.insert(name);

@@ -162,7 +162,7 @@ int main(int argc, char** argv) try {
   task("check", "Loads a data folder without changing it, and says what is damaged.", [&] {
     return admin::check(folder);
   }).second->check(CLI::ExistingDirectory);
-  task("repair", "Cuts the log at its damage, keeps a copy, and says what is lost.", [&] {
+  task("repair", "Drops damaged sealed data and log records, and says what is lost.", [&] {
     return admin::repair(folder);
   }).second->check(CLI::ExistingDirectory);
 

@@ -11,7 +11,7 @@ add_custom_command(OUTPUT page_files.cpp
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(roarkv ${sources} ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp)
-# Of the server's library, the linker takes only the RESP client in server/peer.
+# Of the server's library, the linker takes only the RESP client in server/peer, and some of server/base.
 target_link_libraries(roarkv PRIVATE
   roarkv_server Boost::json CLI11::CLI11 CURL::libcurl OpenSSL::Crypto PkgConfig::utf8proc)
 

@@ -6,11 +6,12 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "server/base/machine.h"
+
 namespace roarkv::client {
 
 Result<Spool> Spool::create() {
-  const char* chosen = std::getenv("TMPDIR");
-  Spool spool(nullptr, chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp");
+  Spool spool(nullptr, scratch_folder());
   std::string path = spool.folder_ + "/roarkv-load-XXXXXX";
   const int descriptor = mkstemp(path.data());
   if (descriptor < 0 || unlink(path.c_str()) != 0) return spool.failure();

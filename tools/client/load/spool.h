@@ -13,7 +13,6 @@ namespace roarkv::client {
 // which goes however the program ends.
 class Spool {
  public:
-  // In $TMPDIR, or else in /var/tmp, because /tmp is often kept in memory.
   static Result<Spool> create();
 
   Status write(std::string_view block);
