@@ -229,7 +229,7 @@ Result<Bitmap> find_rows(const Plan& plan, Budget& budget, Filter filter) {
     std::ranges::move(other, std::back_inserter(chunks));
   std::ranges::sort(chunks, {}, &Chunk::key);
   Bitmap::Builder rows;
-  for (Chunk& chunk : chunks) rows.append(std::move(chunk));
+  for (const Chunk& chunk : chunks) rows.append(chunk);
   return rows.finish();
 }
 
