@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <utility>
 
 #include "core/base/bytes.h"
@@ -95,6 +97,32 @@ size_t merge_shorter(Op op, List shorter, List longer, uint16_t* out) {
   return end - out;
 }
 
+// For a list that is many times longer. No search waits for another, or has a branch to mispredict.
+size_t filter_by_search(List values, List longer, bool wanted, uint16_t* out) {
+  constexpr size_t kTogether = 4;
+  size_t count = 0;
+  for (size_t first = 0; first < values.size(); first += kTogether) {
+    uint16_t sought[kTogether];
+    const uint16_t* places[kTogether];  // Each ends at the last item that is not greater, if any.
+#pragma GCC unroll 4
+    for (size_t at = 0; at < kTogether; ++at) {
+      sought[at] = values[std::min(first + at, values.size() - 1)];
+      places[at] = longer.data();
+    }
+    for (size_t left = longer.size(); left > 1; left -= left / 2) {
+#pragma GCC unroll 4
+      for (size_t at = 0; at < kTogether; ++at)
+        places[at] += places[at][left / 2] <= sought[at] ? left / 2 : 0;
+    }
+#pragma GCC unroll 4
+    for (size_t at = 0; at < kTogether; ++at) {
+      out[count] = sought[at];
+      count += (first + at < values.size()) & ((*places[at] == sought[at]) == wanted);
+    }
+  }
+  return count;
+}
+
 #if HWY_TARGET == HWY_AVX3_DL
 // Whether going through both lists by vectors beats looking up each item of the shorter.
 HWY_INLINE bool are_comparable(List a, List b) {
@@ -142,6 +170,77 @@ size_t intersect_blocks(List a, List b, uint16_t* out) {
   }
   return count;
 }
+
+constexpr hn::FixedTag<uint16_t, 8> kEight;
+using Eight = hn::Vec<decltype(kEight)>;
+
+// Sorts eight items that rise and then fall, or the reverse.
+HWY_INLINE Eight sort_bitonic(Eight items) {
+  constexpr hn::Repartition<uint32_t, decltype(kEight)> kTwos;
+  constexpr hn::Repartition<uint64_t, decltype(kEight)> kFours;
+  const auto order = [&](auto tag, auto swapped) HWY_ATTR {
+    const Eight other = hn::BitCast(kEight, swapped);
+    items = hn::BitCast(kEight, hn::OddEven(hn::BitCast(tag, hn::Max(items, other)),
+                                            hn::BitCast(tag, hn::Min(items, other))));
+  };
+  order(kFours, hn::Shuffle01(hn::BitCast(kFours, items)));
+  order(kTwos, hn::Shuffle2301(hn::BitCast(kTwos, items)));
+  order(kEight, hn::RotateRight<16>(hn::BitCast(kTwos, items)));
+  return items;
+}
+
+// Returns how many it has stored. Highway's CompressStore() copies its table for each call.
+HWY_INLINE size_t store_all_but(Eight items, hn::Mask<decltype(kEight)> unwanted, uint16_t* out) {
+  static constexpr auto kShuffles = [] {
+    std::array<std::array<uint16_t, 8>, 256> table = {};
+    for (unsigned mask = 0; mask < table.size(); ++mask) {
+      for (unsigned rest = mask ^ 0xff, at = 0; rest != 0; rest &= rest - 1)
+        table[mask][at++] = 0x0100 + 0x0202 * std::countr_zero(rest);
+    }
+    return table;
+  }();
+  uint8_t mask[8] = {};
+  hn::StoreMaskBits(kEight, unwanted, mask);
+  hn::StoreU(hn::TableLookupBytes(items, hn::LoadU(kEight, kShuffles[mask[0]].data())), kEight,
+             out);
+  return 8 - std::popcount(mask[0]);
+}
+
+// A bitonic merge, eight items at a time. An item that both lists have is then kept once, or for
+// kXor not at all.
+constexpr size_t kMostSorted = 4096;
+size_t unite_by_sorting(Op op, List a, List b, uint16_t* out) {
+  constexpr size_t kPadding = 40;
+  uint16_t padded[kMostSorted + 2 * kPadding];
+  const uint16_t* x = padded;
+  uint16_t* const second = std::fill_n(std::ranges::copy(a, padded).out, kPadding, UINT16_MAX);
+  std::fill_n(std::ranges::copy(b, second).out, kPadding, UINT16_MAX);
+  const uint16_t* y = second;
+
+  const size_t total = a.size() + b.size();
+  uint16_t room[1 + kMostSorted + kPadding];
+  uint16_t* const sorted = room + 1;
+  Eight high = hn::LoadU(kEight, std::exchange(x, x + 8));
+  for (size_t at = 0; at <= total; at += 8) {
+    const size_t step_of_x = 8 & (*x - *y) >> 31;
+    const Eight next = hn::Reverse(kEight, hn::LoadU(kEight, step_of_x != 0 ? x : y));
+    x += step_of_x;
+    y += 8 - step_of_x;
+    hn::StoreU(sort_bitonic(hn::Min(high, next)), kEight, sorted + at);
+    high = sort_bitonic(hn::Max(high, next));
+  }
+  sorted[-1] = ~sorted[0];
+  std::fill_n(sorted + total, 9, ~sorted[total - 1]);
+
+  size_t count = 0;
+  for (size_t at = 0; at < total; at += 8) {
+    const Eight items = hn::LoadU(kEight, sorted + at);
+    auto repeated = items == hn::LoadU(kEight, sorted + at + 1);
+    if (op == Op::kXor) repeated = hn::Or(repeated, items == hn::LoadU(kEight, sorted + at - 1));
+    count += store_all_but(items, repeated, out + count);
+  }
+  return count;
+}
 #endif
 
 size_t merge_values(Op op, List a, List b, uint16_t* out) {
@@ -151,7 +250,12 @@ size_t merge_values(Op op, List a, List b, uint16_t* out) {
 #elif HWY_TARGET != HWY_SCALAR
   if (op == Op::kAnd && a.size() >= kBlockSize && b.size() < 16 * a.size())
     return intersect_blocks(a, b, out);
+  if ((op == Op::kOr || op == Op::kXor) && a.size() >= 32 && b.size() < 8 * a.size() &&
+      a.size() + b.size() <= kMostSorted)
+    return unite_by_sorting(op, a, b, out);
 #endif
+  if (!holds(op, false, true) && b.size() > 256 + 16 * a.size())
+    return filter_by_search(a, b, op == Op::kAnd, out);
   return holds(op, false, true) ? merge_shorter<true>(op, a, b, out)
                                 : merge_shorter<false>(op, a, b, out);
 }
