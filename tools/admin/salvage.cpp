@@ -13,6 +13,17 @@ namespace roarkv::admin {
 namespace {
 
 using Key = std::pair<int, std::string>;  // With its database.
+constexpr int kGone = -1;                 // In place of a database.
+
+// The log has only commands that have succeeded.
+int database_in(std::string_view word) { return static_cast<int>(parse_integer(word).value_or(0)); }
+
+int destination_of_copy(int database, Argv words) {
+  for (size_t at = 3; at + 1 < words.size(); ++at) {
+    if (equals_ignoring_case(words[at], "db")) database = database_in(words[at + 1]);
+  }
+  return database;
+}
 
 // A table loses only its damaged days. Any other value is lost whole, since what remained of it
 // would give wrong counts, and so is whatever the log has made of something that is lost.
@@ -131,12 +142,16 @@ class Salvage {
     command.keys.for_each(words, [&](size_t at) {
       keys.emplace_back(Key(database, words[at]), command.key_flags(keys.empty(), words));
     });
-    if (command.name == "flushall" || command.name == "flushdb") {
-      const auto is_flushed = [&](const Key& key) {
-        return command.name == "flushall" || key.first == database;
-      };
-      std::erase_if(lost_, is_flushed);
-      std::erase_if(lost_days_, [&](const auto& table) { return is_flushed(table.first); });
+    if (command.name == "copy") keys.back().first.first = destination_of_copy(database, words);
+    follow_databases(command.name, database, words);
+    const bool copies = command.name == "copy";
+    if ((copies || command.name.starts_with("rename")) && lost_days_.contains(keys[0].first) &&
+        !lost_.contains(keys[0].first)) {
+      Days days = copies ? lost_days_[keys[0].first]
+                         : std::move(lost_days_.extract(keys[0].first).mapped());
+      lost_days_[keys[1].first] = std::move(days);
+      lost_.erase(keys[1].first);
+      return false;
     }
     bool uses_lost = false;
     bool reads_lost = false;
@@ -150,6 +165,33 @@ class Salvage {
       if (reads_lost && (flags & (kUpdate | kInsert)) != 0) lost_.insert(key);
     }
     return uses_lost;
+  }
+
+  // Follows the commands that empty a database, or move keys to another.
+  void follow_databases(std::string_view name, int database, Argv words) {
+    if (name == "flushall" || name == "flushdb") {
+      relocate([&](const Key& key) {
+        return name == "flushall" || key.first == database ? kGone : key.first;
+      });
+    } else if (name == "move") {
+      const Key moved(database, words[1]);
+      relocate([&](const Key& key) { return key == moved ? database_in(words[2]) : key.first; });
+    } else if (name == "swapdb") {
+      const int a = database_in(words[1]);
+      const int b = database_in(words[2]);
+      relocate([&](const Key& key) { return key.first == a ? b : key.first == b ? a : key.first; });
+    }
+  }
+
+  void relocate(FunctionRef<int(const Key&)> new_database) {
+    for (const Key& key : std::exchange(lost_, {})) {
+      if (const int database = new_database(key); database != kGone)
+        lost_.emplace(database, key.second);
+    }
+    for (auto& [key, days] : std::exchange(lost_days_, {})) {
+      if (const int database = new_database(key); database != kGone)
+        lost_days_[{database, key.second}] = std::move(days);
+    }
   }
 
   Node& node_;
