@@ -170,13 +170,13 @@ class HashTable {
       return false;
     }
 
-    const Node* node() const { return node_; }  // Probably the key's, or null.
+    Node* node() const { return node_; }  // Probably the key's, or null.
 
    private:
     static constexpr uintptr_t kUsualNodeSize = 48;
 
     const Bucket* bucket_ = nullptr;
-    const Node* node_ = nullptr;
+    Node* node_ = nullptr;
     uint8_t tag_ = 0;
   };
 

@@ -11,6 +11,20 @@ namespace {
 std::mutex slots_mutex;
 size_t slots_ever_taken = 0;
 
+// Neighbours are read as one.
+void start_reading(Extents extents) {
+  constexpr uint32_t kLongestGap = 32 << 10;
+  std::ranges::sort(extents);
+  for (auto next = extents.begin(); next != extents.end();) {
+    const Extent first = *next;
+    uint32_t end = first.offset;
+    for (; next != extents.end() && next->slot == first.slot && next->offset <= end + kLongestGap;
+         ++next)
+      end = std::max(end, next->offset + next->size);
+    first.file().start_reading(first.offset, end - first.offset);
+  }
+}
+
 }  // namespace
 
 bool SealedFile::take_slot() {
@@ -63,16 +77,30 @@ void fetch(std::span<const Extent> extents) {
   if (!fault.extents.empty()) throw std::move(fault);
 }
 
-void load_later(SealedFault fault, uint32_t margin, std::function<void()> done) {
-  SealedFile& file = fault.extents.front()->file();
-  file.run_later([extents = std::move(fault.extents), margin, done = std::move(done)] {
-    const SealedReads reads(SealedReads::Wait::kForDisk);
-    for (const SealedBytes& bytes : extents) {
-      bytes->file().load_around(bytes->offset, extents.size() == 1 ? margin : 0);
-      std::ignore = read_sealed([&] { return bytes->read(), Status(); });
+void load_all(std::span<const SealedBytes> extents) {
+  const SealedReads reads(SealedReads::Wait::kForDisk);
+  Extents wanted;
+  for (const SealedBytes& bytes : extents) wanted.push_back(*bytes);
+  start_reading(wanted);
+  for (const Extent extent : wanted) {
+    try {
+      extent.read();
+    } catch (const SealedFault& /*damage*/) {  // NOLINT(bugprone-empty-catch)
     }
+  }
+}
+
+void load_later(SealedFault fault, uint32_t margin, std::function<void()> done) {
+  const Extent first = *fault.extents.front();
+  first.file().run_later([=, extents = std::move(fault.extents), done = std::move(done)] {
+    if (extents.size() == 1) first.file().start_reading(first.offset / margin * margin, margin);
+    load_all(extents);
     done();
   });
+}
+
+void ReadAhead::before_wait() {
+  if (innermost_ != nullptr) start_reading(innermost_->list_needs_());
 }
 
 Status read_sealed(FunctionRef<Status()> work) {

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -22,6 +23,9 @@ class SealedFile;
 // Some bytes of a sealed file. It owns nothing.
 struct Extent {
   bool operator==(const Extent&) const = default;
+  auto operator<=>(const Extent& other) const {
+    return std::tie(slot, offset, size) <=> std::tie(other.slot, other.offset, other.size);
+  }
 
   inline SealedFile& file() const;
 
@@ -92,8 +96,8 @@ class SealedFile {
   // Has another thread run a task that waits for the disk.
   virtual void run_later(std::function<void()> task) = 0;
 
-  // Reads the stretch of that size in which the offset lies, and ignores any damage.
-  virtual void load_around(uint32_t offset, uint32_t size) = 0;
+  // Has the system begin to read those bytes, or as many of them as the file has.
+  virtual void start_reading(uint32_t offset, uint32_t size) = 0;
 
   // Fails if a file that has been read from since that time may have changed under its reader.
   static Status confirm_reads_since(int64_t time);
@@ -167,8 +171,31 @@ class SealedReads {
 // then thrown here.
 void fetch(std::span<const Extent> extents);
 
-// Loads what a fault has missed, with `margin` bytes around it, and then calls `done`.
+// Waits for all the extents at once. Damage is left for their next reader to find.
+void load_all(std::span<const SealedBytes> extents);
+
+// Loads what a fault has missed on another thread, and then calls `done`. If that is one extent,
+// `margin` bytes around it are loaded too.
 void load_later(SealedFault fault, uint32_t margin, std::function<void()> done);
+
+// Work that takes a little from many places would wait for those one after another. While this
+// object lives, its thread first starts reading all that `list_needs` gives. That is called only
+// when a read is about to wait for the disk, so it costs nothing while the data is cached.
+class ReadAhead {
+ public:
+  explicit ReadAhead(std::function<Extents()> list_needs)
+      : list_needs_(std::move(list_needs)), outer_(std::exchange(innermost_, this)) {}
+  ReadAhead(const ReadAhead&) = delete;
+  ~ReadAhead() { innermost_ = outer_; }
+
+  static void before_wait();
+
+ private:
+  static inline constinit thread_local ReadAhead* innermost_ = nullptr;
+
+  std::function<Extents()> list_needs_;
+  ReadAhead* outer_;
+};
 
 // Runs work that may wait for the disk, and turns damage into a failure.
 Status read_sealed(FunctionRef<Status()> work);
@@ -181,6 +208,9 @@ class Sealer {
   // Each returns the part's new place, or nothing to leave it as it is.
   virtual std::optional<Extent> seal(std::string_view bytes_in_memory) = 0;
   virtual std::optional<Extent> move(Extent sealed) = 0;
+
+  // Whether sealed parts are read, and written again without the values of dropped properties.
+  virtual bool purges() const { return true; }
 };
 
 // A Sealer that only looks at the parts that are sealed.

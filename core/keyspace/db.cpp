@@ -68,7 +68,9 @@ Db::Place Db::look_up(std::string_view key) {
   CHECK(locks_ != nullptr && locks_->covers(shard_of(hash)));
   Database& database = keyspace_.database(index_);
   Table& table = database.tables[shard_of(hash)];
-  return {&database, &table, hash, table.entries.find(key, hash)};
+  Entry* const likely = std::exchange(likely_entry_, nullptr);
+  const bool is_likely = likely != nullptr && known && same_bytes(likely->key(), key);
+  return {&database, &table, hash, is_likely ? likely : table.entries.find(key, hash)};
 }
 
 Db::Place Db::locate(std::string_view key) {
@@ -173,8 +175,7 @@ Result<Entry*> Db::open(Place place, Type type, std::string_view event) {
     account(*place.table, bytes - earlier.bytes_before);
     earlier.bytes_before = bytes;
   }
-  edits_.push_back({place, index_, bytes, event});
-  edits_.back().was_short = expands;
+  edits_.emplace_back(place, index_, bytes, event).was_short = expands;
   SealedReads::set_changing(true);
   return place.entry;
 }
@@ -439,6 +440,7 @@ void Db::unlink(Place& place) {
 }
 
 void Db::retire(const Place& place, Entry::Ptr entry) {
+  prefetched_count_ = 0;
   const size_t bytes = entry->memory_usage();
   account(*place.table, -bytes);
   place.table->with_deadline -= entry->has_deadline_;

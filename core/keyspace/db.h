@@ -258,6 +258,8 @@ class Db {
   Random random_ = Random::from_entropy();
   std::string_view hashed_key_;
   uint64_t hash_ = 0;
+  Entry* likely_entry_ = nullptr;  // For the next lookup of that key.
+  size_t prefetched_count_ = 0;    // Of the entries that are known not to have left their tables.
   std::vector<Edit> edits_;
 
   // These keep what the running command may still point to, although it is in no table.

@@ -21,6 +21,7 @@ void DbDriver::prefetch(std::span<const uint64_t> hashes) {
 void DbDriver::prefetch_held(std::span<const uint64_t> hashes) {
   using Probe = Table::Entries::Probe;
   const Database* database = keyspace_.find_database(index_);
+  prefetched_count_ = 0;
   if (database == nullptr) return;
   Probe room[kMostPrefetched];
   const std::span probes(room, hashes.size());
@@ -37,6 +38,7 @@ void DbDriver::prefetch_held(std::span<const uint64_t> hashes) {
   const Entry* objects[kMostPrefetched];
   count = 0;
   for (const Probe& probe : probes) {
+    prefetched_[prefetched_count_++] = probe.node();
     if (probe.node() == nullptr || probe.node()->is_short()) continue;
     objects[count++] = probe.node();
     probe.node()->prefetch_value();

@@ -27,8 +27,10 @@ class DbDriver final : public Db {
   }
   void freeze_at(Time time) { now_ = time; }
 
-  // Spares hashing this very view again. Must be withdrawn before its bytes change.
-  void remember_hash(std::string_view key, uint64_t hash) {
+  // Spares hashing this very view again. Must be withdrawn before its bytes change. If the key is
+  // in the `likely` entry, the next lookup need not search either.
+  void remember_hash(std::string_view key, uint64_t hash, Entry* likely = nullptr) {
+    likely_entry_ = likely;
     hashed_key_ = key;
     hash_ = hash;
   }
@@ -55,6 +57,9 @@ class DbDriver final : public Db {
   // The same for up to kMostPrefetched hashes whose shards are held.
   void prefetch_held(std::span<const uint64_t> hashes);
 
+  // What that has found for one of the hashes, or null. Its shard must have been held since.
+  Entry* prefetched(size_t at) const { return at < prefetched_count_ ? prefetched_[at] : nullptr; }
+
   // A key's entry, even if it has expired, and without counting as a use. Its shard is held.
   const Entry* peek(std::string_view key) { return look_up(key).entry; }
 
@@ -73,6 +78,9 @@ class DbDriver final : public Db {
 
   // Replaces all databases with those of a keyspace that nobody uses. The gate must be closed.
   void adopt(Keyspace& other);
+
+ private:
+  Entry* prefetched_[kMostPrefetched];
 };
 
 }  // namespace roarkv

@@ -22,11 +22,17 @@ void Db::swap(int first, int second) {
   for (const int index : {first, second}) observer_.on_replace(index);
   keyspace_.exchange_database(
       first, keyspace_.exchange_database(second, keyspace_.databases_[first].owner));
+  ++keyspace_.swaps_;
   for (const int index : {first, second}) observer_.on_replace(index);
 }
 
+// A transaction is counted as it unlocks, but subscribers and blocked clients may have heard of it
+// already. So those that are under way are waited for.
 size_t Db::key_count() {
   locks_->tally().publish();
+  for (size_t shard = 0; shard < kShards; ++shard) {
+    if (keyspace_.shards_[shard].lock.held()) std::ignore = locks_->borrow(shard);
+  }
   const Database* database = keyspace_.find_database(index_);
   return database != nullptr ? database->key_count.get() : 0;
 }

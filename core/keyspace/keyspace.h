@@ -148,6 +148,7 @@ class Keyspace {
 
   // Changed only with the gate closed.
   alignas(64) uint64_t version_ = 0;  // As a shard's, for changes to all of them.
+  std::atomic<uint64_t> swaps_ = 0;   // Of databases.
   bool hides_expired_ = false;
   SnapshotSink* snapshot_ = nullptr;
 

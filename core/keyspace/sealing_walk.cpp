@@ -15,6 +15,21 @@ SealingWalk::SealingWalk(Keyspace& keyspace)
   db_.stop_expiring();
 }
 
+// After a SWAPDB, values that have grown may have been looked for in the wrong database. The next
+// walk then visits all.
+SealingWalk::~SealingWalk() {
+  if (growth_ == 0 || swaps_ == keyspace_.swaps_) return;
+  for (size_t shard = 0; shard < kShards; ++shard) {
+    locks_.want_shard(shard);
+    const std::lock_guard held(locks_);
+    for (int index = 0; index < keyspace_.database_count(); ++index) {
+      if (Database* database = keyspace_.find_database(index))
+        database->tables[shard].unsealed = UINT64_MAX;
+    }
+  }
+  keyspace_.sealable_growth_ += growth_;
+}
+
 void SealingWalk::visit_all(Visitor visit) {
   for (int index = 0; index < keyspace_.database_count(); ++index) {
     db_.select(index);
@@ -25,7 +40,8 @@ void SealingWalk::visit_all(Visitor visit) {
 }
 
 void SealingWalk::visit_grown(Visitor visit) {
-  keyspace_.sealable_growth_ = 0;
+  swaps_ = keyspace_.swaps_;
+  growth_ = keyspace_.sealable_growth_.exchange(0);
   for (int index = 0; index < keyspace_.database_count(); ++index) {
     for (size_t shard = 0; shard < kShards && keyspace_.find_database(index) != nullptr; ++shard) {
       locks_.want_shard(shard);

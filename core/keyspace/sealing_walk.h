@@ -14,6 +14,7 @@ class SealingWalk final : private Observer, private Clock {
   using Visitor = FunctionRef<bool(int database, Entry::Ptr clone)>;
 
   explicit SealingWalk(Keyspace& keyspace);
+  ~SealingWalk() override;
 
   // A value that moves to another key meanwhile may be missed.
   void visit_all(Visitor visit);
@@ -38,6 +39,10 @@ class SealingWalk final : private Observer, private Clock {
   Locks locks_;
   LookupCounts lookups_;
   DbDriver db_;
+
+  // As visit_grown() found them.
+  uint64_t swaps_ = 0;
+  int64_t growth_ = 0;
 };
 
 }  // namespace roarkv

@@ -153,6 +153,8 @@ void Bitmap::apply_chunk(Op op, const Chunk& other) {
   const Place place = locate(other.key());
   if (place.chunk == nullptr) {
     if (op != Op::kAndNot) insert(place, other);
+  } else if (op == Op::kAndNot && other.cardinality() == kChunkIds) {
+    erase(place);
   } else if (op != Op::kXor && other.cardinality() <= kFewIds) {
     other.view().for_each([&](uint32_t low) { assign(id_of(other.key(), low), op == Op::kOr); });
   } else {
@@ -175,6 +177,9 @@ void Bitmap::apply(Op op, const Bitmap& other) {
 }
 
 void Bitmap::apply_range(Op op, uint64_t first, uint64_t last) {
+  // Clearing reads only the chunks at the two ends.
+  if (op == Op::kOr && sealed_bytes_ != 0 && key_of(last) - key_of(first) > 1)
+    apply_range(Op::kAndNot, id_of(key_of(first) + 1, 0), id_of(key_of(last), 0) - 1);
   Builder range;
   uint16_t edges[2];
   if (op == Op::kAndNot) {

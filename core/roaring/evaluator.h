@@ -52,6 +52,12 @@ class Evaluator {
     terms_ = &terms;
   }
 
+  // Another for the same expression, which has not gone anywhere yet.
+  Evaluator restarted() const {
+    return terms_ != nullptr ? Evaluator(expression_, *terms_)
+                             : Evaluator(expression_, operands_, descending_);
+  }
+
   // Turns a position into a key, or a key into a position.
   uint64_t flip(uint64_t place) const { return descending_ ? kLastKey - place : place; }
 

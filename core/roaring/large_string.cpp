@@ -29,6 +29,21 @@ bool grows_flat(const FlatString& flat, size_t size, size_t to_be_written) {
          !looks_sparse(flat.view());
 }
 
+// Those of the chunks that two copies of a bitmap no longer share, in ascending order.
+std::vector<uint64_t> keys_that_differ(const Bitmap& a, const Bitmap& b) {
+  std::vector<uint64_t> keys;
+  for (const Chunk& chunk : a) {
+    const Chunk* other = b.find(chunk.key());
+    if (other == nullptr || chunk.is_inline() || !chunk.is_same_as(*other))
+      keys.push_back(chunk.key());
+  }
+  for (const Chunk& chunk : b) {
+    if (a.find(chunk.key()) == nullptr) keys.push_back(chunk.key());
+  }
+  std::ranges::sort(keys);
+  return keys;
+}
+
 }  // namespace
 
 bool looks_sparse(size_t size, FunctionRef<void(size_t offset, std::span<char> out)> read) {
@@ -314,9 +329,11 @@ LargeString LargeString::sealed(Sealer& sealer) const {
   return copy;
 }
 
-// A string with a base is taken whole or not at all.
+// A string with a base is taken in one step. A clone shares that base, so what has been written
+// since is all in the flipped bits.
 uint64_t LargeString::take_sealed(const LargeString& before, const LargeString& after,
                                   uint64_t step) {
+  constexpr size_t kMostChunksKept = 4096;  // Making more would hold the key's lock for too long.
   const StringRef own = view();
   const StringRef old = before.view();
   if (own.as_bitmap() != nullptr && old.as_bitmap() != nullptr) {
@@ -327,9 +344,18 @@ uint64_t LargeString::take_sealed(const LargeString& before, const LargeString& 
     const ChunkedPtr* parts = string.form_.get_if<ChunkedPtr>();
     return parts != nullptr ? parts->get()->flipped : Bitmap();
   };
-  if (own.base().data() == old.base().data() && own.size() == old.size() &&
-      flips_of(*this).is_same_as(flips_of(before)))
-    *this = after.clone();
+  if (own.base().data() != old.base().data() || own.base().size() != old.base().size()) return 0;
+  const std::vector<uint64_t> changed = keys_that_differ(flips_of(*this), flips_of(before));
+  if (changed.size() > kMostChunksKept) return 0;
+  Bitmap bits = *after.view().as_bitmap();
+  Bitmap::Builder kept;
+  Scratch room;
+  for (const uint64_t key : changed) {
+    bits.apply_range(Op::kAndNot, id_of(key, 0), id_of(key, UINT16_MAX));
+    kept.append(key, own.chunk(key, room));
+  }
+  bits.apply(Op::kOr, kept.finish());
+  form_.emplace(ChunkedPtr(new Chunked{own.size(), std::move(bits)}));
   return 0;
 }
 

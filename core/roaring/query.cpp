@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/roaring/chunk_read_ahead.h"
+
 namespace roarkv {
 namespace {
 
@@ -13,6 +15,16 @@ Part fit_for_probing(const Part& row, size_t columns) {
   constexpr size_t kFewestProbes = 1024;
   if (row.form != Form::kArray || columns < 3 || row.size * columns < kFewestProbes) return row;
   return as_bitset(row);
+}
+
+// A large bitmap is left to the system, which reads ahead faster when it sees a file read in order.
+void list_small_extents(const Operand& operand, uint64_t key, Extents& extents) {
+  constexpr size_t kLarge = 2 << 20;
+  const auto list = [&](const Bitmap& bitmap) {
+    if (bitmap.sealed_bytes() < kLarge) bitmap.add_extents(id_of(key, 0), id_of(key, 0), extents);
+  };
+  if (operand.bitmap != nullptr) list(*operand.bitmap);
+  if (operand.index != nullptr) std::ranges::for_each(operand.index->slices(), list);
 }
 
 }  // namespace
@@ -81,12 +93,15 @@ Result<std::vector<State>> Query::sweep(NodeId guide, const auto& visit) const {
   if (chunks_of_ranges(guide) > max_new_chunks_) return kTooManyChunks;
   const std::vector<uint64_t> bounds = split_keys();
   std::vector<State> states(bounds.size() - 1);
+  const auto list_extents = [this](uint64_t key, Extents& extents) {
+    for (const Operand& operand : operands_) list_small_extents(operand, key, extents);
+  };
   const auto sweep_stretch = [&](size_t stretch) {
     Evaluator evaluator(expression_, operands_);
-    for (uint64_t key = evaluator.next(guide, bounds[stretch]);
-         key < bounds[stretch + 1] && !cancelled(); key = evaluator.next(guide, key + 1)) {
+    uint64_t key = evaluator.next(guide, bounds[stretch]);
+    ChunkReadAhead read_ahead(evaluator, guide, key, list_extents);
+    for (; key < bounds[stretch + 1] && !cancelled(); key = evaluator.next(guide, key + 1))
       visit(evaluator, key, states[stretch]);
-    }
   };
   states.size() == 1 ? sweep_stretch(0) : workers_->for_each(states.size(), sweep_stretch);
   TRY(check_cancellation());

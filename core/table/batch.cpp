@@ -105,7 +105,7 @@ class BatchWriter {
  public:
   BatchWriter(Table& table, const Batch& batch) : table_(table), batch_(batch) {}
 
-  Result<BatchOutcome> run() {
+  Result<BatchOutcome> run(FunctionRef<Status(Extents)> prepare_to_unseal) {
     TRY(check_shape());
     TRY(skip_lines_taken());
     TRY(find_rows());
@@ -114,7 +114,7 @@ class BatchWriter {
     outcome_.lines = batch_.lines() - first_line_;
     if (outcome_.lines == 0) return outcome_;
 
-    if (batch_.events && table_.sealed_bytes() != 0) fetch_sealed_days();
+    if (batch_.events && table_.sealed_bytes() != 0) TRY(prepare_to_unseal(list_sealed_days()));
     add_rows();
     for (const Parsed& field : fields_) write_field(field);
     if (batch_.events) write_events();
@@ -229,7 +229,7 @@ class BatchWriter {
     return values_ > kMaxBatchValues ? too_many_values() : Status();
   }
 
-  void fetch_sealed_days() const {
+  Extents list_sealed_days() const {
     // The numbers of new rows are not settled yet, but lie in this range.
     const Dictionary& texts = table_.state().text_ids;
     const Row first_new = texts.free_code();
@@ -250,7 +250,7 @@ class BatchWriter {
         table_.add_extents(*event, batch_.day(line), first_new, last_new, extents);
       }
     }
-    fetch(extents);
+    return extents;
   }
 
   bool is_too_old(size_t line) const {
@@ -435,8 +435,9 @@ class BatchWriter {
   std::vector<Parsed> properties_;
 };
 
-Result<BatchOutcome> write_batch(Table& table, const Batch& batch) {
-  return BatchWriter(table, batch).run();
+Result<BatchOutcome> write_batch(Table& table, const Batch& batch,
+                                 FunctionRef<Status(Extents)> prepare_to_unseal) {
+  return BatchWriter(table, batch).run(prepare_to_unseal);
 }
 
 }  // namespace roarkv::tables

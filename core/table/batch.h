@@ -74,7 +74,9 @@ struct BatchOutcome {
   uint64_t old_events = 0;  // Of days that the table no longer keeps.
 };
 
-// Takes all of the batch, or fails and changes nothing.
-Result<BatchOutcome> write_batch(Table& table, const Batch& batch);
+// Takes all of the batch, or fails and changes nothing. `prepare_to_unseal` is first given all the
+// sealed data that will change, and must fetch() it or fail.
+Result<BatchOutcome> write_batch(Table& table, const Batch& batch,
+                                 FunctionRef<Status(Extents)> prepare_to_unseal);
 
 }  // namespace roarkv::tables

@@ -88,7 +88,7 @@ Status Plan::will_parse(uint64_t cost) {
 }
 
 Status Plan::will_read(const EventChoice& events, Days days, Needs needs, uint64_t passes) {
-  will_spend(cost_of(events, days, needs), passes);
+  will_spend(cost_of(reads_.emplace_back(Read{events, days, needs})), passes);
   return check_kept(events, days.first, needs);
 }
 
@@ -102,7 +102,7 @@ void Plan::will_group_by(const Field& field) {
 }
 
 Status Plan::will_find_firsts(const EventChoice& events, Day before) {
-  will_spend(cost_of(events, {kFirstDay, before}, Needs::kDays));
+  will_spend(cost_of(reads_.emplace_back(Read{events, {kFirstDay, before}})));
   return check_all_details(events, true);
 }
 
@@ -110,11 +110,26 @@ void Plan::will_spend(uint64_t count, uint64_t each) {
   cost_ = std::min(cost_ + std::min(count, kLongWork) * std::min(each, kLongWork), kLongWork);
 }
 
+std::optional<Plan::Read> Plan::Read::of(const Term& term) {
+  switch (term.kind) {
+    case Term::Kind::kDid:
+      return Read{term.events, term.days};
+    case Term::Kind::kFirst:
+      return Read{term.events, {kFirstDay, term.days.last}};
+    case Term::Kind::kTotal:
+      return Read{term.events, term.days, Needs::kDetails};
+    default:
+      return std::nullopt;
+  }
+}
+
 // It stops counting once the work is long.
-uint64_t Plan::cost_of(const EventChoice& events, Days days, Needs needs) const {
+uint64_t Plan::cost_of(const Read& read) const {
   constexpr uint64_t kCostOfEvent = 10;
-  const uint64_t per_event =
-      (needs == Needs::kDetails ? kCostOfEvent : 0) + (events.condition ? 2 * terms_.size() : 0);
+  const EventChoice& events = read.events;
+  const Days days = read.days;
+  const uint64_t per_event = (read.needs == Needs::kDetails ? kCostOfEvent : 0) +
+                             (events.condition ? 2 * terms_.size() : 0);
   const uint64_t per_lookup = kCostOfLookup * table_.rows().chunk_count();
   uint64_t cost = 0;
   any_history(events, [&](const EventHistory& history) {
@@ -133,10 +148,8 @@ bool Plan::is_long() const {
   for (auto term = terms_.begin(); term != terms_.end() && cost < kLongWork; ++term) {
     if (term->kind == Term::Kind::kField) {
       cost += term->field->memory_usage() / 4;
-    } else if (term->kind != Term::Kind::kRows && term->kind != Term::Kind::kProperty) {
-      const Day first = term->kind == Term::Kind::kFirst ? kFirstDay : term->days.first;
-      cost += cost_of(term->events, {first, term->days.last},
-                      term->kind == Term::Kind::kTotal ? Needs::kDetails : Needs::kDays);
+    } else if (const std::optional<Read> read = Read::of(*term)) {
+      cost += cost_of(*read);
     }
   }
   return cost >= kLongWork;
@@ -145,33 +158,53 @@ bool Plan::is_long() const {
 bool Plan::is_long_for_one_row() const {
   uint64_t lookups = 0;
   return std::ranges::any_of(terms_, [&](const Term& term) {
-    if (term.kind != Term::Kind::kDid && term.kind != Term::Kind::kFirst &&
-        term.kind != Term::Kind::kTotal)
-      return false;
-    return any_history(term.events, [&](const EventHistory& history) {
-      if (history.days().empty()) return ++lookups * kCostOfLookup >= kLongWork;
-      const int64_t first = term.kind == Term::Kind::kFirst ? kFirstDay : term.days.first;
-      const int64_t days = std::min<int64_t>(term.days.last, history.days().back().key) -
-                           std::max(first, history.days().front().key);
-      lookups += 1 + std::max<int64_t>(days, 0);
-      return lookups * kCostOfLookup >= kLongWork;
-    });
+    const std::optional<Read> read = Read::of(term);
+    return read && any_history(term.events, [&](const EventHistory& history) {
+             if (history.days().empty()) return ++lookups * kCostOfLookup >= kLongWork;
+             const int64_t days = std::min<int64_t>(read->days.last, history.days().back().key) -
+                                  std::max<int64_t>(read->days.first, history.days().front().key);
+             lookups += 1 + std::max<int64_t>(days, 0);
+             return lookups * kCostOfLookup >= kLongWork;
+           });
   });
 }
 
 bool Plan::reads_many_events_of(Row row) const {
   uint64_t cost = 0;
   return std::ranges::any_of(terms_, [&](const Term& term) {
-    if (term.kind != Term::Kind::kTotal && !term.events.condition) return false;
-    const Day first = term.kind == Term::Kind::kFirst ? kFirstDay : term.days.first;
+    const std::optional<Read> read = Read::of(term);
+    if (!read || !read->needs_packs()) return false;
     return any_history(term.events, [&](const EventHistory& history) {
       if (!history.ever().contains(row)) return false;
-      return history.days().any_of(first, term.days.last, [&](int64_t, const DayEvents& day) {
-        for (const EventPack& pack : day.packs_of(row)) cost += 2 * pack.size() * terms_.size();
-        return cost >= kLongWork;
-      });
+      return history.days().any_of(read->days.first, read->days.last,
+                                   [&](int64_t, const DayEvents& day) {
+                                     for (const EventPack& pack : day.packs_of(row))
+                                       cost += 2 * pack.size() * terms_.size();
+                                     return cost >= kLongWork;
+                                   });
     });
   });
+}
+
+void Plan::add_extents(uint64_t key, Extents& extents) const {
+  const Row first = id_of(key, 0);
+  const Row last = id_of(key, UINT16_MAX);
+  const auto add = [&](const Read& read, const EventHistory& history) {
+    history.days().for_each(read.days.first, read.days.last, [&](int64_t, const DayEvents& day) {
+      read.needs_packs() ? day.add_extents(first, last, extents)
+                         : day.rows.add_extents(first, last, extents);
+    });
+  };
+  for (const Read& read : reads_)
+    for_each_history(read.events, [&](const EventHistory& history) { add(read, history); });
+  for (const Term& term : terms_) {
+    const std::optional<Read> read = Read::of(term);
+    if (!read) continue;
+    // A filter on all of a name's days uses `ever` instead.
+    for_each_history(read->events, [&](const EventHistory& history) {
+      if (read->needs_packs() || !history.is_all_within(term.days)) add(*read, history);
+    });
+  }
 }
 
 }  // namespace roarkv::tables

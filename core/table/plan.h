@@ -111,8 +111,22 @@ class Plan {
   bool is_long_for_one_row() const;  // The filters alone, for a row with few events.
   bool reads_many_events_of(Row row) const;
 
+  // Lists the sealed data that the question may read in one chunk of rows.
+  void add_extents(uint64_t key, Extents& extents) const;
+
  private:
-  uint64_t cost_of(const EventChoice& events, Days days, Needs needs) const;
+  // Some days of some events.
+  struct Read {
+    static std::optional<Read> of(const Term& term);  // Empty if it reads no events.
+
+    bool needs_packs() const { return needs == Needs::kDetails || events.condition; }
+
+    EventChoice events;
+    Days days;
+    Needs needs = Needs::kDays;
+  };
+
+  uint64_t cost_of(const Read& read) const;
 
   const Table& table_;
   Day today_;
@@ -120,6 +134,7 @@ class Plan {
   std::span<const Parameter> parameters_;
   Expression expression_{0};
   std::vector<Term> terms_;
+  std::vector<Read> reads_;  // Those of the question itself, beside its filters'.
   uint64_t cost_ = 0;
   uint64_t parsing_cost_ = 0;
   std::function<Status()> on_long_parse_;

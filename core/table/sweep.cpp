@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/roaring/chunk_read_ahead.h"
 #include "core/table/match.h"
 
 namespace roarkv::tables {
@@ -190,8 +191,10 @@ Status sweep(const Plan& plan, Budget& budget, Filter filter,
   }
   bounds.push_back(Evaluator::kEnd);
   std::atomic<size_t> taken = 0;
+  const auto list_extents = [&](uint64_t key, Extents& extents) { plan.add_extents(key, extents); };
   const auto work = [&](size_t thread) {
     ChunkReader reader(plan, budget, thread);
+    ChunkReadAhead read_ahead(reader.evaluator(), filter, reader.key(), list_extents);
     for (size_t stretch = taken++; stretch + 1 < bounds.size(); stretch = taken++) {
       for (uint64_t key = bounds[stretch];
            key < bounds[stretch + 1] && reader.seek(filter, key, bounds[stretch + 1]);

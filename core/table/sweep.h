@@ -54,7 +54,8 @@ class ChunkReader final : private TermSource {
   bool seek(Filter filter, uint64_t key, uint64_t end = Evaluator::kEnd);
 
   size_t thread() const { return thread_; }
-  uint64_t key() const { return key_; }
+  const Evaluator& evaluator() const { return evaluator_; }
+  const uint64_t& key() const { return key_; }
   const Part& rows() const { return rows_; }  // Those that pass the filter.
 
   Part evaluate(Filter filter) { return evaluator_.evaluate(filter, key_); }

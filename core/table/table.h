@@ -183,6 +183,7 @@ class Table {
     // they need not fit in memory. These count the drops, and those that no such pack predates.
     uint32_t drops = 0;
     uint32_t finished_drops = 0;
+    uint64_t next_purge_step = 0;  // Of a take_sealed() that will finish them.
   };
 
   static const CopyOnWrite<State>& empty_state();

@@ -84,10 +84,11 @@ Table Table::sealed(Sealer& sealer) const {
   Table copy = *this;
   State& sealed = copy.edit_state();
   sealed.sealed_bytes = 0;
-  sealed.finished_drops = sealed.drops;
+  const bool purges = has_dropped_values() && sealer.purges();
+  if (purges) sealed.finished_drops = sealed.drops;
   events().for_each([&](int64_t code, const EventHistory& history) {
     history.days().for_each([&](int64_t day, const DayEvents& before) {
-      DayEvents after = before.sealed(sealer, is_dropped, has_dropped_values());
+      DayEvents after = before.sealed(sealer, is_dropped, purges);
       sealed.sealed_bytes += after.count_sealed_bytes();
       if (after.is_same_as(before)) return;
       sealed.events.edit(code, [&](EventHistory& own) {
@@ -102,6 +103,9 @@ Table Table::sealed(Sealer& sealer) const {
 // from the first in its low half.
 uint64_t Table::take_sealed(const Table& before, const Table& after, uint64_t step) {
   if (state().drops != before.state().drops) return 0;  // Its packs may have dropped values.
+  // Between two steps, a long command may have put back a table from before the earlier ones.
+  const bool purges = before.has_dropped_values() && !after.has_dropped_values() &&
+                      (step == 0 || state().next_purge_step == step);
   uint64_t next = 0;
   before.events().any_of(step >> 32, INT32_MAX, [&](int64_t code, const EventHistory& history) {
     const int64_t first =
@@ -120,9 +124,10 @@ uint64_t Table::take_sealed(const Table& before, const Table& after, uint64_t st
       return true;
     });
   });
-  if (next != 0) return next;
   State& state = edit_state();
-  state.finished_drops = state.drops;
+  if (purges) state.next_purge_step = next;
+  if (next != 0) return next;
+  if (purges) state.finished_drops = state.drops;
   if (after.sealed_bytes() != 0) state.sealed_bytes = after.sealed_bytes();
   return 0;
 }

@@ -122,11 +122,11 @@ MappedFile::Verdict MappedFile::judge(size_t block, int64_t began, bool may_wait
   if (!failure_.empty() || -checked_[block] > changed_) return Verdict::kDamaged;
   note_absent_blocks(block / kBlocksInStretch, began);
   if (is_trusted(block, began)) return Verdict::kSound;
-  if (may_wait) {
-    begin_reading(block, began);
-  } else if ((contents_->find_resident(block * kBlockSize, 1, kBlockSize) & 1) == 0) {
-    return Verdict::kOnDisk;
+  if ((contents_->find_resident(block * kBlockSize, 1, kBlockSize) & 1) == 0) {
+    if (!may_wait) return Verdict::kOnDisk;
+    ReadAhead::before_wait();
   }
+  if (may_wait) read_block(block, began);
   return check(block);
 }
 
@@ -145,7 +145,7 @@ void MappedFile::note_absent_blocks(size_t stretch, int64_t began) {
 
 // A reader that is going through the file in order is left to the system's own read-ahead, which is
 // nearly twice as quick. For any other, that would read many times what is needed.
-void MappedFile::begin_reading(size_t block, int64_t began) {
+void MappedFile::read_block(size_t block, int64_t began) {
   constexpr size_t kShortestRun = 3;
   constexpr size_t kStretchesAhead = 4;
   const auto is_new = [began](const Moment& checked) { return checked >= began; };
@@ -171,14 +171,13 @@ MappedFile::Verdict MappedFile::check(size_t block) {
   return Verdict::kDamaged;
 }
 
-void MappedFile::load_around(uint32_t offset, uint32_t size) {
+void MappedFile::start_reading(uint32_t offset, uint32_t size) {
   if (!failure_.empty()) return;
-  const int64_t began = SealedReads::began();
-  const size_t blocks = std::max<size_t>(size / kBlockSize, 1);
-  const size_t first = offset / kBlockSize / blocks * blocks;
-  const size_t end = std::min(first + blocks, identity_.blocks());
+  const int64_t now = SealedReads::now();
+  const size_t first = first_block({offset, size});
+  const size_t end = std::min(last_block({offset, size}) + 1, identity_.blocks());
   for (size_t block = first; block < end; ++block)
-    note_absent_blocks(block / kBlocksInStretch, began);
+    note_absent_blocks(block / kBlocksInStretch, now);
   contents_->read_ahead(first * kBlockSize, (end - first) * kBlockSize);
 }
 

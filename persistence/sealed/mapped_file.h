@@ -59,7 +59,7 @@ class MappedFile final : public SealedFile, private HoleListener {
   const char* address(uint32_t offset) const override { return start_ + offset; }
   const char* read(Extent extent, bool may_wait) override;
   void run_later(std::function<void()> task) override { home_.loaders.post(std::move(task)); }
-  void load_around(uint32_t offset, uint32_t size) override;
+  void start_reading(uint32_t offset, uint32_t size) override;
 
  private:
   using Moment = std::atomic<int64_t>;  // As SealedReads::now() gives it.
@@ -73,7 +73,7 @@ class MappedFile final : public SealedFile, private HoleListener {
   Verdict judge(size_t block, int64_t began, bool may_wait);
   std::string damage_at(size_t block) const;
   void note_absent_blocks(size_t stretch, int64_t began);
-  void begin_reading(size_t block, int64_t began);
+  void read_block(size_t block, int64_t began);
   Verdict check(size_t block);
   void note_unsound();
 
@@ -88,9 +88,8 @@ class MappedFile final : public SealedFile, private HoleListener {
   const char* start_ = nullptr;
   std::vector<uint64_t> checksums_;
 
-  std::unique_ptr<Moment[]>
-      checked_;                       // For each block: 0 if never, and negative if it was damaged.
-  std::unique_ptr<Moment[]> looked_;  // For each stretch of blocks: at what is in memory.
+  std::unique_ptr<Moment[]> checked_;  // For each block. 0 if never, and negative if damaged.
+  std::unique_ptr<Moment[]> looked_;   // For each stretch of blocks: at what is in memory.
   std::atomic<uint64_t> revision_ = 0;
   Moment changed_ = 0;       // When a new revision was last seen.
   Moment misled_until_ = 0;  // Who began to read until then may have been given other bytes.

@@ -36,6 +36,7 @@ class Pass final : private Sealer {
 
   std::optional<Extent> seal(std::string_view bytes) override;
   std::optional<Extent> move(Extent extent) override;
+  bool purges() const override { return purpose_ == Purpose::kSnapshot; }
   void note_use(Extent extent);
 
   Store& store_;
@@ -49,10 +50,9 @@ class Pass final : private Sealer {
   std::vector<Pending> pending_;
   std::map<uint64_t, Store::Hold> files_;
 
-  // Extents come in runs from one file.
+  // Extents come in runs from one file. The pair is its number, and whether it is doomed.
   std::optional<uint16_t> last_used_slot_;
-  std::optional<std::pair<uint64_t, bool>>
-      last_doom_;  // A file's number, and whether it is doomed.
+  std::optional<std::pair<uint64_t, bool>> last_doom_;
 };
 
 }  // namespace roarkv::sealed

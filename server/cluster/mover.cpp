@@ -3,6 +3,7 @@
 #include "core/base/messages.h"
 #include "persistence/rdb/payload.h"
 #include "server/cluster/records.h"
+#include "server/command/whole_value.h"
 #include "server/peer/peer_client.h"
 #include "server/scripting/libraries.h"
 
@@ -142,6 +143,7 @@ class Mover::Run {
     held.unlock();
     const Entry* entry = pin.get();
     if (entry == nullptr) return false;
+    TRY(check_fits_in_memory(*entry, *context_.config.get()));
     std::string payload;
     const Status read = read_sealed([&] { return payload = rdb::own_payload(*entry), Status(); });
     if (!read.ok()) return fail("{}, which affects the key {}", read.message(), quote(key));

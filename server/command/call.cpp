@@ -42,19 +42,24 @@ Status Call::check_reply_size(uint64_t bytes, std::string_view advice) const {
   return past_work_memory("the reply", settings().work_memory_limit(), advice);
 }
 
-// Eviction comes between transactions, so within one the limit must also hold for the sum.
+// Eviction and sealing come between transactions, so within one a limit must also hold for the sum.
+int64_t Call::excess_memory() const {
+  if (!command.is(kWrite) || settings().maxmemory == 0) return 0;
+  return std::max<int64_t>(db.memory_usage() - settings().maxmemory, 0);
+}
+
 Status Call::check_memory(uint64_t bytes) const {
   const int64_t limit = settings().work_memory_limit();
-  const int64_t excess = command.is(kWrite) && settings().maxmemory != 0
-                             ? std::max<int64_t>(db.memory_usage() - settings().maxmemory, 0)
-                             : 0;
   constexpr uint64_t kAlwaysFits = 1 << 20;
-  if (db.is_replaying() || bytes <= kAlwaysFits || std::cmp_less_equal(bytes, limit - excess))
+  if (db.is_replaying() || bytes <= kAlwaysFits ||
+      std::cmp_less_equal(bytes, limit - excess_memory()))
     return {};
   return past_work_memory("the command", limit, {});
 }
 
-Status Call::prepare_to_unseal(std::span<const Extent> extents) const {
+Status Call::prepare_to_unseal(Extents extents) const {
+  std::ranges::sort(extents);
+  extents.erase(std::ranges::unique(extents).begin(), extents.end());
   uint64_t bytes = 0;
   for (const Extent extent : extents) bytes += extent.size;
   TRY(check_unsealed(bytes));
@@ -65,7 +70,8 @@ Status Call::prepare_to_unseal(std::span<const Extent> extents) const {
 // By default that is all of maxmemory, so no change is refused to a value that would fit there.
 Status Call::check_unsealed(uint64_t bytes) const {
   const int64_t limit = 2 * settings().work_memory_limit();
-  if (db.is_replaying() || std::cmp_less_equal(bytes, limit)) return {};
+  if (bytes == 0 || db.is_replaying() || std::cmp_less_equal(bytes, limit - excess_memory()))
+    return {};
   return fail_as("OOM",
                  "the command would change more than {} MB of sealed data, which is twice "
                  "work-memory: change less at a time",

@@ -94,7 +94,7 @@ class Call {
 
   // For a writer, before it changes anything: these are all the extents that it will read, and
   // perhaps copy into memory. Fails if they are too many for that. See fetch().
-  Status prepare_to_unseal(std::span<const Extent> extents) const;
+  Status prepare_to_unseal(Extents extents) const;
   Status check_unsealed(uint64_t bytes) const;
 
   // The error for damage, with the keys of this command that it affects. Their locks are held.
@@ -139,6 +139,8 @@ class Call {
   }
 
  private:
+  int64_t excess_memory() const;  // Over maxmemory, for a write.
+
   const std::shared_ptr<const Settings>& settings_;  // CONFIG SET replaces them during EXEC.
   Random& random_;
   const size_t reply_start_;

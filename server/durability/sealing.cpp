@@ -64,16 +64,17 @@ void Sealing::notice_growth() {
 }
 
 // What has left the latest pass's files already is still changing. Sealing it again and again would
-// turn each write into one of the disk, so it may keep a quarter of the memory.
-bool Sealing::has_settled_growth(int64_t least) {
-  least = std::max({least, kLeastBytes, limit_ / kLeastShareOfLimit});
+// turn each write into one of the disk, so it may keep any room that is left, or else a quarter of
+// the memory.
+bool Sealing::has_settled_growth(int64_t room) {
+  const int64_t least = std::max({room, kLeastBytes, limit_ / kLeastShareOfLimit});
   const int64_t growth = keyspace_->sealable_growth();
   if (growth < least) return false;
   int64_t changing = 0;
   const std::lock_guard lock(young_mutex_);
   for (const SealedBytes& held : young_files_)
     changing += sealed::Store::file_of(*held).identity().extent_bytes - held->file().bytes_in_use();
-  return growth - std::clamp<int64_t>(changing, 0, limit_ / 4) >= least;
+  return growth - std::clamp<int64_t>(changing, 0, room > 0 ? INT64_MAX : limit_ / 4) >= least;
 }
 
 void Sealing::ask() {

@@ -62,7 +62,7 @@ class Sealing {
 
  private:
   void notice_growth();
-  bool has_settled_growth(int64_t least);
+  bool has_settled_growth(int64_t room);
   void ask();
   Background::Rest step();
   Status seal_what_has_grown();

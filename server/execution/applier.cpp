@@ -144,9 +144,9 @@ Status Applier::apply(std::span<const LoggedCommand> commands, std::string_view 
   Status status;
   executor_.start_timing();
   client_.disk_waits = 0;
-  const Mode mode = decided_.size() == 1 ? Mode::kApplied : Mode::kAtomic;
-  for (const Decided& decided : decided_) {
-    const Status ran = run(decided, mode, held, wanted);
+  // The locks can be released only while nothing has changed.
+  for (Mode mode = Mode::kApplied; const Decided& decided : decided_) {
+    const Status ran = run(decided, std::exchange(mode, Mode::kAtomic), held, wanted);
     if (ran.message() == kUnwanted.message) return kUnwanted;
     if (!ran.ok() && status.ok()) status = name_failure(decided.request.argv, ran);
   }
@@ -196,8 +196,7 @@ Status Applier::run(const Decided& decided, Mode mode, std::unique_lock<Locks>& 
 
   if (call.missed != nullptr) {
     held.unlock();
-    for (const SealedBytes& bytes : call.missed->extents)
-      std::ignore = read_sealed([&] { return bytes->read(), Status(); });
+    load_all(call.missed->extents);
     held = lock();
     ++client_.disk_waits;
     return wanted() ? run(decided, mode, held, wanted) : kUnwanted;

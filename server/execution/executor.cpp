@@ -198,14 +198,15 @@ void Executor::run_while_busy(Client& client, const Request& request) {
 }
 
 // Returns whether the command has succeeded, or nothing if it has been offloaded.
-std::optional<bool> Executor::run_request(Client& client, const Request& request) {
+std::optional<bool> Executor::run_request(Client& client, const Request& request, Entry* likely) {
   Reply reply(client.output, client.protocol);
   ServerCall call(*this, client, *request.command, request.argv, reply, Mode::kDirect);
   transaction_.client_id = client.profile.id;
   ran_write_ = false;
   if (client.offload != nullptr) [[unlikely]]
     return end_offload(call);
-  if (request.command->keys.first == 1) db().remember_hash(request.argv[1], request.key_hash);
+  if (request.command->keys.first == 1)
+    db().remember_hash(request.argv[1], request.key_hash, likely);
   const bool succeeded = run_timed(call, stopwatch_, [&] { return call.run_handler(); }).ok();
   db().remember_hash({}, 0);
   if (!call.wants_offload) [[likely]]

@@ -78,7 +78,7 @@ class Executor {
   std::unique_lock<Locks> lock(const Client& client, const Request& request);
   void run_while_busy(Client& client, const Request& request);
   bool run_locked(Client& client, const Request& request);
-  std::optional<bool> run_request(Client& client, const Request& request);
+  std::optional<bool> run_request(Client& client, const Request& request, Entry* likely = nullptr);
   bool end_offload(ServerCall& call);
   Status run_timed(ServerCall& call, Stopwatch& stopwatch, const auto& handler);
   void track_keys(const ServerCall& call);
@@ -87,9 +87,10 @@ class Executor {
   void serve_blocked(int database, const std::string& key);
 
   bool must_run_alone(const Request& request) const;
-  void prefetch_held(std::span<const Request> requests);
+  bool prefetch_held(std::span<const Request> requests);
   void prefetch_members(std::span<const Request> requests);
-  size_t run_group(Client& client, std::span<const Request> requests);
+  void begin_record_if_sealable(const Request& request);
+  size_t run_group(Client& client, std::span<const Request> requests, bool has_entries);
   void commit_group(Client& client);
 
   const ExecutionContext& context_;

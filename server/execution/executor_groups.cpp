@@ -42,9 +42,12 @@ void Executor::prefetch(const Client& client, std::span<const Request> requests)
   prefetch_members(requests);
 }
 
-void Executor::prefetch_held(std::span<const Request> requests) {
-  if (const KeyHashes hashes(requests); hashes.all().size() > 1) db().prefetch_held(hashes.all());
+// Returns whether it has prefetched an entry for each request.
+bool Executor::prefetch_held(std::span<const Request> requests) {
+  const KeyHashes hashes(requests);
+  if (hashes.all().size() > 1) db().prefetch_held(hashes.all());
   prefetch_members(requests);
+  return hashes.all().size() > 1 && hashes.all().size() == requests.size();
 }
 
 // Calls a row's own function for each run of requests that share it and their key.
@@ -87,9 +90,9 @@ size_t Executor::execute_together(Client& client, std::span<const Request> reque
 
   db().select(client.database);
   db().thaw();
-  if (!has_prefetched_) prefetch_held(requests.first(locked));
+  const bool has_entries = !has_prefetched_ && prefetch_held(requests.first(locked));
   start_timing();
-  const size_t ended = run_group(client, requests.first(locked));
+  const size_t ended = run_group(client, requests.first(locked), has_entries);
   commit_group(client);
   // Locks that go unused cost time, and keep other threads waiting.
   group_size_ = ended == wanted ? std::min(group_size_ + kGrowth, kMostTogether)
@@ -97,7 +100,16 @@ size_t Executor::execute_together(Client& client, std::span<const Request> reque
   return ended;
 }
 
-size_t Executor::run_group(Client& client, std::span<const Request> requests) {
+// A replica may have the value on disk, and can let go of its locks to wait for that only at the
+// start of a record.
+void Executor::begin_record_if_sealable(const Request& request) {
+  if (transaction_.recorded_bytes() == 0) return;
+  db().remember_hash(request.argv[1], request.key_hash);
+  const Entry* entry = db().peek(request.argv[1]);
+  if (entry != nullptr && !entry->is_short() && entry->is_sealable()) transaction_.commit();
+}
+
+size_t Executor::run_group(Client& client, std::span<const Request> requests, bool has_entries) {
   constexpr size_t kMostReplied = 64 << 10;
   constexpr int64_t kLongestNanoseconds = 100'000;
   const size_t last_position = client.output.size() + kMostReplied;
@@ -125,9 +137,11 @@ size_t Executor::run_group(Client& client, std::span<const Request> requests) {
       if (router_ != nullptr && router_->needs_recheck()) break;
       if (admits_by_command) admitted = request.command;
     }
-    const size_t recorded_before = transaction_.recorded_bytes();
-    const std::optional<bool> succeeded = run_request(client, request);
     const bool writes = request.command->is(kWrite);
+    if (writes && context_.journal.feed.active()) begin_record_if_sealable(request);
+    const size_t recorded_before = transaction_.recorded_bytes();
+    const std::optional<bool> succeeded =
+        run_request(client, request, has_entries ? db().prefetched(ended) : nullptr);
     const bool recorded = transaction_.recorded_bytes() > recorded_before;
     if ((writes || recorded) && locks().holds(shard)) locks().keep(shard);
     if (!succeeded) break;

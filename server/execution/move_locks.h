@@ -27,7 +27,8 @@ class MoveLocks {
              FunctionRef<std::unique_lock<Locks>()> lock_again);
 
   // Whether a waiter can be served now. widen() stops short of a move only if several ahead of it
-  // take nothing after all. If its destination is busy as well, an alarm has it served shortly.
+  // take nothing after all, or pass an element round in a circle. If its destination is busy as
+  // well, an alarm has it served shortly.
   bool cover(const Waiter& waiter, int database, std::string_view key);
 
  private:

@@ -41,7 +41,6 @@ bool Transaction::commit(std::string_view frame) {
   } else if (recorded) {
     stamp(journal_.append_local(record_));
   }
-  if (!served_.empty()) locks.tally().publish();  // Their next request may be DBSIZE.
   for (const auto& waiter : served_)
     waiter->suspension->deliver(locks.version(), recorded && waiter->retry.command().is(kWrite));
   served_.clear();

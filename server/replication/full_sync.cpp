@@ -5,6 +5,7 @@
 #include "core/base/messages.h"
 #include "persistence/data_files.h"
 #include "persistence/rdb/file_reader.h"
+#include "persistence/sealed/store.h"
 #include "persistence/snapshot_format.h"
 #include "persistence/snapshot_reader.h"
 #include "persistence/whole_file.h"
@@ -150,6 +151,9 @@ Status FullSync::set_old_data_aside(const Keyspace& fresh) {
     if (!wanted_()) return kUnwanted;
   }
   const Result<std::string> name = outcome.get();
+  if (!name.ok() && context_.sealing.store().report().unsound_files != 0)
+    return fail_as(kFatal, "cannot set this node's data aside before `roarkv-admin repair`: {}",
+                   name.status().message());
   if (!name.ok()) return fail("cannot set this node's data aside: {}", name.status().message());
   message::warn("The primary may lack some of this node's data, which is set aside in {}", *name);
   return {};

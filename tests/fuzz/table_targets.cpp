@@ -75,7 +75,7 @@ Status write_parts(Table& table, std::string_view list) {
   }
   for (size_t at = 3; at + 1 < parts.size(); at += 2)
     batch.values.push_back({parts[at], TRY(TextColumn::read(parts[at + 1]))});
-  return write_batch(table, batch).status();
+  return write_batch(table, batch, [](const Extents&) { return Status(); }).status();
 }
 
 }  // namespace

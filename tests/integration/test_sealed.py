@@ -5,14 +5,15 @@ import resource
 import shutil
 import subprocess
 import threading
+import urllib.request
 from pathlib import Path
 
 import pytest
 
-from clusters import Router, address
+from clusters import Cluster, Router, address
 from keyspace import describe
 from resp import OK, Error, pairs
-from servers import ROOT, admin, complaint, wait_until
+from servers import ROOT, admin, complaint, free_port, wait_until
 
 DAY_BYTES = 400_000
 
@@ -86,6 +87,46 @@ def test_ten_times_maxmemory_loads_restarts_replicates_and_restores(start, tmp_p
     assert replica.client("DUMP", "day5") == server.client("DUMP", "day5")
 
 
+def test_each_pipelined_write_to_a_sealable_value_reaches_replicas_in_a_record_of_its_own(server, start):
+    """Each record of the feed has a size and a database before its commands."""
+    replica = start("--replicaof", f"127.0.0.1 {server.port}")
+    wait_until(lambda: replica.client.info().get("master_link_status") == "up")
+    add_days(server.client, [0])
+
+    def feed_bytes(send, first):
+        before = figure(server, "master_repl_offset")
+        assert set(send([("R.SETBIT", "day0", first + bit, 1) for bit in range(20)])) == {0}
+        return figure(server, "master_repl_offset") - before
+
+    one_by_one = feed_bytes(lambda requests: [server.client(*request) for request in requests], 8 * DAY_BYTES)
+    assert feed_bytes(server.client.pipeline, 9 * DAY_BYTES) == one_by_one
+    assert replica.client("DUMP", "day0") == server.client("DUMP", "day0")
+
+
+def test_unused_files_are_removed_with_no_save_point(start):
+    server = start("--save", "")
+    for key in range(70):
+        server.client("R.IMPORT", key, "BITMAP", day(0) * 3)
+    assert server.client("SAVE") == OK and figure(server, "sealed_file_bytes") > 80_000_000
+    assert server.client("DEL", *range(1, 70)) == 69
+    wait_until(lambda: sum(path.stat().st_size for path in server.folder.glob("sealed-*")) < 2_000_000)
+    assert server.client("R.BITCOUNT", 0) == 3 * ones(day(0))
+
+
+def test_a_write_that_would_unseal_too_much_is_refused_and_changes_nothing(start):
+    server = start("--work-memory", "1mb")
+    for part in range(10):
+        server.client("R.IMPORT", "wide", "BITMAP", "MERGE", bytes(part * DAY_BYTES) + day(part))
+    assert server.client("SAVE") == OK
+    before = server.client("R.BITCOUNT", "wide")
+    refusal = server.client("R.APPENDINTARRAY", "wide", *range(0, 80 * DAY_BYTES, 1 << 15))
+    assert refusal.text.startswith("OOM") and server.client("R.BITCOUNT", "wide") == before
+    assert server.client("SET", "bits", day(0) * 10) == OK and server.client("SETBIT", "bits", 0, 1) in (0, 1)
+    assert server.client("SAVE") == OK
+    steps = [word for offset in range(0, 80 * DAY_BYTES, 1 << 16) for word in ("INCRBY", "u8", offset, 1)]
+    assert server.client("BITFIELD", "bits", *steps).text.startswith("OOM")
+
+
 def test_days_of_setbit_are_sealed_too(start):
     server = start("--maxmemory", "3mb")
     for number in range(30):
@@ -143,6 +184,17 @@ def test_a_file_that_is_harmed_while_in_use_gives_errors_and_no_wrong_count(serv
     assert figure(server, "sealed_unsound_files") == 1
     assert path.name in admin("backup", server.folder / "backup", "--port", server.port).stderr
     assert server.client("DEL", "day0") == 1 and server.client("SAVE") == OK and not path.exists()
+
+
+def test_a_node_that_cannot_set_its_damaged_data_aside_asks_for_a_repair(server, start):
+    primary = start()
+    assert primary.client("SET", "k", "v") == OK
+    add_days(server.client, [0])
+    assert server.client("SAVE") == server.client("SET", "own", "v") == OK
+    overwrite(sealed_files(server)[0], 200_000)
+    assert server.client("REPLICAOF", "127.0.0.1", primary.port) == OK
+    wait_until(lambda: "aside" in server.client.info().get("master_link_error", ""))
+    assert "roarkv-admin repair" in server.client.info()["master_link_error"] and server.client("GET", "own") == b"v"
 
 
 def test_a_file_that_is_cut_under_running_queries_ends_none_of_them_wrongly(start):
@@ -238,16 +290,32 @@ def test_repair_drops_the_damaged_keys_and_what_the_log_made_of_them(start, harm
     assert sorted(server.client("KEYS", "*")) == [b"day1", b"later"] and common(server.client, 1, 1) == ones(day(1))
 
 
-def test_repair_drops_only_the_damaged_days_of_a_table(start):
+@pytest.mark.parametrize("carrying, lost", [
+    (("MOVE", "day0", 1), 1), (("SWAPDB", 1, 0), 1), (("COPY", "day0", "day0", "DB", 1), 2)])
+def test_repair_follows_a_damaged_key_to_another_database(server, carrying, lost):
+    add_days(server.client, [0])
+    for request in [("SAVE",), carrying, ("SELECT", 1), ("R.SETBIT", "day0", 8 * DAY_BYTES, 1)]:
+        assert not isinstance(server.client(*request), Error)
+    server.kill()
+    sealed_files(server)[0].unlink()
+    report = admin("repair", server.folder).stdout
+    assert 'Lost: the key "day0" of database 1' in report and report.count("Lost:") == lost
+    server.start()
+    assert server.client("SELECT", 1) == OK and server.client("DBSIZE") == 0
+
+
+@pytest.mark.parametrize("name", ["t", "renamed"])
+def test_repair_drops_only_the_damaged_days_of_a_table(start, name):
     server = start()
     add_table(server.client)
-    assert server.stop() == 0
+    assert server.client("SAVE") == server.client("RENAME", "t", name) == OK
+    server.kill()
     [path] = sealed_files(server)
     overwrite(path, 1000)
     assert path.name in admin("check", server.folder).stderr
     lost = admin("repair", server.folder).stdout.count("Lost: the events")
     server.start()
-    counts = [line[1] for line in server.client("RT.TREND", "t", "buy", "2025-01-01", "2025-01-20")[1:]]
+    counts = [line[1] for line in server.client("RT.TREND", name, "buy", "2025-01-01", "2025-01-20")[1:]]
     assert 0 < lost < 20 and counts == [0] * lost + [2000] * (20 - lost)
 
 
@@ -275,6 +343,45 @@ def test_slots_move_with_their_sealed_keys(form):
     cluster.admin("rebalance")
     assert 0 < target.client("DBSIZE") < 6
     assert all(Router(cluster).retry("R.EXPORT", f"day{n}", "BITMAP") == day(n).rstrip(b"\0") for n in range(6))
+
+
+def test_a_key_that_memory_cannot_hold_is_not_dumped_or_moved_until_there_is_room(form):
+    cluster = form(0, "--work-memory", "1mb", shards=1)
+    source = cluster.nodes[0]
+    for key in "a", "b":  # One in each half of the slots.
+        source.client("R.IMPORT", key, "BITMAP", day(0) * 5)
+    assert source.client("SAVE") == OK
+    target = cluster.start_node()
+    for request in ("DUMP", "a"), ("MIGRATE", "127.0.0.1", target.port, "a", 0, 1000):
+        assert source.client(*request).text.startswith('OOM the key "a" has 2 MB of sealed data')
+    cluster.admin("add-node", address(target))
+    rebalance = cluster.begin("rebalance")
+    wait_until(lambda: "raise work-memory" in cluster.try_admin("status").stdout)
+    assert source.client("CONFIG", "SET", "work-memory", "2mb") == OK and rebalance.wait() == 0
+    assert target.client("DBSIZE") == 1
+
+
+def test_a_clusters_backup_holds_its_sealed_keys(form, start_etcd, start, tmp_path):
+    source = form(0, shards=1)
+    add_days(source.nodes[0].client, range(6))
+    assert source.nodes[0].client("SAVE") == OK and sealed_files(source.nodes[0])
+    source.admin("backup", tmp_path / "backup")
+    target = Cluster(start, start_etcd(), ())
+    target.create(2, 0)
+    target.admin("restore", tmp_path / "backup")
+    assert all(Router(target).retry("R.EXPORT", f"day{n}", "BITMAP") == day(n).rstrip(b"\0") for n in range(6))
+
+
+def test_the_metrics_show_what_is_sealed(start):
+    port = free_port()
+    server = start("--metrics-port", port)
+    add_days(server.client, range(3))
+    assert server.client("SAVE") == OK
+    lines = urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read().decode().splitlines()
+    samples = dict(line.split(" ") for line in lines if line.startswith("roarkv_seal"))
+    assert int(samples["roarkv_sealed_bytes"]) == pytest.approx(3 * DAY_BYTES, rel=0.01)
+    assert int(samples["roarkv_sealed_file_bytes"]) == sealed_files(server)[0].stat().st_size
+    assert (samples["roarkv_sealed_unsound_files"], samples["roarkv_sealing_ok"]) == ("0", "1")
 
 
 def test_exports_have_the_sealed_data(server, start, tmp_path):

@@ -1,7 +1,11 @@
 #include <thread>
 
+#include "core/keyspace/sealing_walk.h"
+#include "core/table/table.h"
 #include "persistence/sealed/format.h"
+#include "persistence/sealed/pass.h"
 #include "server/app/node.h"
+#include "server/execution/applier.h"
 #include "tests/support/command_test.h"
 
 namespace roarkv {
@@ -256,6 +260,161 @@ TEST(Sealing, APointReadLoadsLittleMoreThanItsChunk) {
   EXPECT_EQ(cold.node.folder().bytes_read_ahead(), sealed::kBlockSize);
 }
 
+// Returns how many reads of the disk the request has made, and their bytes.
+std::pair<size_t, size_t> disk_use_of(Running& writer, std::string_view request) {
+  Running cold(writer.save());
+  cold.node.folder().drop_cache();
+  EXPECT_EQ(cold(request), writer(request));
+  return {cold.node.folder().disk_reads(), cold.node.folder().bytes_read_ahead()};
+}
+
+TEST(Sealing, AQueryOfManySmallBitmapsAsksForThemAllAtOnce) {
+  Running writer;
+  std::string request = "R.COUNT xor(k1..k20) 20";
+  for (int day = 0; day < 20; ++day) {
+    add_day(writer.session, std::to_string(day), 8, day);
+    request += fmt::format(" {}", day);
+  }
+  EXPECT_EQ(disk_use_of(writer, request).first, 1U);
+}
+
+TEST(Sealing, AQuestionAsksAtOnceForItsOwnDaysAndNoOthers) {
+  Running writer;
+  writer("RT.CREATE t IDS INT PROPERTY amount INT");
+  Random random(1);
+  for (int event = 0; event < 20 * 1500; ++event) {
+    writer(fmt::format("RT.TRACK t {} buy 2023-10-{:02} amount {}", random.below(200'000),
+                       1 + event % 20, random.next() / 2));
+  }
+  const size_t all = bytes_of(sealed_among(writer.save()));
+  for (const std::string_view request :
+       {"RT.TREND t buy 2023-10-06 2023-10-15 MEASURE max(amount)",
+        "RT.COUNT t \"did(buy[amount > 5], 2023-10-06, 2023-10-15)\"",
+        "RT.COUNT t \"atleast(2, days(buy, 2023-10-06, 2023-10-15))\""}) {
+    const auto [reads, bytes] = disk_use_of(writer, request);
+    EXPECT_EQ(reads, 1U) << request;
+    EXPECT_LT(bytes, all / 2 + 2 * sealed::kBlockSize) << request;
+  }
+}
+
+// An applier asks whether its record is still wanted each time that it has taken its locks.
+TEST(Sealing, AReplicaReleasesItsLocksToWaitForTheFirstCommandOfARecord) {
+  Running cold(sealed_sample());
+  cold.node.folder().drop_cache();
+  const std::string_view set_bit[] = {"R.SETBIT", "a", "400001", "1"};
+  const std::string_view increment[] = {"INCR", "n"};
+  const LoggedCommand record[] = {{0, set_bit}, {0, increment}};
+  int lockings = 0;
+  EXPECT_EQ(Applier(cold.node.node().services)
+                .apply(record, {}, [&] { return ++lockings, true; })
+                .message(),
+            "");
+  EXPECT_EQ(lockings, 2);
+  EXPECT_EQ(cold("R.GETBIT a 400001") + cold("GET n"), "1\"1\"");
+}
+
+// Seals as a server does that is short of memory, and runs `meanwhile` before the result is taken.
+void seal_for_memory(Running& running, FunctionRef<void()> meanwhile) {
+  Node& node = running.node.node();
+  sealed::Pass pass(node.sealing.store(), node.keyspace, sealed::Pass::Purpose::kMemory);
+  pass.walk().visit_grown([&](int database, Entry::Ptr clone) {
+    return pass.add(database, std::move(clone)) != nullptr;
+  });
+  meanwhile();
+  EXPECT_EQ(pass.finish().message(), "");
+}
+
+TEST(Sealing, ADenseStringThatIsWrittenMeanwhileKeepsOnlyTheChangedChunks) {
+  Running running;
+  std::string bytes = random_bytes(400'000, 1);
+  running.session.run({"SET", "dense", bytes});
+  running(fmt::format("SETBIT dense 0 {}", bytes[0] >> 7 & 1));
+  seal_for_memory(running, [&] {
+    running("SETRANGE dense 100000 changed");
+    running.session.run({"SETRANGE", "dense", "16384", std::string(8192, '\0')});
+    running("APPEND dense tail");
+  });
+  bytes.replace(100'000, 7, "changed").replace(16'384, 8192, 8192, '\0').append("tail");
+  EXPECT_LT(std::stoi(running("MEMORY USAGE dense")), 30'000);
+  EXPECT_TRUE(running.session.bytes({"GET", "dense"}) == bytes);
+}
+
+TEST(Sealing, OnlyASnapshotRewritesSealedDaysForADroppedProperty) {
+  Running running(sealed_sample());
+  running("RT.ALTER t DROP amount");
+  running("RT.TRACK t 5 buy 2023-11-03");
+  const int64_t before = running.info("sealed_file_bytes");
+  seal_for_memory(running, [] {});
+  EXPECT_LT(running.info("sealed_file_bytes") - before, 500);
+}
+
+TEST(Sealing, ADropIsNotFinishedIfAnOlderTableIsPutBackBetweenTwoSteps) {
+  Running running(sealed_sample());
+  running("RT.ALTER t DROP amount");
+  Node& node = running.node.node();
+  sealed::Pass pass(node.sealing.store(), node.keyspace, sealed::Pass::Purpose::kSnapshot);
+  tables::Table before;
+  tables::Table after;
+  pass.walk().visit_all([&](int database, Entry::Ptr clone) {
+    if (clone->type() != Type::kTable) return true;
+    before = clone->as<tables::Table>();
+    after = pass.add(database, std::move(clone))->as<tables::Table>();
+    return false;
+  });
+  for (const bool is_put_back : {false, true}) {
+    tables::Table live = before;
+    uint64_t step = live.take_sealed(before, after, 0);
+    if (is_put_back) live = before;
+    while (step != 0) step = live.take_sealed(before, after, step);
+    EXPECT_EQ(live.has_dropped_values(), is_put_back);
+  }
+}
+
+TEST(Sealing, ARangeThatCoversSealedChunksDoesNotReadThem) {
+  for (const std::string_view request :
+       {"R.CLEARRANGE day 5 13000000", "R.SETRANGE day 5 13000000"}) {
+    Running writer;
+    add_day(writer.session, "day", 200, 1);
+    EXPECT_LE(disk_use_of(writer, request).second, 4 * sealed::kBlockSize) << request;
+  }
+}
+
+TEST(Sealing, TheLimitOnUnsealingHoldsForATransactionAsAWhole) {
+  Running running;
+  for (int day = 0; day < 30; ++day) add_day(running.session, std::to_string(day), 25, day);
+  running.save();
+  running("CONFIG SET maxmemory 1mb work-memory 1mb");
+  running("MULTI");
+  for (int day = 0; day < 30; ++day) running(fmt::format("R.FLIPRANGE {} 0 1638400", day));
+  EXPECT_THAT(running("EXEC"), testing::AllOf(StartsWith("[OK"), HasSubstr("OOM")));
+}
+
+TEST(Sealing, ADamagedDayThatPassesItsLifetimeDoesNotStopTheNextStart) {
+  Running writer(sealed_sample());
+  writer("RT.ALTER t KEEP 14");
+  Files files = writer.save();
+  for (const auto& [name, contents] : sealed_among(files)) files[name][200] ^= 1;
+  Running running(files);
+  running.node.advance(Time{3} * 24 * 3600 * 1000);
+  EXPECT_EQ(running("RT.TRACK t 5 buy 2023-11-17"), "1");
+  EXPECT_EQ(TestNode(running.node.synced_files(), TestNode::quiet_settings(), running.node.now())
+                .load()
+                .message(),
+            "");
+}
+
+TEST(Sealing, AValueThatSwapdbHidesFromOneWalkIsFoundByTheNext) {
+  Running running({}, in_memory());
+  add_day(running.session, "day", 4, 1);
+  Keyspace& keyspace = running.node.node().keyspace;
+  SealingWalk(keyspace).visit_grown([&](int, Entry::Ptr) { return running("SWAPDB 0 1") == "OK"; });
+  EXPECT_GT(keyspace.sealable_growth(), 30'000);
+  std::vector<int> databases;
+  SealingWalk(keyspace).visit_grown(
+      [&](int database, Entry::Ptr) { return databases.push_back(database), true; });
+  EXPECT_THAT(databases, testing::ElementsAre(1));
+}
+
 TEST(Sealing, MostlyDeadFilesAndManySmallOnesAreCompacted) {
   Running running;
   for (int day = 0; day < 10; ++day) add_day(running.session, fmt::format("day{}", day), 10, day);
@@ -321,6 +480,19 @@ TEST(Sealing, DataIsSealedBeforeAnyKeyIsEvictedOrAnyWriteRefused) {
   }
 }
 
+TEST(Sealing, WithNoMaxmemoryDataKeepsToItsShareOfTheMachine) {
+  constexpr int64_t kShare = 2 << 20;
+  Running running;
+  running.node.node().sealing.configure(true, kShare);
+  int64_t peak = 0;
+  for (int day = 0; day < 40; ++day) {
+    add_day(running.session, fmt::format("day{}", day), 25, day);
+    peak = std::max(peak, running.node.node().keyspace.memory_usage());
+  }
+  EXPECT_LT(peak, kShare + 500'000);
+  EXPECT_EQ(running("DBSIZE"), "40");
+}
+
 TEST(Sealing, OrdinaryKeysAreEvictedBeforeSealedOnes) {
   Running running({}, with_maxmemory(EvictionPolicy::kAllKeysLru));
   add_day(running.session, "old", 25, 1);
@@ -351,8 +523,11 @@ TEST(Sealing, OnAFullDiskWritesAreRefusedAndNoBitmapIsEvicted) {
   EXPECT_EQ(Running(running.save())("DBSIZE"), std::to_string(days + 1));
 }
 
-// Each round adds a day and deletes an old one, so that its snapshots seal, compact and remove
-// files, and memory runs short in between. Returns how many rounds were acknowledged as synced.
+constexpr int kEventsInRound = 100;
+
+// Each round adds a day to the bitmaps and to a table, and deletes an old day and a row. So its
+// snapshots seal, compact and remove files, and memory runs short in between. Returns how many
+// rounds were acknowledged as synced.
 int seal_until_failure(TestNode& node, int acknowledged) {
   if (!node.load().ok()) return acknowledged;
   Session session(node);
@@ -362,6 +537,10 @@ int seal_until_failure(TestNode& node, int acknowledged) {
     session.run({"R.IMPORT", fmt::format("day{}", round), "BITMAP", random_bytes(90'000, round)});
     session(fmt::format("DEL day{}", round - 3));
     session(fmt::format("R.CLEARBITS day{} 1 2 3 4 5 6 7 8", round - 1));
+    if (round == 0) session("RT.CREATE t IDS INT PROPERTY amount INT");
+    for (int row = 0; row < kEventsInRound; ++row)
+      session(fmt::format("RT.TRACK t {} buy 2023-10-{:02} amount {}", 7 * row, 1 + round, round));
+    session(fmt::format("RT.DEL t {}", 7 * round));
     session("RPUSH rounds x");
     if (!session("EXEC").starts_with('[')) break;
     if (round % 3 != 0) session("SAVE");
@@ -392,6 +571,11 @@ TEST(Sealing, APowerCutAtAnyFileOperationOfSealingOrCompactingLosesNothingAcknow
       const std::string bytes =
           third.session.bytes({"R.EXPORT", fmt::format("day{}", day), "BITMAP"});
       ASSERT_TRUE(bytes.substr(2, 80'000) == random_bytes(90'000, day).substr(2, 80'000)) << day;
+    }
+    for (int day = 0; day < rounds; ++day) {
+      const int rows = kEventsInRound - (rounds - day);
+      ASSERT_EQ(third(fmt::format("RT.COUNT t \"did(buy[amount == {}])\"", day)),
+                std::to_string(rows));
     }
     if (reached_the_end) {
       EXPECT_GT(first.node().sealing.passes(), 0);

@@ -101,6 +101,20 @@ TEST_F(Contention, DbsizeCountsWholeTransactions) {
   }
 }
 
+TEST_F(Contention, DbsizeCountsAKeyOfWhichASubscriberHasHeard) {
+  Session subscriber(node());
+  subscriber("SUBSCRIBE news");
+  const std::jthread writer([&] {
+    Session session(node());
+    session.run({"SET", "large", std::string(4 << 20, 'v')});
+    for (const char* request : {"MULTI", "SET k v", "PUBLISH news k"}) session(request);
+    for (int i = 0; i < 200; ++i) session("BITCOUNT large");
+    session("EXEC");
+  });
+  while (!subscriber.client().mailbox->has_mail()) std::this_thread::yield();
+  EXPECT_EQ(run("DBSIZE"), "2");
+}
+
 TEST_F(Contention, DbsizeFollowsEveryWayThatKeysComeAndGo) {
   expect({{"MULTI", "OK"}});
   for (const char* request : {"MSET a 1 b 2 c 3", "MOVE a 1", "SET d 4", "DBSIZE", "SWAPDB 0 1",

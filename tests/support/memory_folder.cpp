@@ -39,11 +39,13 @@ class MemoryFolder::Copy final : public Contents {
   }
 
   void read_ahead(size_t offset, size_t size) const override {
+    size_t bytes = 0;
     for (size_t page = offset / kPage; page * kPage < std::min(offset + size, text_.size());
          ++page) {
-      if (drops_at_read_[page].exchange(cache_->drops) != cache_->drops)
-        cache_->read_ahead += kPage;
+      if (drops_at_read_[page].exchange(cache_->drops) != cache_->drops) bytes += kPage;
     }
+    cache_->read_ahead += bytes;
+    cache_->reads += bytes != 0;
   }
 
  private:

@@ -34,6 +34,7 @@ class MemoryFolder final : public Folder {
   // From now on, what has been read from files is on disk only, until it is read ahead again.
   void drop_cache();
   size_t bytes_read_ahead() const { return cache_->read_ahead; }
+  size_t disk_reads() const { return cache_->reads; }  // Of any length.
 
   Result<std::vector<std::string>> list() override;
   Result<std::unique_ptr<Contents>> read(const std::string& name) override;
@@ -52,6 +53,7 @@ class MemoryFolder final : public Folder {
   struct Cache {
     std::atomic<uint64_t> drops = 0;
     std::atomic<size_t> read_ahead = 0;
+    std::atomic<size_t> reads = 0;
   };
 
   struct Inode {

@@ -26,7 +26,7 @@ Result<int64_t> edit(Call& call, const auto& add_extents, const auto& change,
   Bitmap* bitmap = TRY(call.db.edit_or_create<BitmapOf<Id>>(call.key(), call.command.name));
   Extents extents;
   add_extents(*bitmap, extents);
-  TRY(call.prepare_to_unseal(extents));
+  TRY(call.prepare_to_unseal(std::move(extents)));
   const uint64_t before = bitmap->cardinality();
   change(*bitmap);
   if (bitmap->cardinality() == before && !may_keep_cardinality) call.db.unchanged();
@@ -144,7 +144,10 @@ Status change_range(Call& call) {
     if (!empty) bitmap.apply_range(kOp, start, end - 1);
   };
   const auto add_extents = [&](const Bitmap& bitmap, Extents& extents) {
-    if (!empty) bitmap.add_extents(start, end - 1, extents);
+    if (empty) return;
+    if (kOp == Op::kXor) return bitmap.add_extents(start, end - 1, extents);
+    for (const uint64_t id : {uint64_t{start}, static_cast<uint64_t>(end - 1)})
+      bitmap.add_extents(id, id, extents);
   };
   TRY(edit<Id>(call, add_extents, change, kOp == Op::kXor && !empty));
   return call.reply.ok();

@@ -11,7 +11,7 @@ Result<IntegerIndex*> edit(Call& call, const std::vector<uint64_t>& ids) {
   if (index->sealed_bytes() == 0) return index;
   Extents extents;
   index->add_extents(Bitmap::of(ids), extents);
-  TRY(call.prepare_to_unseal(extents));
+  TRY(call.prepare_to_unseal(std::move(extents)));
   return index;
 }
 

@@ -134,7 +134,7 @@ Status import_bitmap(Call& call) {
   if (merge) {
     Extents extents;
     existing->add_extents(imported, extents);
-    TRY(call.prepare_to_unseal(extents));
+    TRY(call.prepare_to_unseal(std::move(extents)));
   }
   // The log gets the ids and not the text, so that the rules for reading text are free to change.
   if (format == &kTextFormat) {

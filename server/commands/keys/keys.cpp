@@ -1,6 +1,7 @@
 // Commands on keys of any type.
 #include "persistence/rdb/payload.h"
 #include "server/command/call.h"
+#include "server/command/whole_value.h"
 #include "server/commands/shared/database.h"
 #include "server/commands/shared/deadline.h"
 
@@ -98,6 +99,7 @@ Status move(Call& call) {
 Status dump(Call& call) {
   const Entry* entry = call.db.find(call.key());
   if (entry == nullptr) return call.reply.null();
+  TRY(check_fits_in_memory(*entry, call.settings()));
   if (const size_t cost = rdb::dump_cost(*entry); cost >= kManyBytes / 8)
     TRY(call.offload(2 * cost));
   return call.reply.bulk(rdb::dump_payload(*entry, call.settings().rdb_target));

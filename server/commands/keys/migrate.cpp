@@ -1,5 +1,6 @@
 #include "persistence/rdb/payload.h"
 #include "server/command/call.h"
+#include "server/command/whole_value.h"
 #include "server/peer/peer_client.h"
 
 namespace roarkv {
@@ -60,9 +61,11 @@ Status migrate(Call& call) {
   std::ranges::copy_if(options.keys, std::back_inserter(keys),
                        [&](std::string_view key) { return call.db.find(key) != nullptr; });
   if (keys.empty()) return call.reply.status("NOKEY");
+  for (const std::string_view key : keys)
+    TRY(check_fits_in_memory(*call.db.find(key), call.settings()));
   TRY(call.offload_once(0));
-  const SealedReads reads(
-      SealedReads::Wait::kForDisk);  // It cannot start again once it has sent a key.
+  // It cannot start again once it has sent a key.
+  const SealedReads reads(SealedReads::Wait::kForDisk);
 
   Settings settings = call.settings();
   settings.masteruser = options.user;

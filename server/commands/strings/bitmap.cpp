@@ -1,4 +1,6 @@
 // Strings as bitmaps.
+#include "core/roaring/bitmap.h"
+
 #include "core/roaring/string_combination.h"
 #include "server/command/call.h"
 
@@ -262,9 +264,11 @@ Status bitfield(Call& call) {
     return {};
   }
   if (!call.command.is(kWrite)) return Error{"BITFIELD_RO only supports the GET subcommand"};
-  // Reading each field fetches any that is sealed, while the command can still be given up.
-  if (const StringRef old = TRY(find_bits(call, call.key())); !old.is_flat()) {
-    for (const FieldStep& step : steps) std::ignore = FieldBytes(old, step.field);
+  if (const Bitmap* bits = TRY(find_bits(call, call.key())).as_bitmap()) {
+    Extents extents;
+    for (const FieldStep& step : steps)
+      bits->add_extents(step.field.offset, 8 * step.field.end_byte() - 1, extents);
+    TRY(call.prepare_to_unseal(std::move(extents)));
   }
   const OpenString string = TRY(call.db.edit_string(call.key(), written_size, "setbit"));
   bool changed = string.grew;

@@ -51,7 +51,8 @@ Status load_batch(Call& call) {
     TRY(table.zone().check_known());
     batch.days = days = TRY(batch.days_in(table.zone()));
   }
-  const BatchOutcome outcome = TRY(write_batch(table, batch));
+  const auto prepare = [&](Extents extents) { return call.prepare_to_unseal(std::move(extents)); };
+  const BatchOutcome outcome = TRY(write_batch(table, batch, prepare));
   if (outcome.lines == 0) {
     call.db.unchanged();
   } else if (!days.empty()) {

@@ -122,7 +122,13 @@ Status trim(Call& call) {
       return Error{"the first day to keep cannot be later than today"};
     (is_events ? horizon.events : horizon.details) = day;
   }
-  table.trim(horizon);
+  try {
+    table.trim(horizon);
+  } catch (const SealedFault& fault) {
+    // The sweeper has logged this, and has itself left a damaged day where it is.
+    if (fault.damage.empty() || !call.db.is_replaying()) throw;
+    table.move_horizon(horizon);
+  }
   *TRY(edit_table(call)) = table;
   call.log_as({"RT.TRIM", call.key(), "EVENTS", format_day(horizon.events), "DETAIL",
                format_day(horizon.details)});
