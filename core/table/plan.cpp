@@ -159,13 +159,14 @@ bool Plan::is_long_for_one_row() const {
   uint64_t lookups = 0;
   return std::ranges::any_of(terms_, [&](const Term& term) {
     const std::optional<Read> read = Read::of(term);
-    return read && any_history(term.events, [&](const EventHistory& history) {
-             if (history.days().empty()) return ++lookups * kCostOfLookup >= kLongWork;
-             const int64_t days = std::min<int64_t>(read->days.last, history.days().back().key) -
-                                  std::max<int64_t>(read->days.first, history.days().front().key);
-             lookups += 1 + std::max<int64_t>(days, 0);
-             return lookups * kCostOfLookup >= kLongWork;
-           });
+    if (!read) return false;
+    return any_history(term.events, [&](const EventHistory& history) {
+      if (history.days().empty()) return ++lookups * kCostOfLookup >= kLongWork;
+      const int64_t days = std::min<int64_t>(read->days.last, history.days().back().key) -
+                           std::max<int64_t>(read->days.first, history.days().front().key);
+      lookups += 1 + std::max<int64_t>(days, 0);
+      return lookups * kCostOfLookup >= kLongWork;
+    });
   });
 }
 
@@ -174,14 +175,13 @@ bool Plan::reads_many_events_of(Row row) const {
   return std::ranges::any_of(terms_, [&](const Term& term) {
     const std::optional<Read> read = Read::of(term);
     if (!read || !read->needs_packs()) return false;
+    const Days days = read->days;
     return any_history(term.events, [&](const EventHistory& history) {
       if (!history.ever().contains(row)) return false;
-      return history.days().any_of(read->days.first, read->days.last,
-                                   [&](int64_t, const DayEvents& day) {
-                                     for (const EventPack& pack : day.packs_of(row))
-                                       cost += 2 * pack.size() * terms_.size();
-                                     return cost >= kLongWork;
-                                   });
+      return history.days().any_of(days.first, days.last, [&](int64_t, const DayEvents& day) {
+        for (const EventPack& pack : day.packs_of(row)) cost += 2 * pack.size() * terms_.size();
+        return cost >= kLongWork;
+      });
     });
   });
 }

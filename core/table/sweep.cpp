@@ -37,7 +37,7 @@ Status Budget::check() const {
   if (charged_ > memory_) {
     return fail_as("OOM",
                    "the query would need more than work-memory allows, which is {} MB: ask for "
-                   "fewer groups, days or rows",
+                   "fewer groups, days or rows, or raise it",
                    memory_ >> 20);
   }
   return cancellation_ != nullptr ? cancellation_->check() : Status();

@@ -55,8 +55,8 @@ class ChunkReader final : private TermSource {
 
   size_t thread() const { return thread_; }
   const Evaluator& evaluator() const { return evaluator_; }
-  const uint64_t& key() const { return key_; }
-  const Part& rows() const { return rows_; }  // Those that pass the filter.
+  const uint64_t& key() const { return key_; }  // It moves with each seek().
+  const Part& rows() const { return rows_; }    // Those that pass the filter.
 
   Part evaluate(Filter filter) { return evaluator_.evaluate(filter, key_); }
 

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "core/base/memory.h"
+#include "core/base/pages.h"
 
 namespace roarkv {
 
@@ -41,6 +42,10 @@ std::span<char> FlatString::edit(size_t min_size) {
   if (block_ == nullptr || block_->capacity < min_size || block_->owners.is_shared()) {
     FlatString own;
     own.block_ = make_block(view(), std::max(view().size(), min_size));
+    // The allocator would keep each outgrown block for a second, and those add up to five times the
+    // last.
+    constexpr size_t kLarge = 2 << 20;
+    if (size() >= kLarge && !is_shared()) release_pages(block_->bytes(), size());
     *this = std::move(own);
   }
   if (block_->size < min_size) {
