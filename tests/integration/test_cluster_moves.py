@@ -11,8 +11,8 @@ VALUE = b"v" * 1000
 
 
 def fill(cluster, value=VALUE):
-    for node in cluster.nodes:
-        node.client.pipeline([["SET", key, value] for key in KEYS])
+    """Returns how many of the writes were taken."""
+    return sum(node.client.pipeline([["SET", key, value] for key in KEYS]).count(OK) for node in cluster.nodes)
 
 
 def values(cluster):
@@ -75,8 +75,7 @@ def test_a_move_to_a_dead_shard_is_given_up_only_by_force_and_its_stray_keys_nev
     target.start()
     assert target.client("CONFIG", "SET", "maxmemory", 0) == OK
     wait_until(lambda: cluster.try_admin("status").returncode == 0)
-    wait_until(lambda: cluster_info(cluster.nodes[0])["cluster_state"] == "ok")
-    fill(cluster, b"newer")
+    wait_until(lambda: fill(cluster, b"newer") == len(KEYS))
     assert "stray keys" in cluster.try_admin("rebalance").stderr
     assert "stray keys" in cluster.admin("rebalance", "--force")
     target.crash_and_restart()
