@@ -105,7 +105,7 @@ class BatchWriter {
  public:
   BatchWriter(Table& table, const Batch& batch) : table_(table), batch_(batch) {}
 
-  Result<BatchOutcome> run(FunctionRef<Status(Extents)> prepare_to_unseal) {
+  Result<BatchOutcome> run(FunctionRef<Status(const Extents&)> prepare_to_unseal) {
     TRY(check_shape());
     TRY(skip_lines_taken());
     TRY(find_rows());
@@ -436,7 +436,7 @@ class BatchWriter {
 };
 
 Result<BatchOutcome> write_batch(Table& table, const Batch& batch,
-                                 FunctionRef<Status(Extents)> prepare_to_unseal) {
+                                 FunctionRef<Status(const Extents&)> prepare_to_unseal) {
   return BatchWriter(table, batch).run(prepare_to_unseal);
 }
 

@@ -77,6 +77,6 @@ struct BatchOutcome {
 // Takes all of the batch, or fails and changes nothing. `prepare_to_unseal` is first given all the
 // sealed data that will change, and must fetch() it or fail.
 Result<BatchOutcome> write_batch(Table& table, const Batch& batch,
-                                 FunctionRef<Status(Extents)> prepare_to_unseal);
+                                 FunctionRef<Status(const Extents&)> prepare_to_unseal);
 
 }  // namespace roarkv::tables

@@ -51,7 +51,7 @@ Status load_batch(Call& call) {
     TRY(table.zone().check_known());
     batch.days = days = TRY(batch.days_in(table.zone()));
   }
-  const auto prepare = [&](Extents extents) { return call.prepare_to_unseal(std::move(extents)); };
+  const auto prepare = [&](const Extents& extents) { return call.prepare_to_unseal(extents); };
   const BatchOutcome outcome = TRY(write_batch(table, batch, prepare));
   if (outcome.lines == 0) {
     call.db.unchanged();
