@@ -142,17 +142,12 @@ class Salvage {
     command.keys.for_each(words, [&](size_t at) {
       keys.emplace_back(Key(database, words[at]), command.key_flags(keys.empty(), words));
     });
-    if (command.name == "copy") keys.back().first.first = destination_of_copy(database, words);
-    follow_databases(command.name, database, words);
     const bool copies = command.name == "copy";
-    if ((copies || command.name.starts_with("rename")) && lost_days_.contains(keys[0].first) &&
-        !lost_.contains(keys[0].first)) {
-      Days days = copies ? lost_days_[keys[0].first]
-                         : std::move(lost_days_.extract(keys[0].first).mapped());
-      lost_days_[keys[1].first] = std::move(days);
-      lost_.erase(keys[1].first);
+    if (copies) keys[1].first.first = destination_of_copy(database, words);
+    follow_databases(command.name, database, words);
+    if ((copies || command.name.starts_with("rename")) &&
+        follow_table(keys[0].first, keys[1].first, copies))
       return false;
-    }
     bool uses_lost = false;
     bool reads_lost = false;
     for (const auto& [key, flags] : keys) {
@@ -165,6 +160,17 @@ class Salvage {
       if (reads_lost && (flags & (kUpdate | kInsert)) != 0) lost_.insert(key);
     }
     return uses_lost;
+  }
+
+  // A table that has lost only some days takes those losses to its new name. False for any other
+  // key.
+  bool follow_table(const Key& from, const Key& to, bool copies) {
+    if (!lost_days_.contains(from) || lost_.contains(from)) return false;
+    Days days = lost_days_.at(from);
+    if (!copies) lost_days_.erase(from);
+    lost_days_[to] = std::move(days);
+    lost_.erase(to);
+    return true;
   }
 
   // Follows the commands that empty a database, or move keys to another.
