@@ -168,7 +168,7 @@ class TestPastTheFixedLimits:
         assert server.client("RESTORE", "k", 0, server.client("DUMP", "k"), "REPLACE") == OK
         assert admin("backup", tmp_path / "backup", "--port", server.port).returncode == 0
         server.kill()
-        assert "holds 1 keys" in admin("check", tmp_path / "backup").stdout
+        assert "holds 1 key." in admin("check", tmp_path / "backup").stdout
         assert start("--save", "", folder=server.folder).client("R64.BITCOUNT", "k") == self.IDS
 
     def test_redis_s_log_of_commands_that_would_be_refused_here(self, start, tmp_path):

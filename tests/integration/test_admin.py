@@ -29,7 +29,7 @@ def test_repair_cuts_the_log_at_the_damage_that_check_finds(start):
     assert checked.returncode == 1 and f"{log.name}: at offset " in checked.stderr and log.read_bytes() == damaged
     assert "a record is damaged" in complaint("--port", free_port(), "--dir", server.folder)
     report = admin("repair", server.folder).stdout
-    assert '1 readable commands, such as:\n  "SET" "third"' in report and f"{log.name}.damaged" in report
+    assert '1 readable command, such as:\n  "SET" "third"' in report and f"{log.name}.damaged" in report
     assert log.with_suffix(".roarkv.damaged").read_bytes() == damaged
     server.start()
     assert server.client("KEYS", "*") == [b"first"]
@@ -150,7 +150,7 @@ def test_an_rdb_file_is_restored_even_from_inside_the_folder(start, used):
     redis = start("--save", "", binary=ORACLE)
     redis.client.pipeline([["SET", "k", "of redis"], ["SAVE"]])
     shutil.copy(redis.folder / "dump.rdb", used.folder)
-    assert "Restored 1 keys" in admin("restore", used.folder / "dump.rdb", used.folder).stdout
+    assert "Restored 1 key." in admin("restore", used.folder / "dump.rdb", used.folder).stdout
     used.start()
     assert used.client("MGET", "k", "other") == [b"of redis", None]
 

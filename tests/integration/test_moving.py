@@ -153,7 +153,7 @@ def test_a_file_of_redis_that_is_put_in_a_used_folder_stops_start_up_whatever_it
     (server.folder / name).write_bytes(content)
     os.utime(server.folder / name, (1, 1))
     assert "roarkv-admin restore" in refusal(server.folder)
-    assert "Wrote 1 keys" in admin("export-rdb", server.folder, server.folder.parent / "out.rdb").stdout
+    assert "Wrote 1 key to" in admin("export-rdb", server.folder, server.folder.parent / "out.rdb").stdout
 
 
 @pytest.mark.oracle

@@ -12,6 +12,7 @@ import pytest
 
 from clusters import Cluster, Router, address
 from keyspace import describe
+from loads import column, event_count, times
 from resp import OK, Error, pairs
 from servers import ROOT, admin, complaint, free_port, wait_until
 
@@ -100,6 +101,7 @@ def test_each_pipelined_write_to_a_sealable_value_reaches_replicas_in_a_record_o
 
     one_by_one = feed_bytes(lambda requests: [server.client(*request) for request in requests], 8 * DAY_BYTES)
     assert feed_bytes(server.client.pipeline, 9 * DAY_BYTES) == one_by_one
+    assert server.client("WAIT", 1, 0) == 1
     assert replica.client("DUMP", "day0") == server.client("DUMP", "day0")
 
 
@@ -125,6 +127,21 @@ def test_a_write_that_would_unseal_too_much_is_refused_and_changes_nothing(start
     assert server.client("SAVE") == OK
     steps = [word for offset in range(0, 80 * DAY_BYTES, 1 << 16) for word in ("INCRBY", "u8", offset, 1)]
     assert server.client("BITFIELD", "bits", *steps).text.startswith("OOM")
+
+
+def test_a_load_into_too_many_sealed_days_is_refused_and_changes_nothing(start):
+    client, rows = start("--work-memory", "1mb").client, range(0, 65536, 16)
+
+    def load(rows, days):
+        lines = [(str(row), number * 86_400_000) for number in days for row in rows]
+        return client("RT.LOAD", "t", column(*(row for row, _ in lines)), "TIMES", times(*(at for _, at in lines)),
+                      "EVENTS", column(*["buy"] * len(lines)))
+
+    assert client("RT.CREATE", "t", "IDS", "INT") == OK
+    assert all(load(rows, [number])[1] == len(rows) for number in range(300))
+    assert client("SAVE") == OK
+    assert load([1], range(300)).text.startswith("OOM") and event_count(client, "t") == 300 * len(rows)
+    assert load([1], range(100)) == [1, 100, 0]
 
 
 def test_days_of_setbit_are_sealed_too(start):

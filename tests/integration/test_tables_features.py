@@ -204,7 +204,7 @@ def test_an_export_for_redis_says_how_to_leave_tables_out(server, tmp_path):
     assert server.stop() == 0
     export = ["export-rdb", server.folder, tmp_path / "dump.rdb"]
     assert "--skip-tables" in admin(*export).stderr
-    assert "Wrote 1 keys" in admin(*export, "--skip-tables").stdout
+    assert "Wrote 1 key to" in admin(*export, "--skip-tables").stdout
 
 
 def test_tables_move_with_their_slots_even_past_the_limits_on_requests(form):

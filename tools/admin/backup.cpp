@@ -1,3 +1,4 @@
+#include "core/base/counted.h"
 #include "core/base/text.h"
 #include "persistence/data_files.h"
 #include "persistence/file_header.h"
@@ -59,7 +60,7 @@ Status make_backup(const std::string& path, FunctionRef<Status(File&)> fetch_sna
   TRY(folder->rename(
       draft, snapshot_name(TRY(FileHeader::decode(snapshot->bytes(), kSnapshotMagic)).log_offset)));
   TRY(folder->sync());
-  fmt::print("Backed up {} keys, in {} bytes.\n", keys, snapshot->bytes().size());
+  fmt::print("Backed up {}, in {} bytes.\n", counted(keys, "key"), snapshot->bytes().size());
   return {};
 }
 

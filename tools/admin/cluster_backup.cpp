@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "core/base/counted.h"
 #include "core/base/text.h"
 #include "persistence/whole_file.h"
 #include "server/cluster/records.h"
@@ -46,7 +47,7 @@ Status ClusterAdmin::backup(const std::string& path) {
       std::filesystem::remove_all(shard_folder(path, index), ignored);
     return fail("{}. No backup was made", copied.message());
   }
-  fmt::print("Backed up {} shards.\n", topology.shards.size());
+  fmt::print("Backed up {}.\n", counted(topology.shards.size(), "shard"));
   return {};
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "core/base/counted.h"
 #include "core/base/text.h"
 #include "server/cluster/records.h"
 #include "server/peer/peer_client.h"
@@ -116,7 +117,7 @@ Status ClusterAdmin::clear_stray_keys(const ClusterShard& target, bool force) {
   for (Slot slot = 0; slot < kSlots; ++slot) {
     if (target.promised[slot]) TRY(peer.ask({"CLUSTER", "FLUSHSLOT", IntegerText(slot)}));
   }
-  fmt::print("Deleted {} stray keys on {}.\n", strays, to_text(address));
+  fmt::print("Deleted {} on {}.\n", counted(strays, "stray key"), to_text(address));
   return peer.ask({"CLUSTER", "SETTLE"}).status();
 }
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <ranges>
 
+#include "core/base/counted.h"
 #include "core/base/text.h"
 #include "persistence/log_format.h"
 #include "persistence/rdb/payload.h"
@@ -208,7 +209,7 @@ Status ClusterAdmin::restore(const std::vector<std::string>& paths) {
     return fail("{}. The restore is incomplete: run FLUSHALL on each primary, and restore again",
                 loaded.message());
   }
-  fmt::print("Restored {} keys, less any that have expired.\n", backups.key_count);
+  fmt::print("Restored {}, less any that have expired.\n", counted(backups.key_count, "key"));
   return show_status();
 }
 

@@ -1,6 +1,7 @@
 // The tasks that load a data folder.
 #include <filesystem>
 
+#include "core/base/counted.h"
 #include "core/base/text.h"
 #include "persistence/data_files.h"
 #include "persistence/repair.h"
@@ -15,7 +16,7 @@ Status check(const std::string& path) {
   Inspection inspection(*folder);
   TRY(inspection.load());
   TRY(inspection.verify_sealed_files());
-  fmt::print("The folder is sound, and holds {} keys.\n", inspection.key_count());
+  fmt::print("The folder is sound, and holds {}.\n", counted(inspection.key_count(), "key"));
   return {};
 }
 
@@ -37,8 +38,8 @@ Status cut_damaged_log(Folder& folder, const Status& failure,
     return fail("{}. A snapshot cannot be repaired: restore a backup", failure.message());
   TRY(forget_provenance(folder));
   const Loss loss = TRY(cut_log(folder, *damage));
-  fmt::print("Cut the log where {}.\nLost: {} bytes, with {} readable commands, such as:\n",
-             failure.message(), loss.bytes, loss.commands);
+  fmt::print("Cut the log where {}.\nLost: {} bytes, with {}, such as:\n", failure.message(),
+             loss.bytes, counted(loss.commands, "readable command"));
   for (const std::string& command : loss.first_commands) fmt::print("  {}\n", command);
   for (const std::string& copy : loss.copies) fmt::print("Kept a copy: {}\n", copy);
   return {};
@@ -81,9 +82,10 @@ Status export_rdb(const std::string& path, const std::string& file,
   }
   TRY(std::move(status));
   TRY(out.finish());
-  fmt::print("Wrote {} keys to {}, and skipped {} integer indexes and {} tables.\n",
-             keys - out.skipped_indexes() - out.skipped_tables(), quote(file),
-             out.skipped_indexes(), out.skipped_tables());
+  fmt::print("Wrote {} to {}, and skipped {} and {}.\n",
+             counted(keys - out.skipped_indexes() - out.skipped_tables(), "key"), quote(file),
+             counted(out.skipped_indexes(), "integer index", "es"),
+             counted(out.skipped_tables(), "table"));
   return {};
 }
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 
+#include "core/base/counted.h"
 #include "core/base/text.h"
 #include "persistence/data_files.h"
 #include "persistence/snapshot_format.h"
@@ -109,7 +110,7 @@ Status restore(const std::string& source_path, const std::string& path) {
   TRY(folder->rename(kUnfinishedRestore, snapshot_name(0)));
   TRY(folder->sync());
 
-  fmt::print("Restored {} keys.\n", *keys);
+  fmt::print("Restored {}.\n", counted(*keys, "key"));
   if (!replaced.empty())
     fmt::print("The files that they replace are in {}.\n", quote(aside.string()));
   return {};

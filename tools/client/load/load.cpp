@@ -4,6 +4,7 @@
 
 #include <fmt/ranges.h>
 
+#include "core/base/counted.h"
 #include "tools/client/load/upload.h"
 #include "tools/client/printing.h"
 #include "tools/client/unicode.h"
@@ -53,10 +54,6 @@ std::string describe_table(const LoadOptions& options, bool existed, const Schem
         type.note.empty() ? name : fmt::format("{:11}{}", name, printable(type.note)));
   }
   return text;
-}
-
-std::string counted(uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string describe_file(const LoadOptions& options, const SurveyedFile& file,
