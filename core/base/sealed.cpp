@@ -57,7 +57,8 @@ int64_t SealedReads::now() {
 int64_t SealedReads::began() { return terms_.began != 0 ? terms_.began : terms_.began = now(); }
 
 const char* Extent::read() const {
-  const SealedReads::Terms& terms = SealedReads::terms_;
+  SealedReads::Terms& terms = SealedReads::terms_;
+  if (!terms.holes_before) terms.holes_before = SealedReads::holes_;
   try {
     const bool may_wait = terms.wait == SealedReads::Wait::kForDisk || terms.is_changing;
     if (const char* bytes = file().read(*this, may_wait)) return bytes;

@@ -145,10 +145,13 @@ class SealedReads {
   // While a value is being changed in place, its change cannot be given up, and so reads wait.
   static void set_changing(bool on) { terms_.is_changing = on; }
 
-  // A read has hit a hole in its file, and was given zeros. The first is for a signal handler.
-  static void note_hole() { terms_.has_hit_hole = true; }
+  // A read has hit a hole in its file, and was given zeros. This is for a signal handler.
+  static void note_hole() { ++holes_; }
+
+  // Whether this thread may have been given such zeros since its last call. Only the first reader
+  // of a page gets the signal, so any thread's hole counts.
   static bool take_hole() {
-    return terms_.has_hit_hole && std::exchange(terms_.has_hit_hole, false);
+    return terms_.holes_before && std::exchange(terms_.holes_before, std::nullopt) != holes_.load();
   }
 
  private:
@@ -159,10 +162,11 @@ class SealedReads {
     int64_t began;
     Wait wait;
     bool is_changing;
-    bool has_hit_hole;
+    std::optional<uint64_t> holes_before;  // Empty until something is read.
   };
 
-  static inline constinit thread_local Terms terms_{0, Wait::kForDisk, false, false};
+  static inline constinit thread_local Terms terms_{0, Wait::kForDisk, false, {}};
+  static inline constinit std::atomic<uint64_t> holes_ = 0;
 
   Terms outer_;
 };

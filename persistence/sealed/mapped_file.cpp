@@ -105,9 +105,11 @@ std::string MappedFile::damage_in(Extent extent) const {
 void MappedFile::look_for_changes() {
   const int64_t now = SealedReads::now();
   const std::shared_lock open(home_.closing);
-  if (!home_.is_closed && failure_.empty()) {
-    const uint64_t revision = home_.folder.revision(name_).value_or(0);
-    if (revision != revision_ && !is_removed_) {
+  const auto on_disk = [this] { return home_.folder.revision(name_).value_or(0); };
+  if (!home_.is_closed && failure_.empty() && on_disk() != revision_ && !is_removed_) {
+    // A second thread that noted the same change would blame reads that came after it.
+    const std::lock_guard turn(noting_change_);
+    if (const uint64_t revision = on_disk(); revision != revision_) {
       if (!is_unsound_) message::warn("{} has been changed or removed", name_);
       note_unsound();
       misled_until_ = std::max(misled_until_.load(), compared_.load());
@@ -159,7 +161,7 @@ void MappedFile::read_block(size_t block, int64_t began) {
 
 MappedFile::Verdict MappedFile::check(size_t block) {
   const int64_t now = SealedReads::now();
-  checked_[block] = 0;
+  if (checked_[block] > 0) checked_[block] = 0;
   const size_t offset = block * kBlockSize;
   const std::string_view bytes(start_ + offset,
                                std::min<size_t>(kBlockSize, identity_.size - offset));

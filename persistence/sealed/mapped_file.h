@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <shared_mutex>
 #include <vector>
 
@@ -90,6 +91,7 @@ class MappedFile final : public SealedFile, private HoleListener {
 
   std::unique_ptr<Moment[]> checked_;  // For each block. 0 if never, and negative if damaged.
   std::unique_ptr<Moment[]> looked_;   // For each stretch of blocks: at what is in memory.
+  std::mutex noting_change_;
   std::atomic<uint64_t> revision_ = 0;
   Moment changed_ = 0;       // When a new revision was last seen.
   Moment misled_until_ = 0;  // Who began to read until then may have been given other bytes.

@@ -171,6 +171,9 @@ void Saver::cut(Purpose purpose) {
 Saver::Outcome Saver::write(const Job& job) {
   const std::string name =
       job.stays ? snapshot_name(job.log_offset) : fmt::format("{}.snapshot", kDownload);
+  // The new segment must exist before the old ones go. After a crash, a folder with no log would be
+  // taken for one that has lost writes.
+  if (job.stays && job.logged) std::ignore = journal_.log.sync();
   if (job.stays) sealing_.prepare_snapshot(job.is_whole, job.erasures != saved_erasures_);
   TRY(job.stays ? job.writer->write() : job.writer->write_as(name));
   if (job.stays && job.is_whole) sealing_.store().note_snapshot({}, true);

@@ -76,6 +76,7 @@ Upkeep::Room Upkeep::free_some() {
   if (sealing.goes(Sealing::Before::kEviction)) return Room::kNotYet;
   if (evict_few(sealing.is_on())) return Room::kEnough;
   if (sealing.goes(Sealing::Before::kLoss)) return Room::kNotYet;
+  if (!is_over_maxmemory()) return Room::kEnough;  // Another writer's pass has just ended.
   const bool must_go =
       sealing.is_on() && !sealing.is_failing() &&
       evictor_.estimate_sealable_memory(settings.maxmemory_policy) > settings.maxmemory / 2;

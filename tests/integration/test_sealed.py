@@ -60,6 +60,7 @@ def overwrite(path, offset):
     with path.open("r+b") as file:
         file.seek(offset)
         file.write(b"damage")
+    os.utime(path, (1, 1))  # A coarse clock could give this write the time of the server's last.
 
 
 def test_ten_times_maxmemory_loads_restarts_replicates_and_restores(start, tmp_path):
@@ -111,7 +112,8 @@ def test_unused_files_are_removed_with_no_save_point(start):
         server.client("R.IMPORT", key, "BITMAP", day(0) * 3)
     assert server.client("SAVE") == OK and figure(server, "sealed_file_bytes") > 80_000_000
     assert server.client("DEL", *range(1, 70)) == 69
-    wait_until(lambda: sum(path.stat().st_size for path in server.folder.glob("sealed-*")) < 2_000_000)
+    wait_until(lambda: figure(server, "sealed_file_bytes") < 2_000_000)
+    wait_until(lambda: len(list(server.folder.glob("sealed-*"))) == 1)
     assert server.client("R.BITCOUNT", 0) == 3 * ones(day(0))
 
 

@@ -162,8 +162,8 @@ def test_the_allocator_reports_and_gives_memory_back(server):
     client.pipeline([["SET", key, "x" * 60_000] for key in range(1000)])
     full = int(client.info("memory")["allocator_resident"])
     client.pipeline([["DEL", key] for key in range(1000)])
-    assert client("MEMORY", "PURGE") == OK
-    assert int(client.info("memory")["allocator_resident"]) < full - (40 << 20)
+    wait_until(lambda: client("MEMORY", "PURGE") == OK
+               and int(client.info("memory")["allocator_resident"]) < full - (40 << 20))
 
 
 def test_a_cancelled_bgsave_is_no_failure(start):

@@ -72,6 +72,7 @@ TEST(Log, KeepsEveryThreadsRecordsThroughCutsAndFailures) {
   });
   std::ignore = log.sync();  // This may have joined a round that had failed already.
   ASSERT_EQ(log.sync().message(), "");
+  log.close();  // Or it could be writing a marker when the power goes.
 
   Arrivals arrivals;
   uint64_t offset = 0;

@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "persistence/file_header.h"
+#include "persistence/log_format.h"
 #include "persistence/snapshot_format.h"
 #include "server/app/node.h"
 #include "tests/support/command_test.h"
@@ -123,6 +124,19 @@ TEST_F(Recovery, ZerosAheadOfTheLogAreNoDamageAndGoWhenItCloses) {
   node().node().journal.log.close();
   EXPECT_EQ(node().folder().files().begin()->second.size(),
             FileHeader::kSize + node().node().journal.log.appended());
+}
+
+// Its replicas would otherwise refuse to follow it.
+TEST_F(Recovery, ACrashAfterASnapshotThatOutranTheLogKeepsTheHistory) {
+  Provenance& provenance = node().node().journal.provenance;
+  provenance.share();
+  node().folder().before_create([](const std::string& name) {
+    if (segment_offset(name)) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  });
+  expect({{"SET a 1", "OK"}, {"SAVE", "OK"}});
+  TestNode restarted(node().folder().files());
+  ASSERT_EQ(restarted.load().message(), "");
+  EXPECT_NE(restarted.node().journal.provenance.lineage().find(provenance.lineage().id), nullptr);
 }
 
 TEST_F(Recovery, AFullDiskRefusesWritesUntilThereIsRoom) {

@@ -1,9 +1,11 @@
+#include <filesystem>
 #include <thread>
 
 #include "core/keyspace/sealing_walk.h"
 #include "core/table/table.h"
 #include "persistence/sealed/format.h"
 #include "persistence/sealed/pass.h"
+#include "persistence/sealed/writer.h"
 #include "server/app/node.h"
 #include "server/execution/applier.h"
 #include "tests/support/command_test.h"
@@ -225,6 +227,25 @@ TEST(Sealing, EachCommandOnDamagedDataNamesTheFileAndKeyAndChangesNothing) {
   EXPECT_TRUE(Running(files).describe() == Running(sealed_sample()).describe());
 }
 
+// The page of zeros that takes the hole's place raises no signal for the next reader.
+TEST(Sealing, AReaderLearnsOfAHoleThatAnotherThreadHasHit) {
+  std::string path = testing::TempDir() + "roarkv-XXXXXX";
+  const std::unique_ptr<Folder> folder = open_folder(mkdtemp(path.data())).value();
+  sealed::Store store(*folder);
+  sealed::Writer writer(store, sealed::Kind::kBitmaps);
+  const SealedBytes extent(writer.append(std::string(8192, 'x')).value());
+  ASSERT_EQ(writer.finish().message(), "");
+
+  const SealedReads reads(SealedReads::Wait::kForDisk);
+  const volatile char* const bytes = extent->read();
+  std::filesystem::resize_file(path + "/" + sealed::Store::file_of(*extent).name(), 0);
+  std::thread([&] { EXPECT_EQ(char{bytes[0]}, 0); }).join();
+  EXPECT_EQ(char{bytes[1]}, 0);
+  EXPECT_TRUE(SealedReads::take_hole());
+  EXPECT_FALSE(SealedReads::take_hole());
+  std::filesystem::remove_all(path);
+}
+
 TEST(Sealing, AMissingCutOrForeignFileStopsStartUpAndNamesItsKeys) {
   for (const auto& [name, contents] : sealed_among(sealed_sample())) {
     for (const size_t size : {size_t{0}, size_t{40}, contents.size() / 2, contents.size() - 1,
@@ -262,7 +283,9 @@ TEST(Sealing, APointReadLoadsLittleMoreThanItsChunk) {
 
 // Returns how many reads of the disk the request has made, and their bytes.
 std::pair<size_t, size_t> disk_use_of(Running& writer, std::string_view request) {
-  Running cold(writer.save());
+  Settings settings = TestNode::quiet_settings();
+  settings.threads = 1;  // Each thread of a query asks the disk for itself.
+  Running cold(writer.save(), settings);
   cold.node.folder().drop_cache();
   EXPECT_EQ(cold(request), writer(request));
   return {cold.node.folder().disk_reads(), cold.node.folder().bytes_read_ahead()};

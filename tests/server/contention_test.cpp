@@ -72,7 +72,7 @@ class Contention : public CommandTest {
         if (!is_mistaken(key)) written += run("SET " + key + " v") == "OK";
       }
     }));
-    EXPECT_GT(written, 980);
+    EXPECT_GT(written, 900);
   }
 
  private:

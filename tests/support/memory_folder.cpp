@@ -158,6 +158,7 @@ std::optional<uint64_t> MemoryFolder::revision(const std::string& name) {
 }
 
 Result<std::unique_ptr<File>> MemoryFolder::create(const std::string& name) {
+  if (before_create_) before_create_(name);
   const std::lock_guard lock(mutex_);
   TRY(permit());
   std::shared_ptr<Inode>& inode = names_[name];

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -30,6 +31,11 @@ class MemoryFolder final : public Folder {
   void fail_after(size_t count);
   void heal();
   bool has_failed() const;
+
+  // From now on, this runs on the thread that is about to create a file. Not thread-safe.
+  void before_create(std::function<void(const std::string& name)> hook) {
+    before_create_ = std::move(hook);
+  }
 
   // From now on, what has been read from files is on disk only, until it is read ahead again.
   void drop_cache();
@@ -65,6 +71,7 @@ class MemoryFolder final : public Folder {
   Status permit();
 
   const std::shared_ptr<Cache> cache_ = std::make_shared<Cache>();
+  std::function<void(const std::string& name)> before_create_;
 
   mutable std::mutex mutex_;  // Guards all that follows, and every inode.
   Names names_;
