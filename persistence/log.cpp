@@ -46,6 +46,12 @@ uint64_t Log::cut() {
   return enabled() ? last_cut_ : appended();
 }
 
+void Log::set_policy(SyncPolicy policy) {
+  if (policy == policy_) return;
+  policy_since_ = appended();
+  policy_ = policy;
+}
+
 void Log::start_segment(uint32_t flags) {
   {
     const std::lock_guard lock(mutex_);
@@ -85,6 +91,11 @@ Status Log::sync() {
   writer_.wake();
   round_done_.wait(lock, [&] { return syncs_done_ >= number; });
   return failed() ? Status(Error{failure_}) : Status();
+}
+
+void Log::await_segment(uint64_t offset) {
+  std::unique_lock lock(mutex_);
+  round_done_.wait(lock, [&] { return has_segment(offset) || failed() || closed_; });
 }
 
 std::string Log::failure() const {
@@ -186,7 +197,11 @@ Status Log::finish_segment() {
 
 Status Log::open_segment(const Cut& cut) {
   TRY(finish_segment());
-  std::shared_ptr<File> file = TRY(folder_.create(segment_name(cut.start)));
+  // Start-up can find the segment there, with no records. It must not lose its header meanwhile.
+  const std::string name = segment_name(cut.start);
+  const bool exists = folder_.revision(name).has_value();
+  std::shared_ptr<File> file = TRY(exists ? folder_.open(name) : folder_.create(name));
+  if (exists) TRY(file->truncate(FileHeader::kSize));
   TRY(file->write_at(0, FileHeader{cut.flags, cut.start}.encode(kSegmentMagic)));
   TRY(file->sync());
   TRY(folder_.sync());
@@ -201,7 +216,7 @@ Status Log::open_segment(const Cut& cut) {
 void Log::sync_in_background() {
   if (failed() || synced_ == written_ || syncing_.exchange(true)) return;
   syncer_->post([this, file = segment_, end = written_.load()] {
-    latch(sync_file(*file, end));
+    std::ignore = sync_file(*file, end, true);
     syncing_ = false;
     on_progress_();
   });
@@ -220,9 +235,10 @@ void Log::mark_synced() {
   latch(write_appended(policy_ == SyncPolicy::kAlways));
 }
 
-Status Log::sync_file(File& file, uint64_t end) {
+// After a failure, only the writer's thread knows when all has been written again.
+Status Log::sync_file(File& file, uint64_t end, bool is_background) {
   const std::lock_guard lock(sync_mutex_);
-  if (dirty_) return Error{failure()};
+  if (dirty_ || (is_background && failed())) return Error{failure()};
   if (synced_ >= end) return {};
   Status status = file.sync();
   if (status.ok()) synced_ = end;

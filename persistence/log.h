@@ -54,7 +54,12 @@ class Log {
   uint64_t cut();  // Later records go to a new segment, whose offset this returns.
 
   bool enabled() const { return enabled_.load(std::memory_order_relaxed); }
-  void set_policy(SyncPolicy policy) { policy_ = policy; }
+  void set_policy(SyncPolicy policy);
+
+  // Whether all that has been committed is on disk, from before the policy was set too.
+  bool commits_to_disk() const {
+    return policy_ == SyncPolicy::kAlways && synced_ >= policy_since_;
+  }
 
   // Asks the writer thread to write the appended records soon.
   void flush();
@@ -64,6 +69,11 @@ class Log {
 
   // Returns when all that was appended is on disk, or has failed to get there.
   Status sync();
+
+  // Whether the segment that cut() has named, or a later one, exists. The second waits for that,
+  // or for the log to fail.
+  bool has_segment(uint64_t offset) const { return segment_start_ >= offset; }
+  void await_segment(uint64_t offset);
 
   uint64_t appended() const { return records_.end(); }
   uint64_t synced() const { return synced_; }
@@ -95,7 +105,7 @@ class Log {
   void sync_in_background();
   void mark_synced();
 
-  Status sync_file(File& file, uint64_t end);
+  Status sync_file(File& file, uint64_t end, bool is_background = false);
   void latch(const Status& status);
 
   Folder& folder_;
@@ -105,6 +115,7 @@ class Log {
   std::atomic<bool> enabled_ = false;
   std::atomic<bool> failed_ = false;
   std::atomic<SyncPolicy> policy_ = SyncPolicy::kEverySecond;
+  std::atomic<uint64_t> policy_since_ = 0;
   std::atomic<uint64_t> synced_ = 0;
 
   alignas(64) std::atomic<uint64_t> written_ = 0;
@@ -124,9 +135,9 @@ class Log {
   std::chrono::steady_clock::time_point next_second_;
   std::deque<Cut> cuts_;  // Those whose segments have yet to be opened.
   std::shared_ptr<File> segment_;
-  uint64_t segment_start_ = 0;
-  uint64_t marked_ = 0;  // The end of the last marker record.
-  uint64_t padded_ = 0;  // The end of the zeros that were last written ahead.
+  std::atomic<uint64_t> segment_start_ = 0;  // Others read this one.
+  uint64_t marked_ = 0;                      // The end of the last marker record.
+  uint64_t padded_ = 0;                      // The end of the zeros that were last written ahead.
 
   // A kernel reports a lost write to one sync only, so each sync latches before the next begins.
   std::mutex sync_mutex_;

@@ -1,5 +1,7 @@
 #include "persistence/recovery.h"
 
+#include <ranges>
+
 #include "core/base/messages.h"
 #include "persistence/data_files.h"
 #include "persistence/file_header.h"
@@ -49,6 +51,10 @@ class Recovery {
     }
     if (options_.sealing.after_snapshot) TRY(options_.sealing.after_snapshot());
     for (Segment& segment : segments_) {
+      if (follows_gap(segment)) {
+        TRY(leave_out_from(segment));
+        break;
+      }
       TRY(in_file(segment.name, replay_segment(segment, &segment == &segments_.back())));
       segment.contents.reset();
     }
@@ -76,6 +82,25 @@ class Recovery {
     return {};
   }
 
+  bool follows_gap(const Segment& segment) const {
+    const Result<FileHeader> header = FileHeader::decode(segment.contents->bytes(), kSegmentMagic);
+    return header.ok() && (header->flags & kAfterGap) != 0 && header->log_offset == segment.start &&
+           segment.start != result_.log_offset;
+  }
+
+  // Only the first of them shows the gap, so it goes last.
+  Status leave_out_from(const Segment& first) {
+    for (const Segment& segment : std::views::reverse(segments_)) {
+      if (segment.start < first.start) break;
+      message::warn(
+          "Leaving out {}: the log was switched on, but its first snapshot was never finished",
+          segment.name);
+      TRY(folder_.remove(segment.name));
+      TRY(folder_.sync());
+    }
+    return {};
+  }
+
   Status replay_segment(const Segment& segment, bool last) {
     const std::string_view file = segment.contents->bytes();
     const Result<FileHeader> header = FileHeader::decode(file, kSegmentMagic);
@@ -87,15 +112,9 @@ class Recovery {
     if (header->log_offset != segment.start) return Error{"its name does not match its header"};
 
     if (segment.start != result_.log_offset) {
-      after_gap_ |= (header->flags & kAfterGap) != 0;
-      if (!after_gap_)
-        return damaged(
-            segment, 0,
-            fmt::format("the log before it is missing, from offset {} on", result_.log_offset));
-      message::warn(
-          "Leaving out {}: the log was switched on, but its first snapshot was never finished",
-          segment.name);
-      return folder_.remove(segment.name);
+      return damaged(
+          segment, 0,
+          fmt::format("the log before it is missing, from offset {} on", result_.log_offset));
     }
 
     message::info("Replaying {}, of {} bytes", segment.name, file.size());
@@ -131,7 +150,6 @@ class Recovery {
   const RecoveryOptions& options_;
   std::unique_ptr<Contents> snapshot_;
   std::vector<Segment> segments_;
-  bool after_gap_ = false;
   Recovered result_;
 };
 

@@ -133,8 +133,9 @@ class SnapshotWriter::Job final : private SnapshotSink {
         libraries_(std::move(libraries)),
         walk_(keyspace, *this) {}
 
-  Result<uint64_t> write() {
+  Result<uint64_t> write(FunctionRef<void()> before_install) {
     const uint64_t size = TRY(write_draft());
+    before_install();
     Status installed = install_snapshot(folder_, std::string(kUnfinishedSnapshot), log_offset_);
     if (store_ != nullptr) store_->note_snapshot(std::move(files_), installed.ok());
     TRY(std::move(installed));
@@ -276,7 +277,9 @@ SnapshotWriter::SnapshotWriter(Folder& folder, Keyspace& keyspace, uint64_t log_
     : job_(std::make_unique<Job>(folder, keyspace, log_offset, std::move(libraries), store)) {}
 SnapshotWriter::~SnapshotWriter() = default;
 
-Result<uint64_t> SnapshotWriter::write() { return job_->write(); }
+Result<uint64_t> SnapshotWriter::write(FunctionRef<void()> before_install) {
+  return job_->write(before_install);
+}
 Result<uint64_t> SnapshotWriter::write_as(const std::string& name) { return job_->write_as(name); }
 void SnapshotWriter::cancel() { job_->cancel(); }
 size_t SnapshotWriter::pending_bytes() const { return job_->pending_bytes(); }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "core/base/function_ref.h"
 #include "core/base/result.h"
 #include "persistence/folder.h"
 
@@ -25,8 +26,8 @@ class SnapshotWriter {
   ~SnapshotWriter();
 
   // Must be called once, by a thread that holds no lock. Makes the snapshot durable, removes the
-  // files that it replaces, and returns its size.
-  Result<uint64_t> write();
+  // files that it replaces, and returns its size. `before_install` may wait until they can go.
+  Result<uint64_t> write(FunctionRef<void()> before_install = [] {});
 
   // In place of write(), for a snapshot that replaces nothing and is not loaded at start-up.
   Result<uint64_t> write_as(const std::string& name);

@@ -18,8 +18,11 @@ def start(tmp_path):
         return servers[-1]
 
     yield start_server
-    statuses = [server.stop() for server in servers if server.process.poll() is None]
-    assert not any(statuses)
+    try:
+        assert not any([server.stop() for server in servers if server.process.poll() is None])
+    finally:
+        for server in servers:
+            server.kill()
 
 
 @pytest.fixture

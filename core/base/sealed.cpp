@@ -58,7 +58,8 @@ int64_t SealedReads::began() { return terms_.began != 0 ? terms_.began : terms_.
 
 const char* Extent::read() const {
   SealedReads::Terms& terms = SealedReads::terms_;
-  if (!terms.holes_before) terms.holes_before = SealedReads::holes_;
+  if (terms.files_read == 0) terms.holes_before = SealedReads::holes_;
+  terms.files_read |= SealedReads::bit_of(slot);
   try {
     const bool may_wait = terms.wait == SealedReads::Wait::kForDisk || terms.is_changing;
     if (const char* bytes = file().read(*this, may_wait)) return bytes;

@@ -145,13 +145,18 @@ class SealedReads {
   // While a value is being changed in place, its change cannot be given up, and so reads wait.
   static void set_changing(bool on) { terms_.is_changing = on; }
 
-  // A read has hit a hole in its file, and was given zeros. This is for a signal handler.
-  static void note_hole() { ++holes_; }
+  // A read has hit a hole in that file, and was given zeros. This is for a signal handler.
+  static void note_hole(uint16_t slot) {
+    files_with_holes_ |= bit_of(slot);
+    ++holes_;
+  }
 
   // Whether this thread may have been given such zeros since its last call. Only the first reader
-  // of a page gets the signal, so any thread's hole counts.
+  // of a page gets the signal, so any thread's hole in a file that this one has read counts.
   static bool take_hole() {
-    return terms_.holes_before && std::exchange(terms_.holes_before, std::nullopt) != holes_.load();
+    return terms_.files_read != 0 &&
+           (std::exchange(terms_.files_read, 0) & files_with_holes_) != 0 &&
+           terms_.holes_before != holes_;
   }
 
  private:
@@ -162,10 +167,14 @@ class SealedReads {
     int64_t began;
     Wait wait;
     bool is_changing;
-    std::optional<uint64_t> holes_before;  // Empty until something is read.
+    uint64_t files_read;
+    uint64_t holes_before;  // The first of those reads.
   };
 
-  static inline constinit thread_local Terms terms_{0, Wait::kForDisk, false, {}};
+  static constexpr uint64_t bit_of(uint16_t slot) { return uint64_t{1} << slot % 64; }
+
+  static inline constinit thread_local Terms terms_{0, Wait::kForDisk, false, 0, 0};
+  static inline constinit std::atomic<uint64_t> files_with_holes_ = 0;
   static inline constinit std::atomic<uint64_t> holes_ = 0;
 
   Terms outer_;

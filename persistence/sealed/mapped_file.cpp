@@ -206,8 +206,8 @@ void MappedFile::on_hole(size_t offset) {
   const size_t block = offset / kBlockSize;
   if (block >= identity_.blocks() || checked_[block] <= 0) return;
   misled_until_ = SealedReads::now();
-  checked_[block] = 0;
-  SealedReads::note_hole();
+  distrust();
+  SealedReads::note_hole(slot());
 }
 
 }  // namespace roarkv::sealed

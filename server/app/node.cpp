@@ -166,6 +166,8 @@ void Node::apply_settings() {
   const Settings settings = *config.get();
   set_log_level(settings.loglevel);
   message::hide_user_data(settings.hide_user_data_from_log);
+  // The history must stop promising a policy before the log stops keeping it.
+  if (!role.is_loading) journal.provenance.refresh();
   journal.log.set_policy(settings.appendfsync);
   keyspace.access_meter().set_rules({counts_uses(settings.maxmemory_policy),
                                      static_cast<uint64_t>(settings.lfu_log_factor),
@@ -179,7 +181,7 @@ void Node::apply_settings() {
   const bool is_over = settings.maxmemory != 0 && keyspace.memory_usage() > settings.maxmemory;
   eviction_ceiling = is_over ? keyspace.memory_usage() : 0;
   if (settings.appendonly != journal.log.enabled())
-    settings.appendonly ? saver.restart_log() : journal.log.disable();
+    settings.appendonly ? saver.restart_log(Journal::Gap::kLogWasOff) : journal.log.disable();
   if (!settings.persists()) saver.mark_files_outdated();
   journal.provenance.refresh();
 }
@@ -196,7 +198,7 @@ Status Node::persist(std::optional<bool> save) {
   sealing.store().look_for_changes();
   const bool due = (!config.get()->save.empty() && saver.report().unsaved_changes != 0) ||
                    (config.get()->persists() && sealing.store().report().files_to_rescue != 0);
-  if (!save.value_or(due || journal.log_needs_snapshot())) return logged;
+  if (!save.value_or(due || journal.log_needs_snapshot() || !logged.ok())) return logged;
 
   // A snapshot holds everything, so it makes up for a log that has failed.
   const auto saved = std::make_shared<std::promise<Status>>();

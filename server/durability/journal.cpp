@@ -35,18 +35,27 @@ Journal::Journal(Folder& folder, const Config& config, const Clock& clock,
       config_(config),
       clock_(clock) {}
 
+// A snapshot also replaces a log that has failed, which then has no file until it works again.
 Durability Journal::durability() const {
-  if (!log.enabled() || log_needs_snapshot()) return Durability::kInMemory;
-  return config_.get()->appendfsync == SyncPolicy::kAlways ? Durability::kSynced
-                                                           : Durability::kWritten;
+  if (!log.enabled() || log_needs_snapshot() || !log.has_segment(snapshot_offset_))
+    return Durability::kInMemory;
+  const bool syncs = config_.get()->appendfsync == SyncPolicy::kAlways && log.commits_to_disk();
+  return syncs ? Durability::kSynced : Durability::kWritten;
 }
 
-void Journal::restart_log() {
+void Journal::restart_log(Gap gap) {
   ++gaps_;
+  if (gap == Gap::kFullSync) full_sync_gap_ = gaps_.load();
   log.enable(true);
 }
 
+void Journal::note_snapshot(uint64_t gaps_at_cut, uint64_t log_offset) {
+  snapshot_offset_ = log_offset;
+  bridged_gaps_ = gaps_at_cut;
+}
+
 Status Journal::wait_until_safe() {
+  if (has_unsaved_full_sync()) return Error{"the data from a full sync has yet to be saved"};
   const InSyncReplicas::Ticket ticket = in_sync.ticket(in_sync.demotions());
   if (log.enabled() && log.synced() < log.appended()) TRY(log.sync());
   Result<bool> replicated = false;

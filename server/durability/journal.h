@@ -46,10 +46,14 @@ class Journal {
 
   // Changes that were not logged leave a gap in the log. The log cannot be used for recovery until
   // a snapshot from after the latest gap has been saved. Restarting it needs the gate closed.
-  void restart_log();
+  enum class Gap : bool { kLogWasOff, kFullSync };
+  void restart_log(Gap gap);
   uint64_t gaps() const { return gaps_; }
-  void note_snapshot(uint64_t gaps_at_cut) { bridged_gaps_ = gaps_at_cut; }
+  void note_snapshot(uint64_t gaps_at_cut, uint64_t log_offset);
   bool log_needs_snapshot() const { return gaps_ != bridged_gaps_ && log.enabled(); }
+
+  // Whether a restart would bring back the data from before a full sync, although the log is on.
+  bool has_unsaved_full_sync() const { return bridged_gaps_ < full_sync_gap_ && log.enabled(); }
 
   // Waits until the changes so far would survive the loss of this node's power, and of the node
   // itself if it has a replica that is in sync.
@@ -67,6 +71,8 @@ class Journal {
   const Clock& clock_;
   std::atomic<uint64_t> gaps_ = 0;
   std::atomic<uint64_t> bridged_gaps_ = 0;
+  std::atomic<uint64_t> full_sync_gap_ = 0;
+  std::atomic<uint64_t> snapshot_offset_ = 0;
 };
 
 }  // namespace roarkv

@@ -26,6 +26,13 @@ Stop last_stop(const HistoryState& state) {
   return !state.boot.empty() && state.boot == boot_id() ? Stop::kCrash : Stop::kPowerCut;
 }
 
+// Whether a start that finds the `old` state would believe nothing that has ceased to hold.
+bool is_still_true(const HistoryState& old, const HistoryState& current) {
+  return old.lineage == current.lineage && old.is_primary == current.is_primary &&
+         old.has_local_writes == current.has_local_writes && !old.stopped_cleanly &&
+         old.completeness <= current.completeness && old.durability <= current.durability;
+}
+
 }  // namespace
 
 Status forget_provenance(Folder& folder) {
@@ -55,8 +62,11 @@ Status Provenance::load(bool expects_log) {
   if (fits) {
     state_ = *found;
     has_local_writes_ = state_.has_local_writes;
-    if (!survives(found->durability, last_stop(*found)))
+    if (!survives(found->durability, last_stop(*found))) {
       state_.completeness = std::min(state_.completeness, kPartial);
+      // What is lost may reach back into those histories.
+      for (Lineage::Ancestor& ancestor : state_.lineage.ancestors) ancestor = {.id = ancestor.id};
+    }
     if (state_.is_primary && state_.completeness == kWhole) recovered_log_end_ = log_.appended();
   } else if (has_data && bookmark && !text) {
     state_.lineage.id = bookmark->id;  // Release 0.1.0 wrote only the bookmark.
@@ -128,7 +138,7 @@ void Provenance::note_local_write() {
 
 void Provenance::refresh() {
   const std::lock_guard lock(mutex_);
-  if (state_.durability != durability_()) save();
+  if (state_.durability != durability_() || is_save_failing_) save();
 }
 
 void Provenance::limit_to(Completeness most) {
@@ -173,9 +183,14 @@ void Provenance::save() {
   const Status saved =
       has_file_ ? write_whole_file(folder_, kHistoryFile, to_text(state_)) : Status();
   has_local_writes_ = state_.has_local_writes;
-  if (saved.ok()) return;
-  // The old file may claim a durability that no longer holds.
-  message::warn("{}", saved.message());
+  const bool was_failing = std::exchange(is_save_failing_, !saved.ok());
+  if (saved.ok()) {
+    saved_ = has_file_ ? std::optional(state_) : std::nullopt;
+    return;
+  }
+  if (!was_failing) message::warn("{}", saved.message());
+  if (saved_ && is_still_true(*saved_, state_)) return;
+  saved_.reset();
   std::ignore = folder_.remove(kHistoryFile);
 }
 

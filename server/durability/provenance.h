@@ -47,7 +47,8 @@ class Provenance {
   bool has_local_writes() const { return has_local_writes_; }
   void note_local_write();
 
-  void refresh();  // After any change of the durability.
+  // After a change of the durability, and now and then: retries a file that could not be written.
+  void refresh();
   void limit_to(Completeness most);
   void note_primary_log_offset(uint64_t offset) { primary_log_offset_ = offset; }
 
@@ -75,6 +76,8 @@ class Provenance {
   HistoryState state_;
   std::optional<uint64_t> recovered_log_end_;  // If this node led its history, and crashed.
   bool has_file_ = false;
+  std::optional<HistoryState> saved_;  // What this process has left in the file.
+  bool is_save_failing_ = false;
 };
 
 }  // namespace roarkv

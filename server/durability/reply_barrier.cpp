@@ -4,6 +4,7 @@ namespace roarkv {
 
 bool ReplyBarrier::may_send(Client& client, const Journal& journal, const Saver& saver,
                             FunctionRef<bool()> holds_lease, Time now) {
+  constexpr std::string_view kNoSnapshot = "no snapshot could be saved";
   if (client.log_offset > journal.log.committed()) {
     if (!journal.log.failed()) return false;
     client.fail_write_replies("MISCONF", journal.log.failure());
@@ -13,7 +14,7 @@ bool ReplyBarrier::may_send(Client& client, const Journal& journal, const Saver&
   if (client.awaited_snapshot != 0) [[unlikely]] {
     if (saver.ended() < client.awaited_snapshot) return false;
     if (saver.landed() < std::exchange(client.awaited_snapshot, 0))
-      client.fail_write_replies("MISCONF", "no snapshot could be saved");
+      client.fail_write_replies("MISCONF", kNoSnapshot);
   }
 
   if (!client.write_replies.empty()) {
@@ -24,6 +25,10 @@ bool ReplyBarrier::may_send(Client& client, const Journal& journal, const Saver&
       client.fail_write_replies(replicated.status().code(), replicated.status().message());
     } else if (!*replicated) {
       return false;
+    } else if (journal.has_unsaved_full_sync() && !journal.provenance.has_local_writes()) {
+      // This node has only just been promoted.
+      if (!saver.failing()) return false;
+      client.fail_write_replies("MISCONF", kNoSnapshot);
     }
   }
   client.write_replies.clear();

@@ -78,8 +78,8 @@ void Saver::mark_files_outdated() {
     message::warn("{}", marked.message());
 }
 
-void Saver::restart_log() {
-  journal_.restart_log();
+void Saver::restart_log(Journal::Gap gap) {
+  journal_.restart_log(gap);
   begin(Purpose::kCompaction);
 }
 
@@ -114,6 +114,7 @@ Saver::Report Saver::report() const {
 
 Background::Rest Saver::step() {
   if (write_job()) return 0ms;
+  if (!role_.is_loading) journal_.provenance.refresh();
   std::unique_lock lock(mutex_);
   const std::optional<Purpose> purpose = due();
   lock.unlock();
@@ -171,11 +172,12 @@ void Saver::cut(Purpose purpose) {
 Saver::Outcome Saver::write(const Job& job) {
   const std::string name =
       job.stays ? snapshot_name(job.log_offset) : fmt::format("{}.snapshot", kDownload);
-  // The new segment must exist before the old ones go. After a crash, a folder with no log would be
-  // taken for one that has lost writes.
-  if (job.stays && job.logged) std::ignore = journal_.log.sync();
+  // After a crash, a folder with no segment would be taken for one that has lost its log.
+  const auto await_segment = [&] {
+    if (job.logged) journal_.log.await_segment(job.log_offset);
+  };
   if (job.stays) sealing_.prepare_snapshot(job.is_whole, job.erasures != saved_erasures_);
-  TRY(job.stays ? job.writer->write() : job.writer->write_as(name));
+  TRY(job.stays ? job.writer->write(await_segment) : job.writer->write_as(name));
   if (job.stays && job.is_whole) sealing_.store().note_snapshot({}, true);
   Snapshot snapshot{TRY(folder_.read(name)), job.position};
   TRY(job.stays ? rename_redis_files(folder_, imported_) : folder_.remove(name));
@@ -203,7 +205,7 @@ void Saver::finish(const Outcome& outcome) {
     saved_changes_ = job.changes;
     saved_offset_ = job.log_offset;
     saved_erasures_ = job.erasures;
-    journal_.note_snapshot(job.gaps);
+    journal_.note_snapshot(job.gaps, job.log_offset);
     if (job.number > outdated_cuts_) unmark_outdated_files(folder_);
     landed_ = job.number;
   }

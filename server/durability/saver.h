@@ -85,7 +85,7 @@ class Saver {
 
   // After changes that were not logged: restarts the log, and retries snapshots until one succeeds.
   // The gate must be closed.
-  void restart_log();
+  void restart_log(Journal::Gap gap);
 
   // Abandons a running snapshot.
   void cancel();

@@ -127,7 +127,7 @@ Status FullSync::load(std::string_view file) {
   // Serving a blocked pop from the new data would be a local write that nothing has noted.
   if (!settings->replica_read_only) context_.blocked.release_all();
   applier_.adopt(*fresh);
-  if (context_.journal.log.enabled()) context_.saver.restart_log();
+  if (context_.journal.log.enabled()) context_.saver.restart_log(Journal::Gap::kFullSync);
   context_.journal.provenance.adopt(plan_.lineage, plan_.offset, plan_.has_local_writes);
   return {};
 }

@@ -139,6 +139,55 @@ TEST_F(Recovery, ACrashAfterASnapshotThatOutranTheLogKeepsTheHistory) {
   EXPECT_NE(restarted.node().journal.provenance.lineage().find(provenance.lineage().id), nullptr);
 }
 
+TEST_F(Recovery, AStartThatFailsAtAnyPointKeepsTheEmptyLogAfterASnapshot) {
+  expect({{"SET a 1", "OK"}, {"SAVE", "OK"}});
+  const Files files = node().synced_files();
+  for (size_t point = 0; point < 10; ++point) {
+    TestNode failing(files);
+    failing.folder().fail_after(point);
+    std::ignore = failing.load();
+    EXPECT_EQ(failing.folder().files(), files) << point;
+  }
+}
+
+TEST_F(Recovery, SegmentsThatNeverGotTheirSnapshotGoWhereverThePowerIsCut) {
+  expect({{"SET a 1", "OK"}});
+  Files files = node().synced_files();
+  const uint64_t end = files.begin()->second.size() - FileHeader::kSize;
+  files[segment_name(end + 1)] = FileHeader{kAfterGap, end + 1}.encode(kSegmentMagic);
+  files[segment_name(end + 100)] = FileHeader{0, end + 100}.encode(kSegmentMagic);
+  Random random(1);
+  for (size_t trial = 0; trial < 40; ++trial) {
+    TestNode failing(files);
+    failing.folder().fail_after(trial % 8);
+    std::ignore = failing.load();
+    ASSERT_EQ(after_start(failing.folder().after_power_cut(random), "GET a"), "\"1\"") << trial;
+  }
+}
+
+TEST_F(Recovery, ANodeThatHasLostWritesVouchesForNoneOfItsEarlierHistories) {
+  Provenance& provenance = node().node().journal.provenance;
+  expect({{"SAVE", "OK"}, {"CONFIG SET appendonly no", "OK"}});
+  const Lineage former{.id = "former"};
+  provenance.adopt(former, 100, false);
+  provenance.lead("promoted");
+  const ReplicaHistory sibling{former, 100, 0, false};
+  ASSERT_EQ(compare(sibling, provenance.lineage()), Divergence::kNone);
+  restart();
+  EXPECT_EQ(compare(sibling, node().node().journal.provenance.lineage()), Divergence::kTail);
+}
+
+TEST_F(Recovery, ANodeClaimsToSyncEveryWriteOnlyOnceTheEarlierOnesAreSynced) {
+  Journal& journal = node().node().journal;
+  node().folder().fail_after(0);
+  expect({{"SET a 1", "OK"}, {"CONFIG SET appendfsync always", "OK"}});
+  EXPECT_EQ(journal.durability(), Durability::kWritten);
+  node().folder().heal();
+  std::ignore = journal.log.sync();  // This may have joined a round that had failed already.
+  ASSERT_EQ(journal.log.sync().message(), "");
+  EXPECT_EQ(journal.durability(), Durability::kSynced);
+}
+
 TEST_F(Recovery, AFullDiskRefusesWritesUntilThereIsRoom) {
   node().folder().fail_after(0);
   expect({{"INCR a", "1"}});

@@ -233,13 +233,22 @@ TEST(Sealing, AReaderLearnsOfAHoleThatAnotherThreadHasHit) {
   const std::unique_ptr<Folder> folder = open_folder(mkdtemp(path.data())).value();
   sealed::Store store(*folder);
   sealed::Writer writer(store, sealed::Kind::kBitmaps);
-  const SealedBytes extent(writer.append(std::string(8192, 'x')).value());
-  ASSERT_EQ(writer.finish().message(), "");
+  const auto seal = [&] {
+    SealedBytes extent(writer.append(std::string(8192, 'x')).value());
+    EXPECT_EQ(writer.finish().message(), "");
+    return extent;
+  };
+  const SealedBytes cut = seal();
+  const SealedBytes sound = seal();
 
   const SealedReads reads(SealedReads::Wait::kForDisk);
-  const volatile char* const bytes = extent->read();
-  std::filesystem::resize_file(path + "/" + sealed::Store::file_of(*extent).name(), 0);
-  std::thread([&] { EXPECT_EQ(char{bytes[0]}, 0); }).join();
+  const volatile char* const bytes = cut->read();
+  std::filesystem::resize_file(path + "/" + sealed::Store::file_of(*cut).name(), 0);
+  std::thread([&] {
+    sound->read();
+    std::thread([&] { EXPECT_EQ(char{bytes[0]}, 0); }).join();
+    EXPECT_FALSE(SealedReads::take_hole());
+  }).join();
   EXPECT_EQ(char{bytes[1]}, 0);
   EXPECT_TRUE(SealedReads::take_hole());
   EXPECT_FALSE(SealedReads::take_hole());

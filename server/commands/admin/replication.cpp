@@ -68,7 +68,8 @@ Result<Time> next_deadline(ServerCall& call) {
 struct WriteWait {
   // False, with no reply, if it should wait further.
   bool try_to_answer(Reply& reply, bool is_out_of_time) const {
-    const bool is_synced = journal.log.enabled() && journal.log.synced() >= log_offset;
+    const bool is_synced = journal.log.enabled() && !journal.log_needs_snapshot() &&
+                           journal.log.synced() >= log_offset;
     // A replica with no log reports a synced offset of 0, which must not count as offset 0 of the
     // feed.
     const auto holders = static_cast<int64_t>(

@@ -2,6 +2,7 @@
 #include "server/commands/shared/database.h"
 #include "server/commands/shared/scan.h"
 #include "server/execution/executor.h"
+#include "server/services/services.h"
 
 namespace roarkv {
 namespace {
@@ -48,7 +49,8 @@ Status flushall(ServerCall& call) {
   for (int index = 0; index < call.db.database_count(); ++index) call.db.flush(index);
   // With no log, a crash would bring back all that the last snapshot holds.
   const Settings& settings = call.settings();
-  if (!settings.appendonly && !settings.save.empty()) call.executor.save_before_reply();
+  const bool is_logged = settings.appendonly && !call.server.journal.log_needs_snapshot();
+  if (!is_logged && !settings.save.empty()) call.executor.save_before_reply();
   return call.reply.ok();
 }
 
