@@ -1,5 +1,7 @@
 #include "persistence/log.h"
 
+#include <algorithm>
+
 #include "core/base/messages.h"
 #include "persistence/file_header.h"
 
@@ -148,7 +150,7 @@ Status Log::write_appended(bool then_sync) {
     dirty_ = false;
   }
   records_.drop_before(synced_);
-  uint64_t from = retrying ? synced_ : written_;
+  uint64_t from = retrying ? skip_replaced() : written_.load();
   for (; !cuts_.empty(); cuts_.pop_front()) {
     TRY(write_records(from, cuts_.front().end));
     TRY(open_segment(cuts_.front()));
@@ -162,6 +164,16 @@ Status Log::write_appended(bool then_sync) {
     message::warn("The log can be written again, and writes are accepted");
   }
   return {};
+}
+
+// Returns where a retry begins. Recovery would refuse a half-written segment from before its
+// snapshot.
+uint64_t Log::skip_replaced() {
+  const auto cut = std::ranges::find(cuts_, replaced_.load(), &Cut::start);
+  if (cut == cuts_.end() || has_segment(cut->start)) return synced_;
+  cuts_.erase(cuts_.begin(), cut);
+  if (std::exchange(segment_, nullptr)) std::ignore = folder_.remove(segment_name(segment_start_));
+  return cuts_.front().end;
 }
 
 Status Log::write_records(uint64_t from, uint64_t to) {
@@ -235,7 +247,7 @@ void Log::mark_synced() {
   latch(write_appended(policy_ == SyncPolicy::kAlways));
 }
 
-// After a failure, only the writer's thread knows when all has been written again.
+// A background sync gives up after a failure: it cannot know when all has been written again.
 Status Log::sync_file(File& file, uint64_t end, bool is_background) {
   const std::lock_guard lock(sync_mutex_);
   if (dirty_ || (is_background && failed())) return Error{failure()};

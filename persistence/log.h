@@ -75,6 +75,9 @@ class Log {
   bool has_segment(uint64_t offset) const { return segment_start_ >= offset; }
   void await_segment(uint64_t offset);
 
+  // A snapshot has replaced all before that cut, so a failed log need not write it.
+  void note_snapshot(uint64_t offset) { replaced_ = offset; }
+
   uint64_t appended() const { return records_.end(); }
   uint64_t synced() const { return synced_; }
   // Everything before this is as safe as the policy promises.
@@ -97,6 +100,7 @@ class Log {
   Background::Rest write_round(bool is_last);
   uint64_t take_appended();
   Status write_appended(bool then_sync);
+  uint64_t skip_replaced();
   Status write_records(uint64_t from, uint64_t to);
   uint64_t position_of(uint64_t offset) const;  // In the segment's file.
   void pad_segment();
@@ -143,6 +147,7 @@ class Log {
   std::mutex sync_mutex_;
   std::atomic<bool> dirty_ = false;  // A write or sync failed: write it all again before syncing.
   std::atomic<bool> syncing_ = false;
+  std::atomic<uint64_t> replaced_ = 0;
   std::optional<WorkerPool> syncer_{std::in_place, 1, WorkerPool::Priority::kNormal};
   Background writer_;
 };

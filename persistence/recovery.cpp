@@ -88,7 +88,7 @@ class Recovery {
            segment.start != result_.log_offset;
   }
 
-  // Only the first of them shows the gap, so it goes last.
+  // Removes that segment and all later ones. Only the first shows the gap, so it goes last.
   Status leave_out_from(const Segment& first) {
     for (const Segment& segment : std::views::reverse(segments_)) {
       if (segment.start < first.start) break;

@@ -167,14 +167,15 @@ class SealedReads {
     int64_t began;
     Wait wait;
     bool is_changing;
-    uint64_t files_read;
-    uint64_t holes_before;  // The first of those reads.
+    uint64_t files_read;    // Since the last take_hole().
+    uint64_t holes_before;  // What `holes_` was at the first of those reads.
   };
 
+  // A set of files is one word, so every 64th file shares a bit.
   static constexpr uint64_t bit_of(uint16_t slot) { return uint64_t{1} << slot % 64; }
 
   static inline constinit thread_local Terms terms_{0, Wait::kForDisk, false, 0, 0};
-  static inline constinit std::atomic<uint64_t> files_with_holes_ = 0;
+  static inline constinit std::atomic<uint64_t> files_with_holes_ = 0;  // Ever.
   static inline constinit std::atomic<uint64_t> holes_ = 0;
 
   Terms outer_;

@@ -201,12 +201,15 @@ Status MappedFile::confirm_own_reads_since(int64_t time) {
                               : fail("{} changed or failed while it was being read", name_);
 }
 
-// A hole in a block that is being checked only makes that check fail.
+// A hole in a block that is being checked makes that check fail. A short command may still be
+// reading the block on the strength of an earlier check.
 void MappedFile::on_hole(size_t offset) {
   const size_t block = offset / kBlockSize;
-  if (block >= identity_.blocks() || checked_[block] <= 0) return;
-  misled_until_ = SealedReads::now();
-  distrust();
+  if (block >= identity_.blocks()) return;
+  if (checked_[block] > 0) {
+    misled_until_ = SealedReads::now();
+    distrust();
+  }
   SealedReads::note_hole(slot());
 }
 

@@ -159,7 +159,9 @@ void Node::tick() {
   pause.end_if_due(now);
   stats.hot_keys.stop_if_due(now);
   journal.replica_waits.check();
-  if (cluster != nullptr) cluster->note_log_failure(journal.log.failed());
+  if (cluster != nullptr)
+    cluster->note_log_failure(journal.log.failed() ||
+                              (saver.failing() && journal.log_needs_snapshot()));
 }
 
 void Node::apply_settings() {

@@ -272,7 +272,8 @@ void Cluster::step_down_for(const Member& successor) {
   journal_.replica_waits.block_until([&] {
     return successor_caught_up() || context_.clock.now() >= deadline || thread_.stopping();
   });
-  if (successor_caught_up() && (log_fails_ || journal_.wait_until_safe().ok())) {
+  const bool has_no_log = log_fails_ || journal_.has_unsaved_full_sync();
+  if (successor_caught_up() && (has_no_log || journal_.wait_until_safe().ok())) {
     message::info("Handing the shard over to node {}", successor.id);
     std::this_thread::sleep_for(20ms);  // For the replies to the last writes.
     lease_.give_up();

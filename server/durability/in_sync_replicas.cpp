@@ -182,12 +182,21 @@ Background::Rest InSyncReplicas::step() {
   lock.unlock();
 
   if (has_advanced) callbacks_.on_progress();
-  if (std::exchange(saved_, state) != state) {
-    const Status saved = state.empty() ? folder_.remove(kSentinelFile)
-                                       : write_whole_file(folder_, kSentinelFile, state);
-    if (!saved.ok()) message::warn("{}", saved.message());
+  const bool is_saved = state == saved_ || save(state);
+  return has_work || !is_saved ? 20ms : Background::kUntilWoken;
+}
+
+bool InSyncReplicas::save(const std::string& state) {
+  Status saved;
+  if (!state.empty()) {
+    saved = write_whole_file(folder_, kSentinelFile, state);
+  } else if (folder_.revision(kSentinelFile)) {
+    saved = folder_.remove(kSentinelFile);
   }
-  return has_work ? 20ms : Background::kUntilWoken;
+  if (!std::exchange(is_save_failing_, !saved.ok()) && !saved.ok())
+    message::warn("{}", saved.message());
+  if (saved.ok()) saved_ = state;
+  return saved.ok();
 }
 
 void InSyncReplicas::review(Time now) {

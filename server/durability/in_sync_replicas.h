@@ -79,6 +79,7 @@ class InSyncReplicas {
   enum class Refusal : uint8_t { kNone, kStuck, kReplaced };
 
   Background::Rest step();
+  bool save(const std::string& state);
   Result<bool> judge(const Ticket& ticket, InSyncRule::Offset safe, Time now) const;
 
   // These need the mutex.
@@ -111,7 +112,9 @@ class InSyncReplicas {
   std::set<std::string> lost_;       // In-sync replicas that vanished, and may have been.
   Time lost_since_ = 0;
 
-  std::string saved_;  // The file's contents. Used only by `thread_`.
+  // Used only by `thread_`.
+  std::string saved_;  // The file's contents.
+  bool is_save_failing_ = false;
   Background thread_;
 };
 

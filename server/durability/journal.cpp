@@ -35,7 +35,6 @@ Journal::Journal(Folder& folder, const Config& config, const Clock& clock,
       config_(config),
       clock_(clock) {}
 
-// A snapshot also replaces a log that has failed, which then has no file until it works again.
 Durability Journal::durability() const {
   if (!log.enabled() || log_needs_snapshot() || !log.has_segment(snapshot_offset_))
     return Durability::kInMemory;
@@ -50,8 +49,14 @@ void Journal::restart_log(Gap gap) {
 }
 
 void Journal::note_snapshot(uint64_t gaps_at_cut, uint64_t log_offset) {
-  snapshot_offset_ = log_offset;
+  log.note_snapshot(log_offset);
   bridged_gaps_ = gaps_at_cut;
+}
+
+void Journal::prepare_to_replace_log(uint64_t log_offset) {
+  log.await_segment(log_offset);
+  snapshot_offset_ = log_offset;
+  provenance.refresh();
 }
 
 Status Journal::wait_until_safe() {

@@ -52,6 +52,10 @@ class Journal {
   void note_snapshot(uint64_t gaps_at_cut, uint64_t log_offset);
   bool log_needs_snapshot() const { return gaps_ != bridged_gaps_ && log.enabled(); }
 
+  // Before a snapshot removes the log up to that cut. After a crash, a folder with no segment would
+  // be taken for one that has lost its log, unless the history file expects none.
+  void prepare_to_replace_log(uint64_t log_offset);
+
   // Whether a restart would bring back the data from before a full sync, although the log is on.
   bool has_unsaved_full_sync() const { return bridged_gaps_ < full_sync_gap_ && log.enabled(); }
 

@@ -138,6 +138,11 @@ void Provenance::note_local_write() {
 
 void Provenance::refresh() {
   const std::lock_guard lock(mutex_);
+  if (state_.durability != durability_()) save();
+}
+
+void Provenance::catch_up() {
+  const std::lock_guard lock(mutex_);
   if (state_.durability != durability_() || is_save_failing_) save();
 }
 

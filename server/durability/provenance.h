@@ -47,8 +47,8 @@ class Provenance {
   bool has_local_writes() const { return has_local_writes_; }
   void note_local_write();
 
-  // After a change of the durability, and now and then: retries a file that could not be written.
-  void refresh();
+  void refresh();   // After any change of the durability.
+  void catch_up();  // Now and then. It also retries a file that could not be written.
   void limit_to(Completeness most);
   void note_primary_log_offset(uint64_t offset) { primary_log_offset_ = offset; }
 

@@ -26,7 +26,8 @@ bool ReplyBarrier::may_send(Client& client, const Journal& journal, const Saver&
     } else if (!*replicated) {
       return false;
     } else if (journal.has_unsaved_full_sync() && !journal.provenance.has_local_writes()) {
-      // This node has only just been promoted.
+      // This node has just been promoted, and a crash would bring back its data from before the
+      // sync. A writable replica's own writes do not outlive a crash anyway.
       if (!saver.failing()) return false;
       client.fail_write_replies("MISCONF", kNoSnapshot);
     }

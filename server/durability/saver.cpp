@@ -114,7 +114,7 @@ Saver::Report Saver::report() const {
 
 Background::Rest Saver::step() {
   if (write_job()) return 0ms;
-  if (!role_.is_loading) journal_.provenance.refresh();
+  if (!role_.is_loading) journal_.provenance.catch_up();
   std::unique_lock lock(mutex_);
   const std::optional<Purpose> purpose = due();
   lock.unlock();
@@ -172,12 +172,11 @@ void Saver::cut(Purpose purpose) {
 Saver::Outcome Saver::write(const Job& job) {
   const std::string name =
       job.stays ? snapshot_name(job.log_offset) : fmt::format("{}.snapshot", kDownload);
-  // After a crash, a folder with no segment would be taken for one that has lost its log.
-  const auto await_segment = [&] {
-    if (job.logged) journal_.log.await_segment(job.log_offset);
+  const auto before_install = [&] {
+    if (job.logged) journal_.prepare_to_replace_log(job.log_offset);
   };
   if (job.stays) sealing_.prepare_snapshot(job.is_whole, job.erasures != saved_erasures_);
-  TRY(job.stays ? job.writer->write(await_segment) : job.writer->write_as(name));
+  TRY(job.stays ? job.writer->write(before_install) : job.writer->write_as(name));
   if (job.stays && job.is_whole) sealing_.store().note_snapshot({}, true);
   Snapshot snapshot{TRY(folder_.read(name)), job.position};
   TRY(job.stays ? rename_redis_files(folder_, imported_) : folder_.remove(name));

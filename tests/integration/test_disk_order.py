@@ -101,3 +101,30 @@ def test_a_history_that_could_not_be_written_is_written_once_there_is_room(serve
     assert server.client("CONFIG", "SET", "appendonly", "no") == OK and not history.exists()
     (server.folder / "history.roarkv.new").rmdir()
     wait_until(history.exists)
+
+
+def test_so_is_what_a_primary_knows_of_its_sentinels(start, tmp_path):
+    messages = tmp_path / "messages"
+    server = start("--logfile", messages)
+    (server.folder / "sentinel.roarkv.new").mkdir()
+    server.client("PUBLISH", "__sentinel__:hello", f"127.0.0.1,26379,{'a' * 40},9,main,127.0.0.1,{server.port},1")
+    wait_until(lambda: "sentinel.roarkv.new" in messages.read_text())
+    (server.folder / "sentinel.roarkv.new").rmdir()
+    wait_until((server.folder / "sentinel.roarkv").exists)
+
+
+def test_a_snapshot_gives_a_failed_log_a_fresh_start(server):
+    limit_file_size(server, 8192)
+    assert server.client("SET", "long", "v" * 10_000).text.startswith("MISCONF") and server.client("SAVE") == OK
+    wait_until(lambda: server.client("APPEND", "long", "w") == 10_001)
+    server.crash_and_restart()
+    assert server.client("GET", "long") == b"v" * 10_000 + b"w"
+
+
+def test_a_clusters_primary_whose_log_gets_no_snapshot_hands_over(form):
+    primary, replica = form(1, "--cluster-lease", 2, shards=1).nodes
+    wait_until(lambda: is_in_sync(replica) and primary.client.info()["rdb_bgsave_in_progress"] == "0")
+    (primary.folder / DRAFT).mkdir()
+    assert primary.client.pipeline([["CONFIG", "SET", "appendonly", switch] for switch in ("no", "yes")]) == [OK, OK]
+    wait_until(lambda: replica.client("SET", "k", 1) == OK)
+    primary.kill()

@@ -227,8 +227,17 @@ TEST(Sealing, EachCommandOnDamagedDataNamesTheFileAndKeyAndChangesNothing) {
   EXPECT_TRUE(Running(files).describe() == Running(sealed_sample()).describe());
 }
 
+void read_on(Extent /*extent*/, const volatile char* bytes) { EXPECT_EQ(char{bytes[0]}, 0); }
+
+void check_again(Extent extent, const volatile char* /*bytes*/) {
+  EXPECT_FALSE(read_sealed([&] { return extent.read(), Status(); }).ok());
+}
+
+using Hole = testing::TestWithParam<void (*)(Extent, const volatile char*)>;
+INSTANTIATE_TEST_SUITE_P(EachWayToHitIt, Hole, testing::Values(read_on, check_again));
+
 // The page of zeros that takes the hole's place raises no signal for the next reader.
-TEST(Sealing, AReaderLearnsOfAHoleThatAnotherThreadHasHit) {
+TEST_P(Hole, AReaderLearnsOfOneThatAnotherThreadHasHit) {
   std::string path = testing::TempDir() + "roarkv-XXXXXX";
   const std::unique_ptr<Folder> folder = open_folder(mkdtemp(path.data())).value();
   sealed::Store store(*folder);
@@ -246,7 +255,7 @@ TEST(Sealing, AReaderLearnsOfAHoleThatAnotherThreadHasHit) {
   std::filesystem::resize_file(path + "/" + sealed::Store::file_of(*cut).name(), 0);
   std::thread([&] {
     sound->read();
-    std::thread([&] { EXPECT_EQ(char{bytes[0]}, 0); }).join();
+    std::thread([&] { GetParam()(*cut, bytes); }).join();
     EXPECT_FALSE(SealedReads::take_hole());
   }).join();
   EXPECT_EQ(char{bytes[1]}, 0);
