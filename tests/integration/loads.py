@@ -9,8 +9,8 @@ from servers import CLIENT
 
 def column(*values):
     """A column of RT.LOAD, with None for no value."""
-    texts = list(dict.fromkeys(value for value in values if value is not None))
-    codes = [0 if value is None else texts.index(value) + 1 for value in values]
+    texts = {text: code for code, text in enumerate(dict.fromkeys(v for v in values if v is not None), 1)}
+    codes = [texts.get(value, 0) for value in values]
     return listed(struct.pack(f"<{len(codes)}H", *codes), *texts)
 
 

@@ -1,4 +1,6 @@
 """Moves of slots that cannot go on, and what a shard needs before it gets any."""
+import re
+
 import pytest
 
 from clusters import Router, address, cluster_info, losing_nothing, slot_counts
@@ -37,8 +39,8 @@ def test_a_move_to_a_full_shard_names_its_cause_and_is_cancelled_with_no_loss(fo
     cluster = form(0, shards=shards)
     fill(cluster)
     target = get_stuck(cluster)
-    status = cluster.admin("status")
-    assert f"{address(target)} does not take the key" in status and "key:" in status
+    # The cause is not shown for a moment whenever a few more keys have fitted.
+    wait_until(lambda: re.search(f"{address(target)} does not take the key .*key:", cluster.admin("status")))
     assert cluster.nodes[0].client("CONFIG", "SET", "maxmemory", 1) == OK
     cluster.admin("cancel-move")
     assert {cluster_info(node)["cluster_slots_to_move"] for node in cluster.nodes} == {"0"}
