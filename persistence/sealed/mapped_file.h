@@ -93,7 +93,7 @@ class MappedFile final : public SealedFile, private HoleListener {
   std::unique_ptr<Moment[]> looked_;   // For each stretch of blocks: at what is in memory.
   std::mutex noting_change_;
   std::atomic<uint64_t> revision_ = 0;
-  Moment changed_ = 0;       // When a new revision was last seen.
+  Moment changed_ = 0;       // When its blocks were last distrusted.
   Moment misled_until_ = 0;  // Who began to read until then may have been given other bytes.
   std::atomic<bool> is_unsound_ = false;
   std::atomic<bool> is_removed_ = false;

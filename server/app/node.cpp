@@ -159,9 +159,7 @@ void Node::tick() {
   pause.end_if_due(now);
   stats.hot_keys.stop_if_due(now);
   journal.replica_waits.check();
-  if (cluster != nullptr)
-    cluster->note_log_failure(journal.log.failed() ||
-                              (saver.failing() && journal.log_needs_snapshot()));
+  if (cluster != nullptr) cluster->note_log_failure(journal.log.failed() || saver.fails_the_log());
 }
 
 void Node::apply_settings() {

@@ -106,6 +106,9 @@ class Saver {
 
   bool failing() const { return failing_.load(std::memory_order_relaxed); }
 
+  // The log needs a snapshot to start from, and gets none. A crash would lose what is written now.
+  bool fails_the_log() const { return failing() && journal_.log_needs_snapshot(); }
+
  private:
   static constexpr size_t kMostPendingBytes = 32 << 20;
 

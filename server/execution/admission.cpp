@@ -92,15 +92,14 @@ Status Admission::admit_write(bool grows) const {
 Status Admission::check_disk() const {
   if (context_.journal.log.failed())
     return fail_as("MISCONF", "Errors writing to the log: {}", context_.journal.log.failure());
-  if (!context_.saver.failing()) return {};
-  if (context_.journal.log_needs_snapshot()) {
+  if (context_.saver.fails_the_log()) {
     return Error{
         "The log needs a snapshot to start from, and snapshots are failing. See the server's "
         "messages.",
         "MISCONF"};
   }
-  if (!settings_->appendonly && settings_->stop_writes_on_bgsave_error &&
-      !settings_->save.empty()) {
+  if (context_.saver.failing() && !settings_->appendonly &&
+      settings_->stop_writes_on_bgsave_error && !settings_->save.empty()) {
     return Error{
         "Snapshots are failing and the log is off, so writes are refused. See the server's "
         "messages, or stop-writes-on-bgsave-error.",

@@ -3,6 +3,7 @@ import contextlib
 import itertools
 import os
 import random
+import resource
 import signal
 import socket
 import subprocess
@@ -92,6 +93,9 @@ class Server:
             yield
         finally:
             self.process.send_signal(signal.SIGCONT)
+
+    def limit_file_size(self, size=resource.RLIM_INFINITY):
+        resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
     def crash_and_restart(self):
         self.kill()

@@ -1,6 +1,5 @@
 """Ways in which a shard could elect a member that lacks acknowledged writes."""
 import json
-import resource
 import threading
 import urllib.error
 import urllib.request
@@ -226,11 +225,11 @@ def test_a_shard_of_one_returns_by_itself_after_a_crash(form, options):
 def test_a_primary_whose_log_cannot_be_written_hands_over(pair):
     primary, replica = pair.nodes
     write(primary, 0)
-    resource.prlimit(primary.process.pid, resource.RLIMIT_FSIZE, (8192, resource.RLIM_INFINITY))
+    primary.limit_file_size(8192)
     assert primary.client("SET", "b", "v" * 10000).text.startswith("MISCONF")
     assert primary.client("PING").text.startswith("MISCONF")
     wait_until(lambda: replica.client("SADD", "{b}ids", "more") == 1)
-    resource.prlimit(primary.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    primary.limit_file_size()
     assert count(pair) == 101
     wait_until(lambda: pair.try_admin("status").returncode == 0)
 

@@ -1,7 +1,6 @@
 """Stops and crashes while one of a folder's files lags behind the others."""
 import contextlib
 import os
-import resource
 
 import pytest
 
@@ -24,10 +23,6 @@ def held_snapshot(node):
         reader = os.open(node.folder / DRAFT, os.O_RDONLY | os.O_NONBLOCK)
         wait_until(lambda: node.connect().info()["rdb_last_bgsave_status"] == "err")
         os.close(reader)
-
-
-def limit_file_size(node, size):
-    resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
 def follows_again(replica, primary):
@@ -80,7 +75,7 @@ def test_a_log_that_has_been_switched_on_counts_only_once_it_has_a_snapshot(star
 
 @pytest.mark.parametrize("halt", ["stop", "kill"])
 def test_a_primary_whose_snapshot_has_replaced_a_failed_log_keeps_its_replica(server, replica, halt):
-    limit_file_size(server, 8192)
+    server.limit_file_size(8192)
     assert server.client("SET", "long", "v" * 10_000).text.startswith("MISCONF") and server.client("SAVE") == OK
     getattr(server, halt)()
     server.start()
@@ -89,7 +84,7 @@ def test_a_primary_whose_snapshot_has_replaced_a_failed_log_keeps_its_replica(se
 
 def test_a_primary_that_stops_on_a_full_disk_keeps_its_replica(server, replica):
     assert server.client("SAVE") == OK
-    limit_file_size(server, 10)
+    server.limit_file_size(10)
     server.stop()
     server.start()
     assert follows_again(replica, server)
@@ -114,7 +109,7 @@ def test_so_is_what_a_primary_knows_of_its_sentinels(start, tmp_path):
 
 
 def test_a_snapshot_gives_a_failed_log_a_fresh_start(server):
-    limit_file_size(server, 8192)
+    server.limit_file_size(8192)
     assert server.client("SET", "long", "v" * 10_000).text.startswith("MISCONF") and server.client("SAVE") == OK
     wait_until(lambda: server.client("APPEND", "long", "w") == 10_001)
     server.crash_and_restart()

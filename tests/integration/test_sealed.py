@@ -1,7 +1,6 @@
 """Sealed data in real files, beside the other features."""
 import os
 import random
-import resource
 import shutil
 import subprocess
 import threading
@@ -254,10 +253,10 @@ def test_a_removed_file_is_written_again_although_the_first_try_fails(start):
     server = start("--save", "")
     add_days(server.client, range(2))
     assert server.client("SAVE") == OK
-    limit = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (1000, resource.RLIM_INFINITY))
+    server.limit_file_size(1000)
     sealed_files(server)[0].unlink()
     assert isinstance(server.client("SAVE"), Error)
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limit)
+    server.limit_file_size()
     assert server.stop() == 0
     server.start()
     assert common(server.client, 0, 1) == right_common(0, 1)

@@ -4,7 +4,6 @@ Sentinel disconnects the clients of a node whose role it changes, so the tests c
 """
 import contextlib
 import itertools
-import resource
 import subprocess
 import threading
 import time
@@ -154,7 +153,7 @@ def test_a_primary_whose_disk_has_failed_is_replaced(deploy):
     deployment = deploy()
     primary = deployment.nodes[0]
     assert primary.client("SET", "k", 1) == OK
-    resource.prlimit(primary.process.pid, resource.RLIMIT_FSIZE, (8192, resource.RLIM_INFINITY))
+    primary.limit_file_size(8192)
     assert primary.client("SET", "large", "v" * 10000).text.startswith("MISCONF")
     wait_until(lambda: deployment.primary() not in (None, 0))
     assert deployment.nodes[deployment.primary()].connect()("INCR", "k") == 2
